@@ -1,0 +1,144 @@
+//! The one error type: a file, a cause and a next step.
+
+use std::{fmt, io};
+
+use crate::text::{abridge, escape};
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of trouble an [`Error`] reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file, shard, repository or revision does not exist.
+    NotFound,
+    /// The operating system refused a read or a write.
+    Io,
+    /// A file ends before its data does.
+    Truncated,
+    /// A file is something else: empty, a web page, an unknown format.
+    NotACheckpoint,
+    /// A file is a Git LFS pointer, not the object that it stands for.
+    LfsPointer,
+    /// A file contradicts itself or its format.
+    Invalid,
+    /// An input is past a documented limit.
+    Limit,
+    /// A path could mean more than one checkpoint.
+    Ambiguous,
+    /// An input changed while it was read.
+    Changed,
+    /// An input is valid, and uses something that stdiff cannot apply.
+    Unsupported,
+    /// The options or the policy are wrong, or would check nothing.
+    Usage,
+    /// A server refused a request or could not be reached.
+    Remote,
+}
+
+/// Why there is no verdict.
+///
+/// `Display` names the file, the tensor, the cause and the next step, and is safe to print:
+/// untrusted text is escaped.
+#[derive(Debug, Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug, Clone)]
+struct Details {
+    kind: ErrorKind,
+    file: Option<String>,
+    tensor: Option<String>,
+    cause: String,
+    advice: String,
+}
+
+impl Error {
+    /// An error with its cause and what the user should do next.
+    pub fn new(kind: ErrorKind, cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        let (cause, advice) = (cause.into(), advice.into());
+        Self(Box::new(Details { kind, file: None, tensor: None, cause, advice }))
+    }
+
+    /// Names the file at fault, unless one is named already.
+    #[must_use]
+    pub fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self.0.file.get_or_insert_with(|| file.to_string());
+        self
+    }
+
+    /// What kind of trouble this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file at fault, if there is one.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The tensor at fault, if there is one.
+    pub fn tensor(&self) -> Option<&str> {
+        self.0.tensor.as_deref()
+    }
+
+    pub(crate) fn of_tensor(mut self, tensor: &str) -> Self {
+        self.0.tensor.get_or_insert_with(|| tensor.to_owned());
+        self
+    }
+
+    pub(crate) fn usage(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, cause, advice)
+    }
+
+    pub(crate) fn invalid(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, cause, "the file is damaged or was written wrongly; save or download it again")
+    }
+
+    pub(crate) fn limit(cause: impl Into<String>) -> Self {
+        let advice = "check that the file is intact; the limits are listed in docs/inputs.md";
+        Self::new(ErrorKind::Limit, cause, advice)
+    }
+
+    pub(crate) fn truncated(expected: u64, found: u64) -> Self {
+        let cause = format!("truncated: expected at least {expected} bytes, found {found}");
+        Self::cut_short(cause)
+    }
+
+    pub(crate) fn cut_short(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Truncated, cause, "the save or download did not finish; repeat it")
+    }
+
+    pub(crate) fn changed() -> Self {
+        let advice = "wait until the writer has finished, or compare a copy";
+        Self::new(ErrorKind::Changed, "the file changed while it was being read", advice)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        // Our own errors travel through `Read` adapters wrapped in `io::Error`.
+        match error.downcast::<Self>() {
+            Ok(ours) => ours,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Self::new(ErrorKind::NotFound, "no such file or folder", "check the path")
+            }
+            Err(error) => Self::new(ErrorKind::Io, error.to_string(), "check the path, its permissions and the disk"),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { file, tensor, cause, advice, .. } = &*self.0;
+        if let Some(file) = file {
+            write!(f, "{}: ", escape(file))?;
+        }
+        if let Some(tensor) = tensor {
+            write!(f, "tensor \"{}\": ", escape(&abridge(tensor, 300)))?;
+        }
+        write!(f, "{}\n  next: {}", escape(&abridge(cause, 2000)), escape(advice))
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,138 @@
+//! Arithmetic on slices: elements in, mergeable accumulators out. No I/O.
+//!
+//! Work is done in blocks that fit the L1 cache. A block whose elements fit in `f32` goes to the
+//! vector kernel (`vector`); any other, and one whose sums come out non-finite, to the plain one
+//! (`plain`). Both sum in `f64`, and differ only by the order of the additions.
+
+mod elements;
+mod float;
+mod moments;
+mod plain;
+mod profile;
+mod vector;
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, dispatch};
+
+pub(crate) use elements::{Elements, Number};
+pub(crate) use float::{FloatFormat, code_table};
+pub(crate) use moments::{Gap, Moments, PairMoments, Tolerance};
+pub(crate) use profile::{Grid, Tally};
+pub(crate) use vector::{add_product, applied};
+
+const BLOCK: usize = 2048;
+
+/// The best instruction set of this CPU.
+pub(crate) fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
+    *LEVEL
+}
+
+/// The name of the instruction set that the kernels use on this CPU, such as `AVX2`.
+pub fn instruction_set() -> &'static str {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let found = (level().as_avx512().map(|_| "AVX-512"))
+        .or(level().as_avx2().map(|_| "AVX2"))
+        .or(level().as_sse2().map(|_| "SSE"));
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let found = cfg!(target_arch = "aarch64").then_some("NEON");
+    found.unwrap_or("plain")
+}
+
+/// Runs a plain loop compiled for this CPU's vector instructions.
+///
+/// The closure, and whatever it calls in its loop, must be `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    dispatch!(level(), _simd => work())
+}
+
+/// Room to widen one block of each side.
+#[repr(align(64))]
+struct Blocks([f32; BLOCK], [f32; BLOCK]);
+
+thread_local! {
+    static BLOCKS: std::cell::RefCell<Box<Blocks>> = std::cell::RefCell::new(Box::new(Blocks([0.0; BLOCK], [0.0; BLOCK])));
+}
+
+/// The statistics of `values`, whose first element is number `start` of its tensor.
+pub(crate) fn describe(values: Elements, start: u64) -> Moments {
+    describe_with(level(), values, start)
+}
+
+fn describe_with(level: Level, values: Elements, start: u64) -> Moments {
+    let mut total = Moments::default();
+    BLOCKS.with_borrow_mut(|blocks| {
+        for (at, block) in values.blocks(BLOCK) {
+            let fast = block.exact_f32(&mut blocks.0).and_then(|x| dispatch!(level, simd => vector::describe(simd, x)));
+            total.merge(&fast.unwrap_or_else(|| plain::describe(block, start + at)));
+        }
+    });
+    total
+}
+
+/// The statistics of both sides and of their difference. `tally` also counts where they differ.
+pub(crate) fn compare(
+    before: Elements,
+    after: Elements,
+    start: u64,
+    tolerance: Option<Tolerance>,
+    tally: Option<&mut Tally>,
+) -> PairMoments {
+    compare_with(level(), before, after, start, tolerance, tally)
+}
+
+fn compare_with(
+    level: Level,
+    before: Elements,
+    after: Elements,
+    start: u64,
+    tolerance: Option<Tolerance>,
+    mut tally: Option<&mut Tally>,
+) -> PairMoments {
+    if before == after {
+        return PairMoments::equal(describe_with(level, before, start));
+    }
+    let mut total = PairMoments::default();
+    // The block that holds the largest difference is searched once, at the end.
+    let mut peak = None;
+    BLOCKS.with_borrow_mut(|blocks| {
+        let Blocks(left, right) = &mut **blocks;
+        for ((at, old), (_, new)) in before.blocks(BLOCK).zip(after.blocks(BLOCK)) {
+            let at = start + at;
+            let fast = old.exact_f32(left).zip(new.exact_f32(right)).and_then(|(x, y)| {
+                let part = dispatch!(level, simd => vector::compare(simd, x, y, tolerance))?;
+                if let Some(tally) = &mut tally {
+                    tally.add(x, y, at);
+                }
+                Some(part)
+            });
+            let mut part = fast.unwrap_or_else(|| {
+                if let Some(tally) = &mut tally {
+                    tally.add_numbers(old.numbers().zip(new.numbers()), at);
+                }
+                plain::compare(old, new, at, tolerance)
+            });
+            if part.gap.max_abs > total.gap.max_abs {
+                peak = Some((at, old, new));
+            }
+            if part.gap.outside > 0 && total.gap.first_outside.is_none() {
+                part.gap.first_outside = tolerance.and_then(|limit| plain::first_outside(old, new, at, limit));
+            }
+            total.merge(&part);
+        }
+        if let Some((at, old, new)) = peak {
+            let largest = total.gap.max_abs;
+            let found = match old.exact_f32(left).zip(new.exact_f32(right)) {
+                Some((x, y)) => x.iter().zip(y).position(|(&x, &y)| (f64::from(y) - f64::from(x)).abs() == largest),
+                None => old.numbers().zip(new.numbers()).position(|(x, y)| x.distance(y) == Some(largest)),
+            };
+            total.gap.max_abs_at = at + found.unwrap_or(0) as u64;
+        }
+    });
+    total
+}

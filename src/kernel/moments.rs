@@ -1,0 +1,127 @@
+//! Accumulators that merge without losing accuracy.
+
+/// The statistics of some elements of one tensor.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Moments {
+    pub finite: u64,
+    /// The mean is `pivot + offset`. Where the spread is tiny the pivot is one of the elements,
+    /// so that two means can be subtracted without cancellation.
+    pub pivot: f64,
+    pub offset: f64,
+    /// The sum of squared deviations from the mean.
+    pub deviations: f64,
+    pub squares: f64,
+    pub min: f64,
+    pub max: f64,
+    pub zeros: u64,
+    pub nan: u64,
+    pub inf: u64,
+    pub first_nonfinite: Option<u64>,
+}
+
+impl Default for Moments {
+    fn default() -> Self {
+        Self {
+            finite: 0,
+            pivot: 0.0,
+            offset: 0.0,
+            deviations: 0.0,
+            squares: 0.0,
+            min: f64::INFINITY,
+            max: f64::NEG_INFINITY,
+            zeros: 0,
+            nan: 0,
+            inf: 0,
+            first_nonfinite: None,
+        }
+    }
+}
+
+impl Moments {
+    /// Adds the elements that follow these, by Chan's update.
+    pub fn merge(&mut self, next: &Self) {
+        if self.finite == 0 {
+            (self.pivot, self.offset, self.deviations) = (next.pivot, next.offset, next.deviations);
+        } else if next.finite > 0 {
+            let share = next.finite as f64 / (self.finite + next.finite) as f64;
+            let step = (next.pivot - self.pivot) + (next.offset - self.offset);
+            self.offset += step * share;
+            self.deviations += next.deviations + step * step * share * self.finite as f64;
+        }
+        self.finite += next.finite;
+        self.squares += next.squares;
+        self.min = self.min.min(next.min);
+        self.max = self.max.max(next.max);
+        self.zeros += next.zeros;
+        self.nan += next.nan;
+        self.inf += next.inf;
+        self.first_nonfinite = self.first_nonfinite.or(next.first_nonfinite);
+    }
+}
+
+/// An element passes when `|after − before| ≤ atol + rtol·|before|`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Tolerance {
+    pub atol: f64,
+    pub rtol: f64,
+}
+
+impl Tolerance {
+    pub fn is_broken(self, distance: f64, before: f64) -> bool {
+        distance > self.atol + self.rtol * before.abs()
+    }
+}
+
+/// How two runs of elements differ. The sums are over positions that are finite on both sides.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Gap {
+    pub finite: u64,
+    pub changed: u64,
+    pub nonfinite_changed: u64,
+    pub max_abs: f64,
+    pub max_abs_at: u64,
+    pub distances: f64,
+    pub squares: f64,
+    pub before_squares: f64,
+    pub after_squares: f64,
+    pub products: f64,
+    pub outside: u64,
+    /// The position, and the values before and after.
+    pub first_outside: Option<(u64, f64, f64)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct PairMoments {
+    pub before: Moments,
+    pub after: Moments,
+    pub gap: Gap,
+}
+
+impl PairMoments {
+    /// Two sides that hold the same elements.
+    pub fn equal(side: Moments) -> Self {
+        let Moments { finite, squares, .. } = side;
+        let gap = Gap { finite, before_squares: squares, after_squares: squares, products: squares, ..Gap::default() };
+        Self { before: side, after: side, gap }
+    }
+
+    /// Adds the elements that follow these.
+    pub fn merge(&mut self, next: &Self) {
+        self.before.merge(&next.before);
+        self.after.merge(&next.after);
+        let (gap, next) = (&mut self.gap, &next.gap);
+        if next.max_abs > gap.max_abs {
+            (gap.max_abs, gap.max_abs_at) = (next.max_abs, next.max_abs_at);
+        }
+        gap.finite += next.finite;
+        gap.changed += next.changed;
+        gap.nonfinite_changed += next.nonfinite_changed;
+        gap.distances += next.distances;
+        gap.squares += next.squares;
+        gap.before_squares += next.before_squares;
+        gap.after_squares += next.after_squares;
+        gap.products += next.products;
+        gap.outside += next.outside;
+        gap.first_outside = gap.first_outside.or(next.first_outside);
+    }
+}

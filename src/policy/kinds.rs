@@ -1,0 +1,118 @@
+//! The kinds of difference that a policy can allow or deny.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Pattern;
+use crate::error::{Error, Result};
+
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident, $noun:literal { $($(#[$item:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $type { $($(#[$item])* $variant,)* }
+
+        impl $type {
+            /// The name used in flags, policy files and reports.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self> {
+                match text.trim() {
+                    $($name => Ok(Self::$variant),)*
+                    _ => Err(Error::usage(format!("\"{text}\" is not {}", $noun), format!("use one of: {}", [$($name),*].join(", ")))),
+                }
+            }
+        }
+    };
+}
+
+named! {
+    /// A kind of difference that fails the gate unless it is allowed.
+    Kind, "a kind that can be allowed" {
+        /// A tensor that only AFTER has.
+        Added = "added",
+        /// A tensor that only BEFORE has.
+        Removed = "removed",
+        /// An added or removed tensor that equals one that stayed.
+        Tied = "tied",
+        /// Another shape.
+        Reshaped = "reshaped",
+        /// Another dtype.
+        Retyped = "retyped",
+        /// Another name, found by stdiff.
+        Renamed = "renamed",
+        /// Other finite values.
+        Changed = "changed",
+        /// NaN or infinity that is new, moved or gone.
+        Nonfinite = "nonfinite",
+        /// Values that could not be compared.
+        NotCompared = "not-compared",
+        /// A checkpoint that loaders reject or disagree on.
+        Malformed = "malformed",
+    }
+}
+
+named! {
+    /// Something that passes the gate unless it is denied.
+    Denial, "something that can be denied" {
+        /// Changed metadata.
+        Metadata = "metadata",
+        /// NaN or infinity that is the same on both sides.
+        Nonfinite = "nonfinite",
+    }
+}
+
+/// Waives one kind of difference, everywhere or for some tensors. Parses from `KIND[:GLOB]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allowance {
+    /// What is waived.
+    pub kind: Kind,
+    /// For which tensors; all, if `None`.
+    pub pattern: Option<Pattern>,
+}
+
+impl Allowance {
+    /// Parses what `--allow` takes: `KIND:GLOB`, or a comma list of bare kinds.
+    ///
+    /// # Errors
+    /// If a kind is unknown or the pattern is bad.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+        if text.contains(':') { Ok(vec![text.parse()?]) } else { text.split(',').map(str::parse).collect() }
+    }
+}
+
+impl From<Kind> for Allowance {
+    fn from(kind: Kind) -> Self {
+        Self { kind, pattern: None }
+    }
+}
+
+impl FromStr for Allowance {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once(':') {
+            Some((kind, _)) if kind.contains(',') => Err(Error::usage(
+                format!("\"{text}\" has several kinds and a pattern"),
+                "give one KIND:GLOB for each kind",
+            )),
+            Some((kind, pattern)) => Ok(Self { kind: kind.parse()?, pattern: Some(pattern.parse()?) }),
+            None => text.parse::<Kind>().map(Self::from),
+        }
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind.name())?;
+        self.pattern.iter().try_for_each(|pattern| write!(f, ":{pattern}"))
+    }
+}
