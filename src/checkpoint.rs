@@ -18,6 +18,8 @@ pub struct OpenOptions {
     pub variant: Option<String>,
     /// Take tensors as stored: no decoding of quantized groups, no GGUF name or row mapping.
     pub raw: bool,
+    /// What to call a local file in reports and errors, where its path is a temporary one.
+    pub label: Option<String>,
 }
 
 /// A model checkpoint. Opening one reads headers alone; values are read when they are compared.
@@ -43,7 +45,7 @@ impl Checkpoint {
     /// # Errors
     /// As [`Self::open`].
     pub fn open_with(source: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        let place = store::locate_local(source.as_ref())?;
+        let place = store::locate_local(source.as_ref(), options.label.as_deref())?;
         let contents = format::read_place(&place, options.variant.as_deref(), &|_, _| Ok(()))?;
         Self::new(place.label, place.revision, contents)
     }
@@ -78,11 +80,6 @@ impl Checkpoint {
     /// The keys and values in its headers.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.contents.metadata
-    }
-
-    /// The local files that it is read from.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.contents.stores.iter().filter_map(|store| store.path())
     }
 
     pub(crate) fn tensors(&self) -> &[Tensor] {

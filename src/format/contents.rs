@@ -24,11 +24,15 @@ pub(crate) struct Tensor {
     pub content: Content,
     /// Its place in the order of the files and of their data.
     pub position: usize,
+    /// Its name in the other side's naming, where its format has its own.
+    pub alias: Option<Arc<str>>,
+    /// Its values before an adapter was merged into it.
+    pub unmerged: Option<View>,
 }
 
 impl Tensor {
     pub fn new(descriptor: TensorDescriptor, content: Content) -> Self {
-        Self { descriptor, content, position: 0 }
+        Self { descriptor, content, position: 0, alias: None, unmerged: None }
     }
 
     /// A tensor that is one little-endian run of `store`.
@@ -69,6 +73,7 @@ pub(crate) struct Contents {
     pub metadata: BTreeMap<String, String>,
     /// The text of a folder's `config.json` and its like, by file name.
     pub configs: BTreeMap<String, String>,
+    pub is_folder: bool,
     /// Why loaders would reject the checkpoint, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.

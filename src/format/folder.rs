@@ -48,6 +48,7 @@ fn read_model(listing: &Listing, layout: Layout, finish: Finish) -> Result<Conte
 
 /// Adds the folder's configs, and says which weight files were not `used`.
 fn add_surroundings(listing: &Listing, used: &[String], contents: &mut Contents) -> Result<()> {
+    contents.is_folder = true;
     for name in listing.existing(CONFIGS.map(String::from).into())? {
         let store = listing.dir.require(&name, "the folder lists it")?;
         contents.configs.insert(name, store.text()?);

@@ -22,7 +22,7 @@ pub(crate) use elements::{Elements, Number};
 pub(crate) use float::{FloatFormat, code_table};
 pub(crate) use moments::{Gap, Moments, PairMoments, Tolerance};
 pub(crate) use profile::{Grid, Tally};
-pub(crate) use vector::{add_product, applied};
+pub(crate) use vector::add_product;
 
 const BLOCK: usize = 2048;
 
@@ -53,10 +53,10 @@ pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 
 /// Room to widen one block of each side.
 #[repr(align(64))]
-struct Blocks([f32; BLOCK], [f32; BLOCK]);
+struct Blocks([[f32; BLOCK]; 3]);
 
 thread_local! {
-    static BLOCKS: std::cell::RefCell<Box<Blocks>> = std::cell::RefCell::new(Box::new(Blocks([0.0; BLOCK], [0.0; BLOCK])));
+    static BLOCKS: std::cell::RefCell<Box<Blocks>> = std::cell::RefCell::new(Box::new(Blocks([[0.0; BLOCK]; 3])));
 }
 
 /// The statistics of `values`, whose first element is number `start` of its tensor.
@@ -68,7 +68,8 @@ fn describe_with(level: Level, values: Elements, start: u64) -> Moments {
     let mut total = Moments::default();
     BLOCKS.with_borrow_mut(|blocks| {
         for (at, block) in values.blocks(BLOCK) {
-            let fast = block.exact_f32(&mut blocks.0).and_then(|x| dispatch!(level, simd => vector::describe(simd, x)));
+            let fast =
+                block.exact_f32(&mut blocks.0[0]).and_then(|x| dispatch!(level, simd => vector::describe(simd, x)));
             total.merge(&fast.unwrap_or_else(|| plain::describe(block, start + at)));
         }
     });
@@ -101,7 +102,7 @@ fn compare_with(
     // The block that holds the largest difference is searched once, at the end.
     let mut peak = None;
     BLOCKS.with_borrow_mut(|blocks| {
-        let Blocks(left, right) = &mut **blocks;
+        let [left, right, _] = &mut blocks.0;
         for ((at, old), (_, new)) in before.blocks(BLOCK).zip(after.blocks(BLOCK)) {
             let at = start + at;
             let fast = old.exact_f32(left).zip(new.exact_f32(right)).and_then(|(x, y)| {
@@ -135,4 +136,18 @@ fn compare_with(
         }
     });
     total
+}
+
+/// With D = merged − base, the sums of (after − base)·D and of D², over finite positions.
+pub(crate) fn applied(base: Elements, merged: Elements, after: Elements) -> [f64; 2] {
+    BLOCKS.with_borrow_mut(|blocks| {
+        let [first, second, third] = &mut blocks.0;
+        let triples = base.blocks(BLOCK).zip(merged.blocks(BLOCK)).zip(after.blocks(BLOCK));
+        triples.fold([0.0; 2], |total, (((_, base), (_, merged)), (_, after))| {
+            let exact = base.exact_f32(first).zip(merged.exact_f32(second)).zip(after.exact_f32(third));
+            let fast = exact.and_then(|((b, m), y)| dispatch!(level(), simd => vector::applied(simd, b, m, y)));
+            let part = fast.unwrap_or_else(|| plain::applied(base, merged, after));
+            [total[0] + part[0], total[1] + part[1]]
+        })
+    })
 }

@@ -70,3 +70,9 @@ pub(super) fn first_outside(
         .find(|(_, (x, y))| x.distance(*y).is_some_and(|distance| tolerance.is_broken(distance, x.magnitude())))?;
     Some((position, scalar(x, before.dtype.is_complex()), scalar(y, after.dtype.is_complex())))
 }
+
+pub(super) fn applied(base: Elements, merged: Elements, after: Elements) -> [f64; 2] {
+    let triples = base.numbers().zip(merged.numbers()).zip(after.numbers()).map(|((b, m), y)| [b.re, m.re, y.re]);
+    let finite = triples.filter(|triple| triple.iter().all(|value| value.is_finite()));
+    finite.fold([0.0; 2], |[along, squares], [b, m, y]| [along + (y - b) * (m - b), squares + (m - b) * (m - b)])
+}

@@ -153,6 +153,8 @@ fn a_product_and_a_projection_match_their_definitions() {
         assert_eq!(merged, (0..len).map(|i| base[i] + update(i)).collect::<Vec<_>>());
         let twice: Vec<f32> = (0..len).map(|i| if i == 70 { f32::NAN } else { merged[i] + update(i) }).collect();
         let squares: f64 = (0..len).filter(|&i| i != 70).map(|i| f64::from(update(i)).powi(2)).sum();
-        assert_eq!(applied(&base, &merged, &twice), [2.0 * squares, squares]);
+        let [base, merged, twice] =
+            [&base, &merged, &twice].map(|x| Elements { dtype: &Dtype::F32, bytes: cast_slice(x) });
+        assert_eq!(applied(base, merged, twice), [2.0 * squares, squares]);
     }
 }

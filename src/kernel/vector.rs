@@ -194,26 +194,17 @@ fn count_outside<S: Simd>(simd: S, before: &[f32], after: &[f32], Tolerance { at
     count.reduce_sum() as u64
 }
 
-/// With D = merged − base, the sums of (after − base)·D and of D², over finite positions.
-pub(crate) fn applied(base: &[f32], merged: &[f32], after: &[f32]) -> [f64; 2] {
-    #[inline(always)]
-    fn sums<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f32]) -> [f64; 2] {
-        let [mut along, mut squares] = [S::f64s::splat(simd, 0.0); 2];
-        for_vectors!(simd, |b in base, m in merged, y in after| {
-            let ((b0, b1), (m0, m1), (y0, y1)) = (b.widen(), m.widen(), y.widen());
-            let (d0, d1) = (m0 - b0, m1 - b1);
-            along += (y0 - b0).mul_add(d0, (y1 - b1) * d1);
-            squares += d0.mul_add(d0, d1 * d1);
-        });
-        [along.reduce_sum(), squares.reduce_sum()]
-    }
-    let fast = dispatch!(level(), simd => sums(simd, base, merged, after));
-    if fast.iter().all(|sum| sum.is_finite()) {
-        return fast;
-    }
-    let triples = base.iter().zip(merged).zip(after).map(|((&b, &m), &y)| [b, m, y].map(f64::from));
-    let finite = triples.filter(|triple| triple.iter().all(|value| value.is_finite()));
-    finite.fold([0.0; 2], |[along, squares], [b, m, y]| [along + (y - b) * (m - b), squares + (m - b) * (m - b)])
+/// With D = merged − base, the sums of (after − base)·D and of D². `None` if an element is not finite.
+#[inline(always)]
+pub(super) fn applied<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f32]) -> Option<[f64; 2]> {
+    let [mut along, mut squares] = [S::f64s::splat(simd, 0.0); 2];
+    for_vectors!(simd, |b in base, m in merged, y in after| {
+        let ((b0, b1), (m0, m1), (y0, y1)) = (b.widen(), m.widen(), y.widen());
+        let (d0, d1) = (m0 - b0, m1 - b1);
+        along += (y0 - b0).mul_add(d0, (y1 - b1) * d1);
+        squares += d0.mul_add(d0, d1 * d1);
+    });
+    Some([along.reduce_sum(), squares.reduce_sum()]).filter(|[along, squares]| (along + squares).is_finite())
 }
 
 /// `out += scale · (weights × rows)`, where row `k` starts at `rows[k * stride]`.

@@ -2,6 +2,7 @@
 //!
 //! Flags and the policy file build the same [`Policy`].
 
+mod coverage;
 mod file;
 mod kinds;
 mod limits;
@@ -10,6 +11,7 @@ mod rename;
 
 use std::path::Path;
 
+pub use coverage::PatternMatch;
 pub use kinds::{Allowance, Denial, Kind};
 pub use limits::Limits;
 pub use pattern::Pattern;

@@ -52,9 +52,8 @@ pub(super) struct LocalFile {
 }
 
 impl LocalFile {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, name: String) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let name = path.display().to_string();
         let metadata = path.metadata().map_err(|error| Error::from(error).in_file(&name))?;
         // Opening a pipe would wait for a writer, and it could not be read by position.
         if !metadata.is_file() {
@@ -124,9 +123,5 @@ impl Store for LocalFile {
             Ok(stamp) if stamp == self.stamp => Ok(()),
             _ => Err(Error::changed().in_file(&self.name)),
         }
-    }
-
-    fn path(&self) -> Option<&Path> {
-        Some(&self.path)
     }
 }

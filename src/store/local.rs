@@ -18,7 +18,7 @@ impl Folder for LocalFolder {
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
-        match LocalFile::open(&self.0.join(file)) {
+        match LocalFile::open(&self.0.join(file), self.label(file)) {
             Ok(store) => Ok(Some(Arc::new(store))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
@@ -38,14 +38,14 @@ impl Folder for LocalFolder {
 }
 
 /// The file or folder at `path`.
-pub(crate) fn locate(path: &Path) -> Result<Place> {
+pub(crate) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
+    let label = label.map_or_else(|| path.display().to_string(), str::to_owned);
     let (folder, file) = if path.is_dir() {
         (path, None)
     } else {
-        let store: Arc<dyn Store> = Arc::new(LocalFile::open(path)?);
+        let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         (path.parent().unwrap_or(path), Some((name, store)))
     };
-    let label = path.display().to_string();
     Ok(Place { folder: Arc::new(LocalFolder(folder.to_owned())), prefix: String::new(), file, label, revision: None })
 }

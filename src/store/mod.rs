@@ -5,7 +5,6 @@ mod local;
 mod reader;
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use local::locate as locate_local;
@@ -32,11 +31,6 @@ pub(crate) trait Store: Send + Sync {
     /// Fails if the bytes may have changed since the store was opened.
     fn verify(&self) -> Result<()> {
         Ok(())
-    }
-
-    /// Where it is on this machine, if it is.
-    fn path(&self) -> Option<&Path> {
-        None
     }
 }
 

@@ -1,0 +1,250 @@
+//! The command line, as it is typed.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+
+const EXAMPLES: &str = "\
+Examples:
+  stdiff base/ tuned/                                   what moved, on one screen
+  stdiff f32.safetensors bf16.safetensors --cast bf16   prove a down-cast, bit for bit
+  stdiff base/ tuned/ --max-rel-l2 0.05 --frozen '*.embed_tokens.*' -o report.md
+  stdiff model.bin model.safetensors --explain          say why values differ
+  stdiff base/ merged/ --lora adapter/ --applied-within 0.05
+  stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
+  stdiff inspect model.gguf --tree
+
+In a GLOB, * crosses dots, {q,k} is a choice and [0-3,12] is a set of whole numbers.
+Exit status: 0 if the gate passed, 1 if it failed, 2 if there is no verdict.";
+
+/// Compare model checkpoints: what was added, removed and reshaped, and how far the values moved
+#[derive(Parser)]
+#[command(name = "stdiff", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub diff: DiffArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compare two checkpoints, and gate (the default)
+    #[command(after_help = EXAMPLES)]
+    Diff(Box<DiffArgs>),
+    /// List one checkpoint
+    Inspect(Box<InspectArgs>),
+    /// Act as git's external diff driver
+    #[command(after_help = super::git::SETUP)]
+    GitDiff(Box<GitDiffArgs>),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+    /// Print the JSON Schema of the JSON report
+    Schema,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    #[arg(required = true)]
+    pub before: Option<PathBuf>,
+    /// The checkpoint to compare with it
+    #[arg(required = true)]
+    pub after: Option<PathBuf>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub compare: CompareArgs,
+    #[command(flatten)]
+    pub gate: GateArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub rows: RowArgs,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    pub checkpoint: PathBuf,
+    /// Show a tree that folds like layers
+    #[arg(long)]
+    pub tree: bool,
+    /// Show a tree without folding
+    #[arg(long)]
+    pub no_aggregate: bool,
+    /// List tensors in file order
+    #[arg(long)]
+    pub no_sort: bool,
+    /// Show the metadata, with JSON values pretty-printed
+    #[arg(long)]
+    pub metadata: bool,
+    /// Read the values: mean, std, min, max, NaN and infinity counts
+    #[arg(long)]
+    pub stats: bool,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Args)]
+pub struct GitDiffArgs {
+    /// What git passes: path, then file, hash and mode of the old and the new side
+    #[arg(required = true, num_args = 1..=9, allow_hyphen_values = true, value_name = "GIT_ARGS")]
+    pub from_git: Vec<OsString>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub compare: CompareArgs,
+    #[command(flatten)]
+    pub rows: RowArgs,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value = "auto", help_heading = "Output")]
+    pub color: ColorChoice,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputArgs {
+    /// Take only these tensors, by either side's name; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+    /// Leave these tensors out; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub ignore: Vec<String>,
+    /// In a folder, read this variant of the weights, such as fp16
+    #[arg(long, value_name = "NAME")]
+    pub variant: Option<String>,
+    /// Take tensors as stored: no decoding of quantized groups, no GGUF name or row mapping
+    #[arg(long)]
+    pub raw: bool,
+    /// How many threads read and compute [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+pub struct CompareArgs {
+    /// Rewrite BEFORE's names for alignment, with $1 for groups; repeatable, applied in order
+    #[arg(long, value_name = "REGEX=TEXT")]
+    pub rename: Vec<String>,
+    /// Align by exact name and --rename only
+    #[arg(long)]
+    pub no_renames: bool,
+    /// Read headers alone
+    #[arg(long)]
+    pub structure_only: bool,
+    /// Look for causes: a cast, a scale, a transpose, a merged LoRA and more
+    #[arg(long)]
+    pub explain: bool,
+    /// Where AFTER is stored as DTYPE, round BEFORE to it first
+    #[arg(long, value_name = "DTYPE")]
+    pub cast: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Gate (with no flags: equal names, shapes, dtypes and values)")]
+pub struct GateArgs {
+    /// Every element has |after − before| ≤ A + R·|before|
+    #[arg(long, value_name = "A", allow_hyphen_values = true)]
+    pub atol: Option<f64>,
+    /// The R of --atol; whichever is not given is 0
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    pub rtol: Option<f64>,
+    /// Each tensor has ‖after − before‖ / ‖before‖ ≤ X
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub max_rel_l2: Option<f64>,
+    /// Each tensor's cosine with its former self is at least X
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub min_cosine: Option<f64>,
+    /// At most this fraction of each tensor's elements changed
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    pub max_changed_fraction: Option<f64>,
+    /// Each tensor's mean moved by at most X
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub max_mean_delta: Option<f64>,
+    /// Each tensor's standard deviation moved by at most X
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub max_std_delta: Option<f64>,
+    /// With --lora: the share of the update that AFTER holds is within X of 1
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub applied_within: Option<f64>,
+    /// These tensors keep their shape and values, whatever else is allowed; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub frozen: Vec<String>,
+    /// These tensors did change; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub expect_changed: Vec<String>,
+    /// Let pass: added, removed, tied, reshaped, retyped, renamed, changed, nonfinite, not-compared
+    /// or malformed; repeatable, or a comma list of bare kinds
+    #[arg(long, value_name = "KIND[:GLOB]")]
+    pub allow: Vec<String>,
+    /// Also fail on changed `metadata`, or on `nonfinite` values that both sides have
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub deny: Vec<String>,
+    /// Read these settings, and rules for groups of tensors, from a TOML file
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Exit 0 whatever the verdict; 2 stays 2
+    #[arg(long)]
+    pub exit_zero: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// What goes to stdout
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: FormatArg,
+    /// Also write a report, in the format of its extension (.txt .json .md .xml .html); repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+    /// Print no text report, progress or warnings; the exit status tells
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct RowArgs {
+    /// Give every tensor its own row
+    #[arg(long)]
+    pub all: bool,
+    /// Show the first N changed rows, and count the rest
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// The order of the changed rows
+    #[arg(long, value_enum, default_value = "drift")]
+    pub sort: SortArg,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FormatArg {
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    Junit,
+    Html,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SortArg {
+    Drift,
+    MaxAbs,
+    Size,
+    Name,
+}

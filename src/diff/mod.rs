@@ -1,0 +1,130 @@
+//! Runs the stages of a comparison. The result is plain data.
+
+mod options;
+mod summary;
+
+use foldhash::HashSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use options::Options;
+pub use summary::{Input, Summary, Totals};
+
+use crate::align::{self, Pairing, RenameRule};
+use crate::catalog::natural;
+use crate::checkpoint::Checkpoint;
+use crate::compare::{self, Row};
+use crate::error::Result;
+use crate::explain::{self, Finding};
+use crate::metadata::{self, MetadataChange};
+use crate::policy::{Names, PatternMatch, Policy};
+use crate::rematch::rematch;
+use crate::structure::{Status, TensorDiff};
+
+/// Everything that differs between two checkpoints.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The first checkpoint.
+    pub before: Input,
+    /// The second checkpoint.
+    pub after: Input,
+    /// Whether only headers were read.
+    pub structure_only: bool,
+    /// The counts and the overall figures.
+    pub summary: Summary,
+    /// Every tensor that was selected, in natural name order.
+    pub tensors: Vec<TensorDiff>,
+    /// The rules that paired different names.
+    pub renames: Vec<RenameRule>,
+    /// The header keys and config files that differ.
+    pub metadata: Vec<MetadataChange>,
+    /// What happened, as far as it can be told.
+    pub findings: Vec<Finding>,
+    /// What a reader should know besides: files passed over, checks skipped.
+    pub notes: Vec<String>,
+}
+
+pub(crate) fn run(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Result<(Diff, Vec<PatternMatch>)> {
+    options.validate()?;
+    let (policy, pass) = (&options.policy, options.pass());
+    let mut notes = [&before.contents.notes[..], &after.contents.notes[..]].concat();
+    notes.dedup();
+    let (old, new) = (before.tensors(), after.tensors());
+
+    let (pairings, renames) = align::align(old, new, &policy.renames, !options.no_renames)?;
+    notes.extend(
+        renames.iter().filter(|rule| rule.tensors == 0).map(|rule| format!("--rename {} matches no name", rule.rule)),
+    );
+    policy.coverage(&pairings.iter().map(|pairing| pairing.names()).collect::<Vec<_>>())?;
+    let by_content = !options.no_renames && !options.structure_only;
+    let (wanted, unread) = select(pairings, policy, by_content);
+    let mut rows: Vec<Row> = wanted.into_iter().map(Row::new).collect();
+
+    if options.structure_only {
+        let pairs = rows.iter_mut().filter(|row| row.diff.status == Status::NotCompared);
+        pairs.for_each(|row| row.diff.reason = Some("only the structure was compared".into()));
+    } else {
+        compare::measure(&mut rows, policy, options.pictures, pass)?;
+    }
+    if by_content {
+        rematch(&mut rows, policy, pass)?;
+    }
+    let all: Vec<Names> =
+        rows.iter().map(|row| row.diff.names()).chain(unread.iter().map(|pairing| pairing.names())).collect();
+    let (patterns, total) = (policy.coverage(&all)?, all.len());
+    rows.retain(|row| policy.selects(row.diff.names()));
+    sort(&mut rows);
+
+    let (findings, skipped) = explain::findings(&rows, policy.cast.as_ref(), options.explain, pass)?;
+    notes.extend(skipped);
+    notes.extend(explain::hint(&rows).filter(|_| !options.explain));
+    before.verify()?;
+    after.verify()?;
+
+    let diff = Diff {
+        before: Input::new(before),
+        after: Input::new(after),
+        structure_only: options.structure_only,
+        summary: Summary::new(&rows, total - rows.len(), !options.structure_only),
+        tensors: rows.into_iter().map(|row| row.diff).collect(),
+        renames,
+        metadata: metadata::changes(&before.contents, &after.contents),
+        findings,
+        notes,
+    };
+    Ok((diff, patterns))
+}
+
+/// Splits off the tensors that need not be read.
+///
+/// A leftover that is filtered out is still read if it could be a selected one under another
+/// name, because filters go by either side's name.
+fn select<'a>(pairings: Vec<Pairing<'a>>, policy: &Policy, by_content: bool) -> (Vec<Pairing<'a>>, Vec<Pairing<'a>>) {
+    let (mut wanted, rest): (Vec<_>, Vec<_>) =
+        pairings.into_iter().partition(|pairing| policy.selects(pairing.names()));
+    let place = |pairing: &Pairing<'a>, mirrored: bool| {
+        pairing.leftover().map(|tensor| (tensor.shape(), pairing.after.is_some() != mirrored))
+    };
+    let sought: HashSet<_> =
+        wanted.iter().filter(|_| by_content && !rest.is_empty()).filter_map(|pairing| place(pairing, true)).collect();
+    let (twins, unread): (Vec<_>, Vec<_>) =
+        rest.into_iter().partition(|pairing| place(pairing, false).is_some_and(|key| sought.contains(&key)));
+    wanted.extend(twins);
+    (wanted, unread)
+}
+
+/// Into natural name order. Rows are large, so it is their numbers that are sorted.
+fn sort(rows: &mut [Row]) {
+    let mut order: Vec<usize> = (0..rows.len()).collect();
+    order.sort_by(|&a, &b| natural(&rows[a].diff.name, &rows[b].diff.name));
+    for start in 0..order.len() {
+        let mut at = start;
+        while order[at] != start {
+            let from = std::mem::replace(&mut order[at], at);
+            rows.swap(at, from);
+            at = from;
+        }
+        order[at] = at;
+    }
+}

@@ -1,0 +1,45 @@
+//! Which header keys and config files differ.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::format::Contents;
+use crate::json;
+
+/// A header key, or a folder's config file, that differs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MetadataChange {
+    /// The key, or the file's name.
+    pub key: String,
+    /// Its text before; `None` if it was added.
+    pub before: Option<String>,
+    /// Its text after; `None` if it was removed.
+    pub after: Option<String>,
+}
+
+/// Config files are compared only between two folders; a lone file has none to lose.
+pub(crate) fn changes(before: &Contents, after: &Contents) -> Vec<MetadataChange> {
+    let mut changes = differing(&before.metadata, &after.metadata);
+    if before.is_folder && after.is_folder {
+        changes.extend(differing(&before.configs, &after.configs));
+    }
+    changes
+}
+
+fn differing(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>) -> Vec<MetadataChange> {
+    let same_json = |a: &str, b: &str| json::canonical(a).is_some_and(|a| Some(a) == json::canonical(b));
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let changed = keys
+        .into_iter()
+        .filter(|&key| !before.get(key).zip(after.get(key)).is_some_and(|(a, b)| a == b || same_json(a, b)));
+    changed
+        .map(|key| MetadataChange {
+            key: key.clone(),
+            before: before.get(key).cloned(),
+            after: after.get(key).cloned(),
+        })
+        .collect()
+}
