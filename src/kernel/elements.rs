@@ -1,9 +1,9 @@
 //! A typed run of little-endian elements, and its conversion to numbers.
 
 use bytemuck::{Pod, cast_slice};
-use half::f16;
-use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
 
+use super::lanes::Lane;
 use super::{code_table, vectorized};
 use crate::catalog::Dtype;
 
@@ -62,11 +62,6 @@ impl Number {
 }
 
 #[inline(always)]
-fn bf16(bits: u16) -> f32 {
-    f32::from_bits(u32::from(bits) << 16)
-}
-
-#[inline(always)]
 fn widen<T: Pod>(bytes: &[u8], out: &mut [f32], convert: impl Fn(T) -> f32) {
     vectorized(
         #[inline(always)]
@@ -104,7 +99,7 @@ impl<'a> Elements<'a> {
             Dtype::F64 => Number::real(self.get::<f64>(index)),
             Dtype::F32 => Number::real(self.get::<f32>(index)),
             Dtype::F16 => Number::real(self.get::<f16>(index)),
-            Dtype::BF16 => Number::real(bf16(self.get(index))),
+            Dtype::BF16 => Number::real(self.get::<bf16>(index).get()),
             Dtype::I8 => Number::real(self.get::<i8>(index)),
             Dtype::U16 => Number::real(self.get::<u16>(index)),
             Dtype::I16 => Number::real(self.get::<i16>(index)),
@@ -148,8 +143,8 @@ impl<'a> Elements<'a> {
     pub fn write_f32(self, out: &mut [f32]) {
         match self.dtype {
             Dtype::F32 => out.copy_from_slice(cast_slice(self.bytes)),
-            Dtype::BF16 => widen(self.bytes, out, bf16),
-            Dtype::F16 => cast_slice::<u8, f16>(self.bytes).convert_to_f32_slice(out),
+            Dtype::BF16 => widen(self.bytes, out, bf16::get),
+            Dtype::F16 => super::lanes::widen_halves(cast_slice(self.bytes), out),
             Dtype::U8 | Dtype::Bool => widen::<u8>(self.bytes, out, f32::from),
             Dtype::I8 => widen::<i8>(self.bytes, out, f32::from),
             Dtype::U16 => widen::<u16>(self.bytes, out, f32::from),

@@ -6,6 +6,7 @@
 
 mod elements;
 mod float;
+mod lanes;
 mod moments;
 mod plain;
 mod profile;
@@ -24,7 +25,9 @@ pub(crate) use moments::{Gap, Moments, PairMoments, Tolerance};
 pub(crate) use profile::{Grid, Tally};
 pub(crate) use vector::add_product;
 
-const BLOCK: usize = 2048;
+use lanes::{Lane, Lanes, with_lanes};
+
+const BLOCK: usize = 4096;
 
 /// The best instruction set of this CPU.
 pub(crate) fn level() -> Level {
@@ -68,12 +71,20 @@ fn describe_with(level: Level, values: Elements, start: u64) -> Moments {
     let mut total = Moments::default();
     BLOCKS.with_borrow_mut(|blocks| {
         for (at, block) in values.blocks(BLOCK) {
-            let fast =
-                block.exact_f32(&mut blocks.0[0]).and_then(|x| dispatch!(level, simd => vector::describe(simd, x)));
+            let fast = Lanes::of(level, block, &mut blocks.0[0])
+                .and_then(|lanes| with_lanes!(lanes, |x| describe_block(level, x)));
             total.merge(&fast.unwrap_or_else(|| plain::describe(block, start + at)));
         }
     });
     total
+}
+
+fn describe_block<T: Lane>(level: Level, values: &[T]) -> Option<Moments> {
+    dispatch!(level, simd => vector::describe(simd, values))
+}
+
+fn compare_block<X: Lane, Y: Lane>(level: Level, before: &[X], after: &[Y]) -> Option<PairMoments> {
+    dispatch!(level, simd => vector::compare(simd, before, after))
 }
 
 /// The statistics of both sides and of their difference. `tally` also counts where they differ.
@@ -105,19 +116,19 @@ fn compare_with(
         let [left, right, _] = &mut blocks.0;
         for ((at, old), (_, new)) in before.blocks(BLOCK).zip(after.blocks(BLOCK)) {
             let at = start + at;
-            let fast = old.exact_f32(left).zip(new.exact_f32(right)).and_then(|(x, y)| {
-                let part = dispatch!(level, simd => vector::compare(simd, x, y, tolerance))?;
-                if let Some(tally) = &mut tally {
-                    tally.add(x, y, at);
-                }
-                Some(part)
-            });
-            let mut part = fast.unwrap_or_else(|| {
-                if let Some(tally) = &mut tally {
-                    tally.add_numbers(old.numbers().zip(new.numbers()), at);
-                }
-                plain::compare(old, new, at, tolerance)
-            });
+            let lanes = Lanes::of(level, old, left).zip(Lanes::of(level, new, right));
+            let fast = lanes.and_then(|(x, y)| with_lanes!(x, |x| with_lanes!(y, |y| compare_block(level, x, y))));
+            let mut part = fast.unwrap_or_else(|| plain::compare(old, new, at, tolerance));
+            // No element breaks a tolerance in a block whose largest difference is within `atol`.
+            let to_check = tolerance.filter(|limit| part.gap.max_abs > limit.atol);
+            let wanted = fast.is_some() && (to_check.is_some() || tally.is_some());
+            if let Some((x, y)) = wanted.then(|| old.exact_f32(left).zip(new.exact_f32(right))).flatten() {
+                part.gap.outside =
+                    to_check.map_or(0, |limit| dispatch!(level, simd => vector::count_outside(simd, x, y, limit)));
+                tally.iter_mut().for_each(|tally| tally.add(x, y, at));
+            } else {
+                tally.iter_mut().for_each(|tally| tally.add_numbers(old.numbers().zip(new.numbers()), at));
+            }
             if part.gap.max_abs > total.gap.max_abs {
                 peak = Some((at, old, new));
             }
@@ -129,7 +140,10 @@ fn compare_with(
         if let Some((at, old, new)) = peak {
             let largest = total.gap.max_abs;
             let found = match old.exact_f32(left).zip(new.exact_f32(right)) {
-                Some((x, y)) => x.iter().zip(y).position(|(&x, &y)| (f64::from(y) - f64::from(x)).abs() == largest),
+                Some((x, y)) => vectorized(
+                    #[inline(always)]
+                    || find_distance(x, y, largest),
+                ),
                 None => old.numbers().zip(new.numbers()).position(|(x, y)| x.distance(y) == Some(largest)),
             };
             total.gap.max_abs_at = at + found.unwrap_or(0) as u64;
@@ -150,4 +164,14 @@ pub(crate) fn applied(base: Elements, merged: Elements, after: Elements) -> [f64
             [total[0] + part[0], total[1] + part[1]]
         })
     })
+}
+
+/// The first position with this distance. Whole groups are tested first, which vectorizes.
+#[inline(always)]
+fn find_distance(before: &[f32], after: &[f32], distance: f64) -> Option<usize> {
+    const GROUP: usize = 64;
+    let is_it = |(&x, &y): (&f32, &f32)| (f64::from(y) - f64::from(x)).abs() == distance;
+    let mut groups = before.chunks(GROUP).zip(after.chunks(GROUP));
+    let from = GROUP * groups.position(|(x, y)| x.iter().zip(y).filter(|&pair| is_it(pair)).count() > 0)?;
+    Some(from + before[from..].iter().zip(&after[from..]).position(is_it)?)
 }

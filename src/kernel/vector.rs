@@ -1,11 +1,11 @@
 //! The vector kernel, written once for every instruction set.
 //!
 //! Everything here is `#[inline(always)]`, because code gets a target's instructions only when it
-//! is inlined into `dispatch!`. Sums and extremes are separate loops: together they need more
-//! registers than AVX2 has.
+//! is inlined into `dispatch!`.
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
+use super::lanes::Lane;
 use super::{Gap, Moments, PairMoments, Tolerance, level};
 
 /// The whole vectors of `values`, and the rest padded with zeros, which add nothing to a sum.
@@ -32,157 +32,146 @@ fn padded<S: Simd>(simd: S, rest: &[f32]) -> S::f32s {
     vector
 }
 
-#[derive(Clone, Copy)]
-struct Extremes<S: Simd> {
+/// One side's running sums, extremes and zeros.
+struct Side<S: Simd> {
+    sum: S::f64s,
+    squares: S::f64s,
     min: S::f32s,
     max: S::f32s,
     zeros: S::i32s,
 }
 
-impl<S: Simd> Extremes<S> {
+impl<S: Simd> Side<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
-        let splat = |value| S::f32s::splat(simd, value);
-        Self { min: splat(f32::INFINITY), max: splat(f32::NEG_INFINITY), zeros: S::i32s::splat(simd, 0) }
+        let (zero, infinity) = (S::f64s::splat(simd, 0.0), S::f32s::splat(simd, f32::INFINITY));
+        Self { sum: zero, squares: zero, min: infinity, max: -infinity, zeros: S::i32s::splat(simd, 0) }
     }
 
+    /// Takes a vector in, and returns it widened.
     #[inline(always)]
-    fn add(&mut self, values: S::f32s) {
+    fn add(&mut self, values: S::f32s) -> (S::f64s, S::f64s) {
         self.min = self.min.min(values);
         self.max = self.max.max(values);
         self.zeros -= values.simd_eq(0.0).to_vector();
+        let (low, high) = values.widen();
+        self.sum += low + high;
+        self.squares = high.mul_add(high, low.mul_add(low, self.squares));
+        (low, high)
     }
 
-    /// Takes in what whole vectors left over, and the sums.
+    /// Takes in what whole vectors left over. `None` if an element was not finite.
     #[inline(always)]
-    fn finish(self, simd: S, values: &[f32], sum: f64, squares: f64) -> Moments {
-        let (mut min, mut max, mut zeros) = (self.min.reduce_min(), self.max.reduce_max(), lane_sum::<S>(self.zeros));
-        for &value in values.chunks_exact(S::f32s::LEN).remainder() {
+    fn finish<T: Lane>(self, values: &[T]) -> Option<Moments> {
+        let (mut sum, mut squares) = (self.sum.reduce_sum(), self.squares.reduce_sum());
+        let (mut min, mut max, mut zeros) =
+            (self.min.reduce_min(), self.max.reduce_max(), self.zeros.reduce_sum() as u64);
+        for value in values.chunks_exact(S::f32s::LEN).remainder().iter().map(|value| value.get()) {
+            (sum, squares) = (sum + f64::from(value), squares + f64::from(value).powi(2));
             (min, max, zeros) = (min.min(value), max.max(value), zeros + u64::from(value == 0.0));
         }
-        let count = values.len() as f64;
-        let (mut pivot, mut offset) = (0.0, sum / count);
+        let (mut pivot, mut offset) = (0.0, sum / values.len() as f64);
         let mut deviations = squares - sum * offset;
-        // Past this point the subtraction above has cancelled more than four digits.
         if min == max {
             (pivot, offset, deviations) = (min.into(), 0.0, 0.0);
         } else if deviations < 1e-4 * squares {
+            // The subtraction has cancelled more than four digits.
             pivot = f64::from(offset as f32);
-            (offset, deviations) = centred(simd, values, pivot);
+            (offset, deviations) = centred(values, pivot);
         }
         let (min, max, finite) = (min.into(), max.into(), values.len() as u64);
-        Moments { finite, pivot, offset, deviations, squares, min, max, zeros, ..Moments::default() }
+        squares.is_finite().then_some(Moments {
+            finite,
+            pivot,
+            offset,
+            deviations,
+            squares,
+            min,
+            max,
+            zeros,
+            ..Moments::default()
+        })
     }
-}
-
-#[inline(always)]
-fn lane_sum<S: Simd>(counts: S::i32s) -> u64 {
-    counts.reduce_sum() as u64
 }
 
 /// The mean's offset from `pivot`, the `f32` nearest to it, and the squared deviations.
-#[inline(always)]
-fn centred<S: Simd>(simd: S, values: &[f32], pivot: f64) -> (f64, f64) {
-    let [mut sum, mut squares] = [S::f64s::splat(simd, 0.0); 2];
-    let whole = values.chunks_exact(S::f32s::LEN);
-    let rest = whole.remainder();
-    for vector in whole {
-        let (low, high) = S::f32s::from_slice(simd, vector).widen();
-        let (low, high) = (low - pivot, high - pivot);
-        sum += low + high;
-        squares += low.mul_add(low, high * high);
+#[inline(never)]
+fn centred<T: Lane>(values: &[T], pivot: f64) -> (f64, f64) {
+    let (mut sums, mut squares) = ([0.0; 8], [0.0; 8]);
+    for chunk in values.chunks(8) {
+        for ((sum, squares), value) in sums.iter_mut().zip(&mut squares).zip(chunk) {
+            let shifted = f64::from(value.get()) - pivot;
+            (*sum, *squares) = (*sum + shifted, *squares + shifted * shifted);
+        }
     }
-    let (mut sum, mut squares) = (sum.reduce_sum(), squares.reduce_sum());
-    for value in rest.iter().map(|&value| f64::from(value) - pivot) {
-        (sum, squares) = (sum + value, squares + value * value);
-    }
+    let sum: f64 = sums.iter().sum();
     let offset = sum / values.len() as f64;
-    (offset, squares - sum * offset)
+    (offset, squares.iter().sum::<f64>() - sum * offset)
 }
 
 /// `None` if an element is not finite.
 #[inline(always)]
-pub(super) fn describe<S: Simd>(simd: S, values: &[f32]) -> Option<Moments> {
-    let [mut sum, mut squares] = [S::f64s::splat(simd, 0.0); 2];
-    for_vectors!(simd, |x in values| {
-        let (low, high) = x.widen();
-        sum += low + high;
-        squares += low.mul_add(low, high * high);
-    });
-    let (sum, squares) = (sum.reduce_sum(), squares.reduce_sum());
-    if !squares.is_finite() {
-        return None;
-    }
-    let mut extremes = Extremes::new(simd);
+pub(super) fn describe<S: Simd, T: Lane>(simd: S, values: &[T]) -> Option<Moments> {
+    let mut side = Side::new(simd);
     for vector in values.chunks_exact(S::f32s::LEN) {
-        extremes.add(S::f32s::from_slice(simd, vector));
+        side.add(T::load(simd, vector));
     }
-    Some(extremes.finish(simd, values, sum, squares))
+    side.finish(values)
 }
 
-/// `None` if an element is not finite. Positions are left for the caller to find.
+/// `None` if an element is not finite. Positions and tolerances are left to the caller.
 #[inline(always)]
-pub(super) fn compare<S: Simd>(
+pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &[Y]) -> Option<PairMoments> {
+    let (mut old, mut new, mut equal) = (Side::new(simd), Side::new(simd), S::i32s::splat(simd, 0));
+    let [mut distances, mut squares, mut peak] = [S::f64s::splat(simd, 0.0); 3];
+    let (xs, ys) = (before.chunks_exact(S::f32s::LEN), after.chunks_exact(S::f32s::LEN));
+    let rest = xs.remainder().iter().zip(ys.remainder());
+    for (x, y) in xs.zip(ys) {
+        let (x, y) = (X::load(simd, x), Y::load(simd, y));
+        equal -= x.simd_eq(y).to_vector();
+        let ((x0, x1), (y0, y1)) = (old.add(x), new.add(y));
+        let (low, high) = ((y0 - x0).abs(), (y1 - x1).abs());
+        distances += low + high;
+        squares = high.mul_add(high, low.mul_add(low, squares));
+        peak = peak.max(low.max(high));
+    }
+    let (old, new) = (old.finish(before)?, new.finish(after)?);
+    let mut gap = Gap {
+        finite: old.finite,
+        changed: old.finite - equal.reduce_sum() as u64,
+        max_abs: peak.reduce_max(),
+        distances: distances.reduce_sum(),
+        squares: squares.reduce_sum(),
+        before_squares: old.squares,
+        after_squares: new.squares,
+        ..Gap::default()
+    };
+    for distance in rest.map(|(x, y)| (f64::from(y.get()) - f64::from(x.get())).abs()) {
+        gap.changed -= u64::from(distance == 0.0);
+        (gap.max_abs, gap.distances, gap.squares) =
+            (gap.max_abs.max(distance), gap.distances + distance, gap.squares + distance * distance);
+    }
+    // The inner product follows from the three sums of squares, unless one side drowns the other.
+    gap.products = match old.squares.max(new.squares) / old.squares.min(new.squares) {
+        ..1e6 => (old.squares + new.squares - gap.squares) / 2.0,
+        _ if old.squares == 0.0 || new.squares == 0.0 => 0.0,
+        _ => inner_product(before, after),
+    };
+    Some(PairMoments { before: old, after: new, gap })
+}
+
+#[inline(never)]
+fn inner_product<X: Lane, Y: Lane>(before: &[X], after: &[Y]) -> f64 {
+    before.iter().zip(after).map(|(x, y)| f64::from(x.get()) * f64::from(y.get())).sum()
+}
+
+#[inline(always)]
+pub(super) fn count_outside<S: Simd>(
     simd: S,
     before: &[f32],
     after: &[f32],
-    tolerance: Option<Tolerance>,
-) -> Option<PairMoments> {
-    let [mut sx, mut sy, mut xx, mut yy, mut xy, mut sd, mut dd, mut peak] = [S::f64s::splat(simd, 0.0); 8];
-    for_vectors!(simd, |x in before, y in after| {
-        let ((x0, x1), (y0, y1)) = (x.widen(), y.widen());
-        for (x, y) in [(x0, y0), (x1, y1)] {
-            let distance = (y - x).abs();
-            sx += x;
-            sy += y;
-            sd += distance;
-            xx = x.mul_add(x, xx);
-            yy = y.mul_add(y, yy);
-            xy = x.mul_add(y, xy);
-            dd = distance.mul_add(distance, dd);
-            peak = peak.max(distance);
-        }
-    });
-    let (before_squares, after_squares) = (xx.reduce_sum(), yy.reduce_sum());
-    if !(before_squares + after_squares).is_finite() {
-        return None;
-    }
-
-    let (mut old, mut new, mut equal) = (Extremes::new(simd), Extremes::new(simd), S::i32s::splat(simd, 0));
-    let (xs, ys) = (before.chunks_exact(S::f32s::LEN), after.chunks_exact(S::f32s::LEN));
-    let equal_rest = xs.remainder().iter().zip(ys.remainder()).filter(|(x, y)| x == y).count() as u64;
-    for (x, y) in xs.zip(ys) {
-        let (x, y) = (S::f32s::from_slice(simd, x), S::f32s::from_slice(simd, y));
-        old.add(x);
-        new.add(y);
-        equal -= x.simd_eq(y).to_vector();
-    }
-
-    let (finite, max_abs) = (before.len() as u64, peak.reduce_max());
-    let outside = match tolerance {
-        Some(tolerance) if max_abs > tolerance.atol => count_outside(simd, before, after, tolerance),
-        _ => 0,
-    };
-    Some(PairMoments {
-        before: old.finish(simd, before, sx.reduce_sum(), before_squares),
-        after: new.finish(simd, after, sy.reduce_sum(), after_squares),
-        gap: Gap {
-            finite,
-            changed: finite - lane_sum::<S>(equal) - equal_rest,
-            max_abs,
-            distances: sd.reduce_sum(),
-            squares: dd.reduce_sum(),
-            before_squares,
-            after_squares,
-            products: xy.reduce_sum(),
-            outside,
-            ..Gap::default()
-        },
-    })
-}
-
-#[inline(always)]
-fn count_outside<S: Simd>(simd: S, before: &[f32], after: &[f32], Tolerance { atol, rtol }: Tolerance) -> u64 {
+    Tolerance { atol, rtol }: Tolerance,
+) -> u64 {
     let mut count = S::i64s::splat(simd, 0);
     for_vectors!(simd, |x in before, y in after| {
         let ((x0, x1), (y0, y1)) = (x.widen(), y.widen());
