@@ -1,7 +1,8 @@
 //! The vector kernel, written once for every instruction set.
 //!
 //! Everything here is `#[inline(always)]`, because code gets a target's instructions only when it
-//! is inlined into `dispatch!`.
+//! is inlined into `dispatch!`. A loop adds to each accumulator once: AVX2 has too few registers
+//! for them all, and two dependent updates of a spilled one would set the pace.
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
@@ -56,7 +57,7 @@ impl<S: Simd> Side<S> {
         self.zeros -= values.simd_eq(0.0).to_vector();
         let (low, high) = values.widen();
         self.sum += low + high;
-        self.squares = high.mul_add(high, low.mul_add(low, self.squares));
+        self.squares += low.mul_add(low, high * high);
         (low, high)
     }
 
@@ -132,7 +133,7 @@ pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &
         let ((x0, x1), (y0, y1)) = (old.add(x), new.add(y));
         let (low, high) = ((y0 - x0).abs(), (y1 - x1).abs());
         distances += low + high;
-        squares = high.mul_add(high, low.mul_add(low, squares));
+        squares += low.mul_add(low, high * high);
         peak = peak.max(low.max(high));
     }
     let (old, new) = (old.finish(before)?, new.finish(after)?);
