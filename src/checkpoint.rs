@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use crate::catalog::{Catalog, natural};
 use crate::error::Result;
-use crate::format::{self, Contents, Tensor};
-use crate::store::{self, Memory, Store};
+use crate::format::{self, Contents, Dir, Tensor};
+use crate::quantized;
+use crate::store::{self, Memory, Place, Store};
 
 /// How a path is read.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +28,7 @@ pub struct Checkpoint {
     source: String,
     catalog: Catalog,
     pub(crate) revision: Option<String>,
+    pub(crate) raw: bool,
     /// Its tensors are in the catalog's order.
     pub(crate) contents: Contents,
 }
@@ -45,9 +47,23 @@ impl Checkpoint {
     /// # Errors
     /// As [`Self::open`].
     pub fn open_with(source: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        let place = store::locate_local(source.as_ref(), options.label.as_deref())?;
-        let contents = format::read_place(&place, options.variant.as_deref(), &|_, _| Ok(()))?;
-        Self::new(place.label, place.revision, contents)
+        Self::read(&locate(source.as_ref(), options)?, options)
+    }
+
+    /// Opens a checkpoint, and a file that has to lie beside its weights.
+    pub(crate) fn open_beside(source: &Path, options: &OpenOptions, file: &str) -> Result<(Self, Arc<dyn Store>)> {
+        let place = locate(source, options)?;
+        let beside = Dir { folder: place.folder.as_ref(), prefix: &place.prefix }
+            .require(file, "it has to lie beside the weights")?;
+        Ok((Self::read(&place, options)?, beside))
+    }
+
+    fn read(place: &Place, options: &OpenOptions) -> Result<Self> {
+        let decode = |contents: &mut Contents, dir: Dir| {
+            if options.raw { Ok(()) } else { quantized::decode(contents, Some(dir)) }
+        };
+        let contents = format::read_place(place, options.variant.as_deref(), &decode)?;
+        Self::new(place.label.clone(), place.revision.clone(), contents, options.raw)
     }
 
     /// Opens one file's bytes. `name` stands for it in reports and errors.
@@ -56,15 +72,18 @@ impl Checkpoint {
     /// If the bytes are not a whole checkpoint in a known format.
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self> {
         let store: Arc<dyn Store> = Arc::new(Memory { name: name.to_owned(), bytes });
-        Self::new(name.to_owned(), None, format::read_file(&store)?)
+        let mut contents = format::read_file(&store)?;
+        quantized::decode(&mut contents, None).map_err(|error| error.in_file(name))?;
+        Self::new(name.to_owned(), None, contents, false)
     }
 
-    fn new(source: String, revision: Option<String>, mut contents: Contents) -> Result<Self> {
+    fn new(source: String, revision: Option<String>, mut contents: Contents, raw: bool) -> Result<Self> {
+        format::check_whole(&contents, &source)?;
         contents.tensors.iter_mut().enumerate().for_each(|(position, tensor)| tensor.position = position);
         contents.tensors.sort_by(|a, b| natural(a.name(), b.name()));
         let descriptors = contents.tensors.iter().map(|tensor| tensor.descriptor.clone()).collect();
         let catalog = Catalog::new(descriptors).map_err(|error| error.in_file(&source))?;
-        Ok(Self { source, catalog, revision, contents })
+        Ok(Self { source, catalog, revision, raw, contents })
     }
 
     /// The path or address that was opened, without any password or query.
@@ -90,6 +109,10 @@ impl Checkpoint {
     pub(crate) fn verify(&self) -> Result<()> {
         self.contents.stores.iter().try_for_each(|store| store.verify())
     }
+}
+
+fn locate(source: &Path, options: &OpenOptions) -> Result<Place> {
+    store::locate_local(source, options.label.as_deref())
 }
 
 impl fmt::Debug for Checkpoint {

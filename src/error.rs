@@ -82,6 +82,10 @@ impl Error {
         self.0.tensor.as_deref()
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     pub(crate) fn of_tensor(mut self, tensor: &str) -> Self {
         self.0.tensor.get_or_insert_with(|| tensor.to_owned());
         self

@@ -59,3 +59,14 @@ pub(crate) fn canonical(text: &str) -> Option<String> {
     value.sort_all_objects();
     Some(format!("{value:#}"))
 }
+
+/// Whether a config's option is in use.
+pub(crate) fn is_set(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(entries) => !entries.is_empty(),
+        Value::String(text) => !text.is_empty(),
+        _ => true,
+    }
+}

@@ -40,11 +40,14 @@ mod family;
 mod figures;
 mod format;
 
+mod quantized;
+
 mod checkpoint;
 mod metadata;
 mod structure;
 
 mod align;
+mod lora;
 
 mod compare;
 
@@ -73,6 +76,7 @@ pub use figures::{Delta, Outlier, Stats};
 pub use gate::{Verdict, Violation};
 pub use inspect::{InspectOptions, InspectedTensor, Inspection, inspect};
 pub use kernel::instruction_set;
+pub use lora::Adapter;
 pub use metadata::MetadataChange;
 pub use policy::{Allowance, Denial, Kind, Limits, Pattern, PatternMatch, Policy, Rename, Rule};
 pub use report::{Format, Sort, Style};

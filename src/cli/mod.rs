@@ -8,9 +8,10 @@ mod terminal;
 
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use stdiff::{Checkpoint, Format, InspectOptions, OpenOptions, Report, Result, Style};
+use stdiff::{Adapter, Checkpoint, Format, InspectOptions, OpenOptions, Report, Result, Style};
 
 use args::{Cli, Command, DiffArgs, InspectArgs};
 use outputs::Outputs;
@@ -57,13 +58,16 @@ fn open_both(before: &Path, after: &Path, options: &OpenOptions) -> Result<(Chec
 
 fn diff(args: &DiffArgs) -> Result<Exit> {
     let (before, after) = args.before.as_deref().zip(args.after.as_deref()).expect("clap requires both");
-    let inputs: Vec<&Path> = [Some(before), Some(after), args.gate.policy.as_deref()].into_iter().flatten().collect();
+    let inputs: Vec<&Path> =
+        [Some(before), Some(after), args.gate.policy.as_deref(), args.lora.as_deref()].into_iter().flatten().collect();
     let formats = [Format::Text, Format::Json, Format::Markdown, Format::Junit, Format::Html];
     let outputs = Outputs::prepare(&args.output, &formats, &inputs)?;
     let mut options = args.gate.apply(args.compare.options(&args.input)?)?;
     options.pictures = outputs.includes(Format::Html);
 
-    let (before, after) = open_both(before, after, &args.input.open_options())?;
+    let open = args.input.open_options();
+    options.lora = args.lora.as_ref().map(|path| Adapter::open_with(path, &open)).transpose()?.map(Arc::new);
+    let (before, after) = open_both(before, after, &open)?;
     let report =
         terminal::with_progress(options, args.output.quiet, |options| stdiff::compare(&before, &after, &options))?;
     report.gate.warnings.iter().filter(|_| !args.output.quiet).for_each(|warning| terminal::warn(warning));

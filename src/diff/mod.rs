@@ -1,6 +1,7 @@
 //! Runs the stages of a comparison. The result is plain data.
 
 mod options;
+mod sides;
 mod summary;
 
 use foldhash::HashSet;
@@ -50,9 +51,9 @@ pub(crate) fn run(before: &Checkpoint, after: &Checkpoint, options: &Options) ->
     let (policy, pass) = (&options.policy, options.pass());
     let mut notes = [&before.contents.notes[..], &after.contents.notes[..]].concat();
     notes.dedup();
-    let (old, new) = (before.tensors(), after.tensors());
+    let [old, new] = sides::prepare(before, after, options, &mut notes)?;
 
-    let (pairings, renames) = align::align(old, new, &policy.renames, !options.no_renames)?;
+    let (pairings, renames) = align::align(&old, &new, &policy.renames, !options.no_renames)?;
     notes.extend(
         renames.iter().filter(|rule| rule.tensors == 0).map(|rule| format!("--rename {} matches no name", rule.rule)),
     );
@@ -81,6 +82,7 @@ pub(crate) fn run(before: &Checkpoint, after: &Checkpoint, options: &Options) ->
     notes.extend(explain::hint(&rows).filter(|_| !options.explain));
     before.verify()?;
     after.verify()?;
+    options.lora.iter().try_for_each(|adapter| adapter.verify())?;
 
     let diff = Diff {
         before: Input::new(before),

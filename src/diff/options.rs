@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::compare::{Pass, Progress};
 use crate::error::{Error, Result};
+use crate::lora::Adapter;
 use crate::policy::Policy;
 
 /// How to compare. The default reads every value on all cores, and demands equality.
@@ -14,6 +15,8 @@ use crate::policy::Policy;
 pub struct Options {
     /// Which tensors are compared, and what the gate demands of them.
     pub policy: Policy,
+    /// An adapter to merge into BEFORE, on the fly.
+    pub lora: Option<Arc<Adapter>>,
     /// Read headers alone.
     pub structure_only: bool,
     /// Align by exact name and by the policy's renames alone.
@@ -39,14 +42,15 @@ impl Options {
 
     pub(crate) fn validate(&self) -> Result<()> {
         self.policy.validate()?;
-        let needs_values = self.policy.needs_values().or(self.explain.then_some("explain"));
+        let needs_values =
+            self.policy.needs_values().or(self.explain.then_some("explain")).or(self.lora.as_ref().map(|_| "lora"));
         if let Some(setting) = needs_values.filter(|_| self.structure_only) {
             return Err(Error::usage(
                 format!("--structure-only reads no values, and --{setting} needs them"),
                 "drop one of the two",
             ));
         }
-        if self.policy.all_limits().any(|limits| limits.applied_within.is_some()) {
+        if self.lora.is_none() && self.policy.all_limits().any(|limits| limits.applied_within.is_some()) {
             return Err(Error::usage("--applied-within measures an adapter, and none was given", "add --lora ADAPTER"));
         }
         Ok(())

@@ -74,6 +74,8 @@ pub(crate) struct Contents {
     /// The text of a folder's `config.json` and its like, by file name.
     pub configs: BTreeMap<String, String>,
     pub is_folder: bool,
+    /// Set if it is GGUF, which has its own names and row order.
+    pub gguf: Option<super::gguf::Split>,
     /// Why loaders would reject the checkpoint, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
@@ -97,6 +99,7 @@ impl Contents {
             }
         }
         self.configs.extend(other.configs.into_iter().map(|(file, text)| (format!("{prefix}{file}"), text)));
+        self.gguf = self.gguf.or(other.gguf);
         self.malformed.extend(other.malformed);
         self.notes.extend(other.notes);
         self.stores.extend(other.stores);

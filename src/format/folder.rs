@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::layout::{Layout, Listing};
-use super::shards::{Dir, Index, inside, read_set};
+use super::shards::{Dir, Index, inside, numbered_set, read_set};
 use super::sniff::{self, Format};
 use super::{Contents, read_file};
 use crate::error::{Error, Result};
@@ -31,6 +31,9 @@ pub(crate) fn read_place(place: &Place, variant: Option<&str>, finish: Finish) -
         Format::Index => Index::parse(store.clone())?.read(dir)?,
         _ => read_file(store)?,
     };
+    if let Some(parts) = numbered_set(name).filter(|_| contents.gguf.is_some_and(|split| split.files > 1)) {
+        contents = read_set(dir, &parts)?;
+    }
     finish(&mut contents, dir)?;
     Ok(contents)
 }

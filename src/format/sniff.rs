@@ -7,6 +7,10 @@ use crate::text;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Format {
     Safetensors,
+    Gguf,
+    Npy,
+    Zip,
+    Pickle,
     Index,
 }
 
@@ -19,6 +23,10 @@ pub(super) fn format(store: &(dyn Store + 'static)) -> Result<Format> {
     match &head[..] {
         [] => refuse(ErrorKind::NotACheckpoint, "the file is empty", "the save or download did not finish; repeat it"),
         [_, _, _, _, _, _, _, _, b'{', ..] if small_length => Ok(Format::Safetensors),
+        _ if head.starts_with(super::gguf::MAGIC) => Ok(Format::Gguf),
+        _ if head.starts_with(super::numpy::MAGIC) => Ok(Format::Npy),
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Format::Zip),
+        [0x80, 2..=5, ..] if !small_length => Ok(Format::Pickle),
         _ if text.starts_with("version https://git-lfs") => refuse(
             ErrorKind::LfsPointer,
             "this is a Git LFS pointer, not the checkpoint that it stands for",

@@ -69,6 +69,16 @@ fn widen<T: Pod>(bytes: &[u8], out: &mut [f32], convert: impl Fn(T) -> f32) {
     );
 }
 
+/// The table's entry for each code. Eight codes come in one load, which leaves the load ports to the table.
+pub(crate) fn look_up(codes: &[u8], table: &[f32; 256], out: &mut [f32]) {
+    let ((words, rest), (vectors, out_rest)) = (codes.as_chunks::<8>(), out.as_chunks_mut::<8>());
+    for (vector, word) in vectors.iter_mut().zip(words) {
+        let word = u64::from_le_bytes(*word);
+        *vector = std::array::from_fn(|lane| table[usize::from((word >> (8 * lane)) as u8)]);
+    }
+    out_rest.iter_mut().zip(rest).for_each(|(out, &code)| *out = table[usize::from(code)]);
+}
+
 impl<'a> Elements<'a> {
     pub fn len(self) -> usize {
         self.bytes.len() / self.dtype.size()
@@ -150,7 +160,7 @@ impl<'a> Elements<'a> {
             Dtype::U16 => widen::<u16>(self.bytes, out, f32::from),
             Dtype::I16 => widen::<i16>(self.bytes, out, f32::from),
             _ => match code_table(self.dtype) {
-                Some(table) => widen::<u8>(self.bytes, out, |code| table[usize::from(code)]),
+                Some(table) => look_up(self.bytes, table, out),
                 None => out.iter_mut().zip(self.numbers()).for_each(|(out, number)| *out = number.re as f32),
             },
         }

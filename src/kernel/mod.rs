@@ -19,7 +19,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::{Level, dispatch};
 
-pub(crate) use elements::{Elements, Number};
+pub(crate) use elements::{Elements, Number, look_up};
 pub(crate) use float::{FloatFormat, code_table};
 pub(crate) use moments::{Gap, Moments, PairMoments, Tolerance};
 pub(crate) use profile::{Grid, Tally};

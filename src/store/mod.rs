@@ -1,5 +1,6 @@
 //! Bytes by range, from a file, from memory or from a server. The only input I/O.
 
+mod archive;
 mod file;
 mod local;
 mod reader;
@@ -7,6 +8,7 @@ mod reader;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use archive::{Member, members};
 pub(crate) use local::locate as locate_local;
 pub(crate) use reader::Reader;
 

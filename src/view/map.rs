@@ -44,6 +44,12 @@ pub(crate) fn map_bytes(source: View, edit: impl Fn(&mut [u8]) + Send + Sync + '
     derived(source, dtype, move |source, start, out| source.read(start, out).map(|()| edit(out)))
 }
 
+/// Big-endian elements as little-endian ones.
+pub(crate) fn byte_swapped(source: View) -> View {
+    let width = source.dtype().size() / if source.dtype().is_complex() { 2 } else { 1 };
+    map_bytes(source, move |bytes| bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse))
+}
+
 /// Edits the source's values, as `f32`.
 pub(crate) fn map_floats(source: View, edit: impl Fn(&mut [f32]) + Send + Sync + 'static) -> View {
     derived(source, Dtype::F32, move |source, start, out| {

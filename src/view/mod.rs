@@ -12,9 +12,9 @@ mod strided;
 use std::sync::Arc;
 
 pub(crate) use buffer::Buffer;
-pub(crate) use map::{derived, map_bytes, map_floats, rounded};
+pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded};
 pub(crate) use memo::Memo;
-pub(crate) use packed::{Packing, lookup, unpacked};
+pub(crate) use packed::{Packing, lookup, lookup_in, unpacked};
 pub(crate) use stored::stored;
 pub(crate) use strided::{row_major, strided, transposed};
 

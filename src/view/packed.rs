@@ -1,8 +1,9 @@
 //! Codes of a few bits: taking them out of bytes, and looking up what they stand for.
 
-use super::{View, derived, pieces};
+use super::{Values, View, derived, pieces};
 use crate::catalog::Dtype;
-use crate::kernel::vectorized;
+use crate::error::Result;
+use crate::kernel::{self, vectorized};
 
 /// Rows of `columns` codes, packed from the lowest bits up and across byte boundaries.
 #[derive(Clone, Copy)]
@@ -66,14 +67,37 @@ fn any_width(bytes: &[u8], first_bit: usize, bits: usize, out: &mut [u8]) {
 }
 
 /// The table's entry for each one-byte code.
-pub(crate) fn lookup(codes: View, table: &[f32; 256]) -> View {
-    let table = *table;
-    derived(codes, Dtype::F32, move |codes, start, out| {
-        let out: &mut [f32] = bytemuck::cast_slice_mut(out);
-        let codes = codes.take(start, out.len())?;
-        out.iter_mut().zip(codes.iter()).for_each(|(out, &code)| *out = table[usize::from(code)]);
-        Ok(())
-    })
+pub(crate) fn lookup(codes: View, table: &'static [f32; 256]) -> View {
+    derived(codes, Dtype::F32, move |codes, start, out| look_up(codes, table, start, out))
+}
+
+/// As [`lookup`], where the table is a tensor of `len` entries. It is not read until the codes are.
+pub(crate) fn lookup_in(codes: View, table: View, len: usize) -> View {
+    struct Lookup(View, View, usize);
+
+    impl Values for Lookup {
+        fn dtype(&self) -> &Dtype {
+            &Dtype::F32
+        }
+
+        fn read(&self, start: u64, out: &mut [u8]) -> Result<()> {
+            let mut table = [0.0; 256];
+            self.1.read_f32(0, &mut table[..self.2])?;
+            look_up(&self.0, &table, start, out)
+        }
+
+        fn announce(&self) {
+            self.1.announce();
+            self.0.announce();
+        }
+    }
+    std::sync::Arc::new(Lookup(codes, table, len))
+}
+
+fn look_up(codes: &View, table: &[f32; 256], start: u64, out: &mut [u8]) -> Result<()> {
+    let out: &mut [f32] = bytemuck::cast_slice_mut(out);
+    kernel::look_up(&codes.take(start, out.len())?, table, out);
+    Ok(())
 }
 
 #[cfg(test)]
