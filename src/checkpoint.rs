@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, natural};
 use crate::error::Result;
 use crate::format::{self, Contents, Dir, Tensor};
 use crate::quantized;
-use crate::store::{self, Memory, Place, Store};
+use crate::store::{self, HubOptions, Memory, Place, Store};
 
 /// How a path is read.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +21,8 @@ pub struct OpenOptions {
     pub raw: bool,
     /// What to call a local file in reports and errors, where its path is a temporary one.
     pub label: Option<String>,
+    /// How `hf://` sources are reached; see [`HubOptions::from_env`].
+    pub hub: HubOptions,
 }
 
 /// A model checkpoint. Opening one reads headers alone; values are read when they are compared.
@@ -34,7 +36,8 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Opens a file, a shard index, a model folder or a diffusers pipeline.
+    /// Opens a file, a shard index, a model folder or a diffusers pipeline: by its path, as
+    /// `hf://owner/name[@revision][/path]`, or by its URL.
     ///
     /// # Errors
     /// If the path is missing, ambiguous or damaged. The error names the file and the cause.
@@ -112,7 +115,7 @@ impl Checkpoint {
 }
 
 fn locate(source: &Path, options: &OpenOptions) -> Result<Place> {
-    store::locate_local(source, options.label.as_deref())
+    store::locate(source, options.label.as_deref(), &options.hub)
 }
 
 impl fmt::Debug for Checkpoint {

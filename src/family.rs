@@ -33,6 +33,16 @@ impl<'a> Parts<'a> {
         texts.push(&name[from..]);
         Self { texts, numbers }
     }
+
+    /// A pattern with a `*` for each number.
+    pub fn starred(&self) -> String {
+        self.texts.iter().map(|text| literal(text)).collect::<Vec<_>>().join("*")
+    }
+
+    /// The name up to its first number, if it has one.
+    pub fn layer(&self) -> Option<String> {
+        Some(format!("{}{}", literal(self.texts[0]), self.numbers.first()?))
+    }
 }
 
 /// Every combination of `sets`, between `texts`.

@@ -62,6 +62,8 @@ mod inspect;
 
 mod comparison;
 
+mod series;
+
 mod report;
 
 pub use align::RenameRule;
@@ -80,4 +82,6 @@ pub use lora::Adapter;
 pub use metadata::MetadataChange;
 pub use policy::{Allowance, Denial, Kind, Limits, Pattern, PatternMatch, Policy, Rename, Rule};
 pub use report::{Format, Sort, Style};
+pub use series::{Curve, Series, SeriesOptions, Step, series};
+pub use store::HubOptions;
 pub use structure::{ComparedAs, RenamedBy, Side, Status, TensorDiff};

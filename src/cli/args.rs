@@ -37,6 +37,8 @@ pub enum Command {
     Diff(Box<DiffArgs>),
     /// List one checkpoint
     Inspect(Box<InspectArgs>),
+    /// Follow drift along a training run
+    Series(Box<SeriesArgs>),
     /// Act as git's external diff driver
     #[command(after_help = super::git::SETUP)]
     GitDiff(Box<GitDiffArgs>),
@@ -97,6 +99,31 @@ pub struct InspectArgs {
     pub input: InputArgs,
     #[command(flatten)]
     pub output: OutputArgs,
+}
+
+#[derive(Args)]
+pub struct SeriesArgs {
+    /// Checkpoints in order, or one folder of checkpoint-N folders
+    #[arg(required = true, value_name = "CHECKPOINT")]
+    pub checkpoints: Vec<PathBuf>,
+    /// What the gate flags, if any are given, compare each step with
+    #[arg(long, value_enum, default_value = "previous")]
+    pub against: Against,
+    /// Align by exact name only
+    #[arg(long)]
+    pub no_renames: bool,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub gate: GateArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    /// Show every family
+    #[arg(long, help_heading = "Output")]
+    pub all: bool,
+    /// Show the N families that moved most, and count the rest
+    #[arg(long, value_name = "N", help_heading = "Output")]
+    pub top: Option<usize>,
 }
 
 #[derive(Args)]
@@ -250,4 +277,10 @@ pub enum SortArg {
     MaxAbs,
     Size,
     Name,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Against {
+    Previous,
+    First,
 }

@@ -11,9 +11,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
-use stdiff::{Adapter, Checkpoint, Format, InspectOptions, OpenOptions, Report, Result, Style};
+use stdiff::{Adapter, Checkpoint, Format, InspectOptions, OpenOptions, Report, Result, SeriesOptions, Style};
 
-use args::{Cli, Command, DiffArgs, InspectArgs};
+use args::{Against, Cli, Command, DiffArgs, InspectArgs, SeriesArgs};
 use outputs::Outputs;
 
 /// The exit status.
@@ -36,6 +36,7 @@ pub fn main() -> ExitCode {
         None => diff(&cli.diff),
         Some(Command::Diff(args)) => diff(args),
         Some(Command::Inspect(args)) => done(inspect(args)),
+        Some(Command::Series(args)) => series(args),
         Some(Command::GitDiff(args)) => done(git::run(args)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
@@ -90,4 +91,22 @@ fn inspect(args: &InspectArgs) -> Result<()> {
     let mut style = Style::default();
     (style.tree, style.all, style.metadata) = (args.tree || args.no_aggregate, args.no_aggregate, args.metadata);
     outputs.emit(&style, |format, style, out| inspection.write(format, style, out))
+}
+
+fn series(args: &SeriesArgs) -> Result<Exit> {
+    let inputs: Vec<&Path> = args.checkpoints.iter().chain(&args.gate.policy).map(|path| path.as_path()).collect();
+    let outputs = Outputs::prepare(&args.output, &[Format::Text, Format::Json, Format::Html], &inputs)?;
+    let mut options = args.gate.apply(args.input.options()?)?;
+    options.no_renames = args.no_renames;
+    let series = terminal::with_progress(options, args.output.quiet, |common| {
+        let mut options = SeriesOptions::default();
+        (options.common, options.open, options.against_first) =
+            (common, args.input.open_options(), args.against == Against::First);
+        stdiff::series(&args.checkpoints, &options)
+    })?;
+    series.warnings.iter().filter(|_| !args.output.quiet).for_each(|warning| terminal::warn(warning));
+    let mut style = Style::default();
+    (style.all, style.top) = (args.all, args.top);
+    outputs.emit(&style, |format, style, out| series.write(format, style, out))?;
+    Ok(Exit::of(series.first_failure.is_none() || args.gate.exit_zero))
 }

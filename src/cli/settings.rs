@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use stdiff::{Allowance, Error, Format, OpenOptions, Options, Policy, Result, Sort, Style};
+use stdiff::{Allowance, Error, Format, HubOptions, OpenOptions, Options, Policy, Result, Sort, Style};
 
 use super::args::{CompareArgs, FormatArg, GateArgs, InputArgs, RowArgs, SortArg};
 
@@ -14,6 +14,7 @@ impl InputArgs {
     pub fn open_options(&self) -> OpenOptions {
         let mut options = OpenOptions::default();
         (options.variant, options.raw) = (self.variant.clone(), self.raw);
+        options.hub = HubOptions::from_env();
         options
     }
 

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
+use serde_json::value::RawValue;
+
 use crate::text::{is_unsafe, opens_command};
 
 /// Containers down to this depth put each member on a line.
@@ -21,6 +23,17 @@ pub(super) fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<(
     value.serialize(&mut Serializer::with_formatter(&mut out, Lines::default()))?;
     writeln!(out)?;
     out.flush()
+}
+
+/// On one line.
+pub(super) fn write_compact(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(out, Lines { depth: BROKEN_DEPTH + 1, has_members: false }))
+}
+
+/// A value as its text, which takes a fraction of its memory.
+pub(super) fn raw(value: &serde_json::Value) -> Box<RawValue> {
+    let mut text = Vec::new();
+    write_compact(&mut text, value).and_then(|()| serde_json::from_slice(&text)).expect("a value is valid JSON")
 }
 
 impl Lines {

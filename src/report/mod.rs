@@ -1,5 +1,6 @@
 //! Reports: one view model, then a small file for each output. They decide nothing.
 
+mod html;
 mod json;
 mod junit;
 mod markdown;
@@ -14,6 +15,7 @@ use text::Canvas;
 
 use crate::comparison::Report;
 use crate::inspect::Inspection;
+use crate::series::Series;
 
 fn unsupported(what: &str, format: Format) -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, format!("{what} has no {format:?} form")))
@@ -30,7 +32,7 @@ impl Report {
             Format::Json => json::write(&mut out, self),
             Format::Markdown => markdown::write(&mut out, self, style),
             Format::Junit => junit::write(&mut out, self),
-            Format::Html => unsupported("a diff", format),
+            Format::Html => html::write_diff(&mut out, self),
         }
     }
 }
@@ -45,6 +47,21 @@ impl Inspection {
             Format::Text => text::inspect::write(&mut Canvas::new(&mut out, style), self, style),
             Format::Json => json::write(&mut out, self),
             _ => unsupported("an inspection", format),
+        }
+    }
+}
+
+impl Series {
+    /// Writes the series as text, JSON or HTML.
+    ///
+    /// # Errors
+    /// If `out` fails, or the format is another.
+    pub fn write(&self, format: Format, style: &Style, mut out: impl Write) -> io::Result<()> {
+        match format {
+            Format::Text => text::series::write(&mut Canvas::new(&mut out, style), self, style),
+            Format::Json => json::write(&mut out, self),
+            Format::Html => html::write_series(&mut out, self),
+            _ => unsupported("a series", format),
         }
     }
 }

@@ -4,13 +4,18 @@ mod archive;
 mod file;
 mod local;
 mod reader;
+#[cfg(feature = "remote")]
+mod remote;
+mod settings;
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use archive::{Member, members};
-pub(crate) use local::locate as locate_local;
+
 pub(crate) use reader::Reader;
+pub use settings::HubOptions;
 
 use crate::error::{Error, Result};
 
@@ -92,6 +97,26 @@ pub(crate) struct Place {
     pub label: String,
     /// The commit that it was pinned to.
     pub revision: Option<String>,
+}
+
+/// The place that a path or an address names. `label` stands for a local path in messages.
+pub(crate) fn locate(source: &Path, label: Option<&str>, hub: &HubOptions) -> Result<Place> {
+    let is_address = |text: &&str| {
+        text.split_once("://").is_some_and(|(scheme, _)| ["hf", "http", "https"].contains(&&*scheme.to_lowercase()))
+    };
+    match source.to_str().filter(is_address) {
+        None => local::locate(source, label),
+        #[cfg(feature = "remote")]
+        Some(address) => remote::locate(address, hub),
+        #[cfg(not(feature = "remote"))]
+        Some(_) => {
+            let _ = hub;
+            Err(Error::usage(
+                "this build cannot read addresses",
+                "build stdiff with its `remote` feature, or download the checkpoint",
+            ))
+        }
+    }
 }
 
 /// Bytes that are already in memory.

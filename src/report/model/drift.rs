@@ -14,6 +14,8 @@ const MOST_ROWS: usize = 30;
 /// One layer in a sparkline, in rising order of what deserves attention.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
+    /// Absent, or without a figure.
+    Unknown,
     Unchanged,
     /// From 1 to 8, on one scale for all rows.
     Moved(u8),
@@ -27,6 +29,7 @@ impl Level {
 
     pub fn symbol(self) -> char {
         match self {
+            Self::Unknown => '?',
             Self::Unchanged => '·',
             Self::Moved(height) => ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][usize::from(height - 1)],
             Self::Nonfinite => '!',

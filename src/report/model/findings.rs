@@ -8,7 +8,7 @@ use crate::family::{Family, fold};
 use crate::text::{abridge, escape, plural};
 
 const MOST_OF_A_KIND: usize = 4;
-const MOST_FAMILIES: usize = 4;
+const MOST_FAMILIES: usize = 3;
 
 pub struct FindingRow {
     pub id: String,

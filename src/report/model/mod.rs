@@ -4,6 +4,7 @@ mod drift;
 mod findings;
 mod metadata;
 pub mod numbers;
+pub mod series;
 mod structure;
 mod subtree;
 mod verdict;
@@ -11,7 +12,7 @@ mod verdict;
 pub use drift::{Drift, Level};
 pub use findings::findings;
 pub use metadata::{KeyChange, key_changes};
-pub use verdict::{breach_text, breaches, headline, pattern_counts};
+pub use verdict::{Breach, breach_text, breaches, headline, pattern_counts};
 
 use super::Style;
 use crate::catalog::Dtype;
@@ -70,7 +71,7 @@ fn likeness(tensor: &TensorDiff) -> Likeness<'_> {
 }
 
 /// The families of the `chosen` tensors; each alone, if `unfolded`.
-fn families<'a>(diff: &'a Diff, chosen: impl Iterator<Item = usize>, unfolded: bool) -> Vec<Family<'a>> {
+pub fn families<'a>(diff: &'a Diff, chosen: impl Iterator<Item = usize>, unfolded: bool) -> Vec<Family<'a>> {
     let tensors = chosen.map(|at| (at, &diff.tensors[at]));
     match unfolded {
         true => tensors.map(|(at, tensor)| Family::single(at, &tensor.name)).collect(),

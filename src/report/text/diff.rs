@@ -6,7 +6,7 @@ use super::canvas::{BOLD, Canvas, DIM, GREEN, PLAIN, RED, ink, left, right, widt
 use super::{findings, notes, table};
 use crate::comparison::Report;
 use crate::diff::{Diff, Input};
-use crate::report::model::{self, Entry, Overview, Section, numbers};
+use crate::report::model::{self, Breach, Entry, Overview, Section, numbers};
 use crate::report::{Sort, Style};
 use crate::text::plural;
 
@@ -66,17 +66,14 @@ fn inputs(canvas: &mut Canvas, diff: &Diff) -> io::Result<()> {
     Ok(())
 }
 
-/// The width of the widest name that leaves room for its note.
-fn name_column<'a>(canvas: &Canvas, rows: impl Iterator<Item = &'a Entry>) -> usize {
-    rows.filter(|row| width(&row.name) + width(&row.note) + 4 <= canvas.width)
-        .map(|row| width(&row.name))
-        .max()
-        .unwrap_or(0)
+/// The widest name that leaves room for the widest note. Longer names push their own notes along.
+fn name_column<'a>(canvas: &Canvas, rows: impl Iterator<Item = &'a Entry> + Clone) -> usize {
+    let room = canvas.width.saturating_sub(4 + rows.clone().map(|row| width(&row.note)).max().unwrap_or(0));
+    rows.map(|row| width(&row.name)).filter(|&name| name <= room).max().unwrap_or(0)
 }
 
 fn entries(canvas: &mut Canvas, kind: &str, section: &Section<Entry>, names: usize) -> io::Result<()> {
     for row in &section.rows {
-        let names = names.min(canvas.width.saturating_sub(width(&row.note) + 4));
         let name_ink = if matches!(row.sign, '+' | '-') { ink(row.sign) } else { PLAIN };
         canvas.signed(row.sign, &[(&left(&row.name, names), name_ink), ("  ", PLAIN), (&row.note, DIM)])?;
     }
@@ -112,24 +109,27 @@ fn verdict(canvas: &mut Canvas, report: &Report, style: &Style) -> io::Result<()
     if !gate.custom {
         return Ok(());
     }
-    let breaches = model::breaches(report, style.all);
+    breaches(canvas, &model::breaches(report, style.all))?;
+    canvas.line(&[(&model::headline(report), if gate.passed { GREEN.bold() } else { RED.bold() })])
+}
+
+pub(super) fn breaches(canvas: &mut Canvas, breaches: &[Breach]) -> io::Result<()> {
+    let rules = breaches.iter().map(|breach| width(&breach.rule) + 2).max().unwrap_or(0);
     for group in breaches.chunk_by(|a, b| a.rule == b.rule) {
-        let rule = format!("{}  ", group[0].rule);
-        let room = canvas.width.saturating_sub(4 + width(&rule));
+        let rule = left(&group[0].rule, rules);
         let names = group.iter().map(|breach| width(&breach.name)).max().unwrap_or(0);
-        let one_line = group.iter().all(|breach| names + width(&breach.text) <= room);
+        let one_line = names == 0 || group.iter().all(|breach| 4 + rules + names + width(&breach.text) <= canvas.width);
         for breach in group {
-            match one_line || breach.name.is_empty() {
-                true => canvas.signed(
+            if one_line {
+                canvas.signed(
                     '✗',
                     &[(&rule, RED), (&left(&breach.name, names + 2 * names.min(1)), PLAIN), (&breach.text, PLAIN)],
-                )?,
-                false => {
-                    canvas.signed('✗', &[(&rule, RED), (&breach.name, PLAIN)])?;
-                    canvas.line(&[("    ", PLAIN), (&breach.text, PLAIN)])?;
-                }
+                )?;
+            } else {
+                canvas.signed('✗', &[(&rule, RED), (&breach.name, PLAIN)])?;
+                canvas.line(&[("    ", PLAIN), (&breach.text, PLAIN)])?;
             }
         }
     }
-    canvas.line(&[(&model::headline(report), if gate.passed { GREEN.bold() } else { RED.bold() })])
+    Ok(())
 }

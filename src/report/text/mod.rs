@@ -3,6 +3,7 @@
 mod canvas;
 pub(super) mod diff;
 pub(super) mod inspect;
+pub(super) mod series;
 mod table;
 mod tree;
 

@@ -1,0 +1,250 @@
+//! Drift along a run of checkpoints.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::natural;
+use crate::checkpoint::{Checkpoint, OpenOptions};
+use crate::comparison::{Report, compare};
+use crate::diff::{Diff, Options, Summary};
+use crate::error::{Error, Result};
+use crate::family::Parts;
+use crate::figures::rel_l2;
+use crate::gate::Verdict;
+use crate::structure::{Side, Status};
+
+/// How to follow a run.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SeriesOptions {
+    /// How each pair is compared. Steps are gated only if the policy asks for more than equality.
+    pub common: Options,
+    /// How each checkpoint is opened.
+    pub open: OpenOptions,
+    /// Gate each step against the first checkpoint, not the previous one.
+    pub against_first: bool,
+}
+
+/// Drift along a run. It serializes as `stdiff.series/1`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Series {
+    schema: Schema,
+    /// The first checkpoint.
+    pub first: String,
+    /// One step for each checkpoint after it.
+    pub steps: Vec<Step>,
+    /// The drift of each family of tensors, such as `model.layers.*.mlp.up_proj.weight`.
+    pub families: Vec<Curve>,
+    /// The drift of each layer, such as `model.layers.3`.
+    pub layers: Vec<Curve>,
+    /// The first checkpoint that fails the gate.
+    pub first_failure: Option<String>,
+    /// The first in which NaN or infinity appeared.
+    pub first_nonfinite: Option<String>,
+    /// The first in which a tensor that had been moving stood still.
+    pub first_stalled: Option<String>,
+    /// Doubts about the order, and parts of the policy that had nothing to check.
+    pub warnings: Vec<String>,
+    /// The first failure, with the tensors that failed.
+    #[serde(skip)]
+    pub(crate) failure: Option<Box<Report>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Schema {
+    #[serde(rename = "stdiff.series/1")]
+    V1,
+}
+
+/// One checkpoint of a [`Series`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// Its path or address.
+    pub source: String,
+    /// Its comparison with the first checkpoint.
+    pub from_first: Summary,
+    /// Its comparison with the previous one.
+    pub from_previous: Summary,
+    /// The family that moved most since the previous one.
+    pub top_family: Option<String>,
+    /// The tensors that have NaN or infinity now, and had none before.
+    pub new_nonfinite: Vec<String>,
+    /// The tensors that moved in the previous step, and not in this one.
+    pub stalled: Vec<String>,
+    /// Its verdict, if the steps are gated.
+    pub gate: Option<Verdict>,
+}
+
+/// The relative L2 distance of some tensors, taken together, at each step.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Curve {
+    /// The family's pattern, or the layer's name.
+    pub name: String,
+    /// From the first checkpoint; `None` where that is undefined.
+    pub from_first: Vec<Option<f64>>,
+    /// From the previous one.
+    pub from_previous: Vec<Option<f64>>,
+}
+
+/// The drift of each group that `key` sorts tensors into.
+fn pooled(diff: &Diff, key: fn(&str) -> Option<String>) -> HashMap<String, Option<f64>> {
+    let mut sums = HashMap::<String, [f64; 3]>::default();
+    for (tensor, delta) in diff.tensors.iter().filter_map(|tensor| Some((tensor, tensor.drift()?))) {
+        let Some([distances, before, most]) = key(&tensor.name).map(|key| sums.entry(key).or_default()) else {
+            continue;
+        };
+        let norm = tensor.before.as_ref().and_then(|side| side.stats.as_ref()?.l2).unwrap_or(f64::NAN);
+        // A group with a new NaN has no drift to speak of.
+        let rmse = delta.rmse.filter(|_| delta.nonfinite_changed == 0).unwrap_or(f64::INFINITY);
+        (*distances, *before, *most) =
+            (*distances + rmse * rmse * delta.compared as f64, *before + norm * norm, most.max(rmse));
+    }
+    sums.into_iter().map(|(key, [distances, before, most])| (key, rel_l2(distances, before, most))).collect()
+}
+
+#[derive(Default)]
+struct Curves(BTreeMap<String, [Vec<Option<f64>>; 2]>);
+
+impl Curves {
+    /// `which` is 0 for the distance from the first checkpoint, and 1 for that from the previous.
+    fn set(&mut self, which: usize, step: usize, steps: usize, values: HashMap<String, Option<f64>>) {
+        for (name, value) in values {
+            self.0.entry(name).or_insert_with(|| [vec![None; steps], vec![None; steps]])[which][step] = value;
+        }
+    }
+
+    fn finish(self) -> Vec<Curve> {
+        let mut curves: Vec<_> = self
+            .0
+            .into_iter()
+            .map(|(name, [from_first, from_previous])| Curve { name, from_first, from_previous })
+            .collect();
+        curves.sort_by(|a, b| natural(&a.name, &b.name));
+        curves
+    }
+}
+
+/// The `checkpoint-N` folders of a trainer's output, in natural order.
+fn checkpoints_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder
+        .read_dir()
+        .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
+        .map_err(|error| Error::from(error).in_file(folder.display()))?;
+    let step = |path: &Path| path.file_name()?.to_str()?.strip_prefix("checkpoint-")?.parse::<u64>().ok();
+    let mut paths: Vec<_> = entries.iter().map(|entry| entry.path()).filter(|path| step(path).is_some()).collect();
+    paths.sort_by_key(|path| step(path));
+    Ok(paths)
+}
+
+/// Compares each of `sources` with the first and with the previous one. A single source is a
+/// trainer's output folder. No more than three checkpoints are open at a time.
+///
+/// # Errors
+/// If there are fewer than two checkpoints, or one of the comparisons has no verdict.
+pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<Series> {
+    let sources = match sources {
+        [folder] if folder.as_ref().is_dir() => checkpoints_in(folder.as_ref())?,
+        _ => sources.iter().map(|source| source.as_ref().to_owned()).collect(),
+    };
+    let [first, rest @ ..] = &sources[..] else { return Err(too_few()) };
+    if rest.is_empty() {
+        return Err(too_few());
+    }
+    let first = Checkpoint::open_with(first, &options.open)?;
+    let (mut families, mut layers, mut steps, mut failure) =
+        (Curves::default(), Curves::default(), Vec::<Step>::new(), None);
+    let (mut previous, mut moving, mut warnings) = (None, HashSet::default(), Vec::new());
+    for (step, source) in rest.iter().enumerate() {
+        let current = Checkpoint::open_with(source, &options.open)?;
+        let (mut summaries, mut gate) = (Vec::new(), None);
+        let mut take = |which: usize, report: &Report| {
+            families.set(which, step, rest.len(), pooled(&report.diff, |name| Some(Parts::of(name).starred())));
+            layers.set(which, step, rest.len(), pooled(&report.diff, |name| Parts::of(name).layer()));
+            summaries.push(report.diff.summary.clone());
+            if options.common.policy.is_custom() && options.against_first == (which == 0) {
+                gate = Some(report.gate.clone());
+                warnings.extend(report.gate.warnings.iter().filter(|_| step == 0).cloned());
+                if !report.gate.passed {
+                    failure.get_or_insert_with(|| Box::new(violators(report)));
+                }
+            }
+        };
+        let mut report = compare(&first, &current, &options.common)?;
+        take(0, &report);
+        if let Some(previous) = &previous {
+            drop(report);
+            report = compare(previous, &current, &options.common)?;
+        }
+        take(1, &report);
+
+        let named = |keep: &dyn Fn(&crate::TensorDiff) -> bool| {
+            report
+                .diff
+                .tensors
+                .iter()
+                .filter(|tensor| keep(tensor))
+                .map(|tensor| tensor.name.clone())
+                .collect::<Vec<_>>()
+        };
+        let nonfinite = |side: &Option<Side>| side.as_ref().is_some_and(|side| side.nonfinite() > 0);
+        let drifts = families
+            .0
+            .iter()
+            .filter_map(|(name, [_, from_previous])| Some((name, from_previous[step].filter(|&drift| drift > 0.0)?)));
+        steps.push(Step {
+            source: current.source().to_owned(),
+            from_previous: summaries.remove(1),
+            from_first: summaries.remove(0),
+            top_family: drifts.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name.clone()),
+            new_nonfinite: named(&|tensor| nonfinite(&tensor.after) && !nonfinite(&tensor.before)),
+            stalled: named(&|tensor| {
+                tensor.status == Status::Unchanged && moving.contains(&tensor.name) && !nonfinite(&tensor.after)
+            }),
+            gate,
+        });
+        moving = named(&|tensor| tensor.moved()).into_iter().collect();
+        previous = Some(current);
+    }
+
+    let names: Vec<&str> = [first.source()].into_iter().chain(steps.iter().map(|step| &*step.source)).collect();
+    if let Some(pair) = names.windows(2).find(|pair| natural(pair[0], pair[1]).is_gt()) {
+        let [earlier, later] = [pair[0], pair[1]].map(crate::text::escape);
+        warnings.push(format!("the checkpoints are not in natural order: {earlier} comes before {later}"));
+    }
+    let earliest =
+        |happened: fn(&Step) -> bool| steps.iter().find(|step| happened(step)).map(|step| step.source.clone());
+    Ok(Series {
+        schema: Schema::V1,
+        first: first.source().to_owned(),
+        first_failure: earliest(|step| step.gate.as_ref().is_some_and(|gate| !gate.passed)),
+        first_nonfinite: earliest(|step| !step.new_nonfinite.is_empty()),
+        first_stalled: earliest(|step| !step.stalled.is_empty()),
+        families: families.finish(),
+        layers: layers.finish(),
+        steps,
+        warnings,
+        failure,
+    })
+}
+
+fn too_few() -> Error {
+    Error::usage(
+        "a series needs two checkpoints or more",
+        "give them in order, or give one folder that holds checkpoint-N folders",
+    )
+}
+
+/// A report with only the tensors that failed.
+fn violators(report: &Report) -> Report {
+    let failed: HashSet<_> = report.gate.violations.iter().filter_map(|violation| violation.tensor.as_ref()).collect();
+    let mut kept = report.clone();
+    kept.diff.tensors.retain(|tensor| failed.contains(&tensor.name));
+    kept.diff.tensors.shrink_to_fit();
+    kept
+}
