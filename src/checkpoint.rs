@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::catalog::{Catalog, natural};
+use crate::catalog::{self, Catalog};
 use crate::error::Result;
 use crate::format::{self, Contents, Dir, Tensor};
 use crate::quantized;
@@ -28,7 +28,8 @@ pub struct OpenOptions {
 /// A model checkpoint. Opening one reads headers alone; values are read when they are compared.
 pub struct Checkpoint {
     source: String,
-    catalog: Catalog,
+    /// Built when it is first asked for; a comparison does not need this second list.
+    catalog: OnceLock<Catalog>,
     pub(crate) revision: Option<String>,
     pub(crate) raw: bool,
     /// Its tensors are in the catalog's order.
@@ -83,10 +84,8 @@ impl Checkpoint {
     fn new(source: String, revision: Option<String>, mut contents: Contents, raw: bool) -> Result<Self> {
         format::check_whole(&contents, &source)?;
         contents.tensors.iter_mut().enumerate().for_each(|(position, tensor)| tensor.position = position);
-        contents.tensors.sort_by(|a, b| natural(a.name(), b.name()));
-        let descriptors = contents.tensors.iter().map(|tensor| tensor.descriptor.clone()).collect();
-        let catalog = Catalog::new(descriptors).map_err(|error| error.in_file(&source))?;
-        Ok(Self { source, catalog, revision, raw, contents })
+        catalog::put_in_order(&mut contents.tensors, Tensor::name).map_err(|error| error.in_file(&source))?;
+        Ok(Self { source, catalog: OnceLock::new(), revision, raw, contents })
     }
 
     /// The path or address that was opened, without any password or query.
@@ -96,7 +95,8 @@ impl Checkpoint {
 
     /// Its tensors.
     pub fn catalog(&self) -> &Catalog {
-        &self.catalog
+        let descriptors = || self.tensors().iter().map(|tensor| tensor.descriptor.clone()).collect();
+        self.catalog.get_or_init(|| Catalog::new(descriptors()).expect("the names were checked on opening"))
     }
 
     /// The keys and values in its headers.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use dtype::Dtype;
-pub(crate) use order::natural;
+pub(crate) use order::{natural, sort_by_name};
 
 use crate::error::{Error, Result};
 
@@ -159,17 +159,20 @@ impl TryFrom<Vec<TensorDescriptor>> for Catalog {
     }
 }
 
+/// Sorts tensors into natural name order, and fails if a name is repeated.
+pub(crate) fn put_in_order<T>(tensors: &mut [T], name: fn(&T) -> &str) -> Result<()> {
+    sort_by_name(tensors, name);
+    let repeated = tensors.windows(2).find(|pair| name(&pair[0]) == name(&pair[1]));
+    repeated.map_or(Ok(()), |pair| Err(Error::invalid("the name is repeated").of_tensor(name(&pair[0]))))
+}
+
 impl Catalog {
     /// Sorts descriptors into a catalog.
     ///
     /// # Errors
     /// If a name is repeated.
     pub fn new(mut tensors: Vec<TensorDescriptor>) -> Result<Self> {
-        tensors.sort_by(|a, b| natural(&a.name, &b.name));
-        match tensors.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            Some(pair) => Err(Error::invalid("the name is repeated").of_tensor(&pair[0].name)),
-            None => Ok(Self(tensors)),
-        }
+        put_in_order(&mut tensors, TensorDescriptor::name).map(|()| Self(tensors))
     }
 
     /// Every tensor, in natural name order.

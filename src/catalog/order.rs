@@ -23,6 +23,22 @@ pub(crate) fn natural(a: &str, b: &str) -> Ordering {
     x.len().cmp(&y.len()).then_with(|| a.cmp(b))
 }
 
+/// Sorts into natural order. The items may be large, so it is their numbers that are sorted.
+pub(crate) fn sort_by_name<T>(items: &mut [T], name: fn(&T) -> &str) {
+    let mut order: Vec<(&str, usize)> = items.iter().map(name).zip(0..).collect();
+    order.sort_by(|a, b| natural(a.0, b.0));
+    let mut order: Vec<usize> = order.into_iter().map(|(_, from)| from).collect();
+    for start in 0..order.len() {
+        let mut at = start;
+        while order[at] != start {
+            let from = std::mem::replace(&mut order[at], at);
+            items.swap(at, from);
+            at = from;
+        }
+        order[at] = at;
+    }
+}
+
 /// Takes the leading digits, and returns them without leading zeros.
 fn take_number<'a>(text: &mut &'a [u8]) -> &'a [u8] {
     let digits;

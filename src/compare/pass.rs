@@ -9,6 +9,7 @@ use crate::workers;
 
 /// Elements in one task: enough that handing it to a thread costs nothing.
 const TASK: u64 = 1 << 19;
+const MOST_JOBS_IN_TASK: u64 = 128;
 /// Bytes of the wider side in one read. Both sides' reads stay in the L2 cache.
 const READ_BYTES: usize = 128 << 10;
 
@@ -98,32 +99,35 @@ impl Job {
 impl Pass<'_> {
     /// Runs the jobs, and hands over each one's sums in order.
     pub(super) fn run(self, jobs: &[Job], mut accept: impl FnMut(usize, Sums) + Send) -> Result<()> {
-        let (mut ends, mut tasks, mut total) = (Vec::with_capacity(jobs.len()), 0, 0u64);
-        for job in jobs {
+        // A task starts at a job and an element. It is one cut of a large job, or several small jobs.
+        let (mut tasks, mut load, mut total) = (Vec::<(usize, u64)>::new(), TASK, 0u64);
+        for (index, job) in jobs.iter().enumerate() {
             job.against.iter().chain([&job.values]).for_each(|view| view.announce());
-            tasks += job.count.div_ceil(TASK).max(1) as usize;
             total = total.saturating_add(job.bytes(job.count));
-            ends.push(tasks);
+            let weight = job.count.max(TASK / MOST_JOBS_IN_TASK);
+            load = load.saturating_add(weight);
+            if load > TASK {
+                tasks.extend((0..weight).step_by(TASK as usize).map(|first| (index, first)));
+                load = weight;
+            }
         }
-        let locate = |task: usize| {
-            let job = ends.partition_point(|&end| end <= task);
-            (job, (task - job.checked_sub(1).map_or(0, |previous| ends[previous])) as u64 * TASK)
-        };
+        let jobs_of =
+            |task: usize| tasks[task].0..tasks.get(task + 1).map_or(jobs.len(), |next| next.0.max(tasks[task].0 + 1));
+        let work = |task| jobs[jobs_of(task)].iter().map(|job| job.task(tasks[task].1)).collect::<Result<Vec<_>>>();
         let (mut open, mut done) = (Sums::default(), 0u64);
-        let work = |task| {
-            let (job, first) = locate(task);
-            jobs[job].task(first)
-        };
-        workers::run(self.threads, tasks, work, |task, sums| {
-            let (job, first) = locate(task);
-            match first {
-                0 => open = sums,
-                _ => open.merge(sums),
+        workers::run(self.threads, tasks.len(), work, |task, parts| {
+            let first = tasks[task].1;
+            for (index, sums) in jobs_of(task).zip(parts) {
+                match first {
+                    0 => open = sums,
+                    _ => open.merge(sums),
+                }
+                let left = jobs[index].count - first;
+                if left <= TASK {
+                    accept(index, std::mem::take(&mut open));
+                }
+                done = done.saturating_add(jobs[index].bytes(left.min(TASK)));
             }
-            if task + 1 == ends[job] {
-                accept(job, std::mem::take(&mut open));
-            }
-            done = done.saturating_add(jobs[job].bytes(TASK.min(jobs[job].count - first)));
             self.report(done, total);
         })
     }

@@ -12,7 +12,7 @@ pub use options::Options;
 pub use summary::{Input, Summary, Totals};
 
 use crate::align::{self, Pairing, RenameRule};
-use crate::catalog::natural;
+use crate::catalog::sort_by_name;
 use crate::checkpoint::Checkpoint;
 use crate::compare::{self, Row};
 use crate::error::Result;
@@ -75,7 +75,7 @@ pub(crate) fn run(before: &Checkpoint, after: &Checkpoint, options: &Options) ->
         rows.iter().map(|row| row.diff.names()).chain(unread.iter().map(|pairing| pairing.names())).collect();
     let (patterns, total) = (policy.coverage(&all)?, all.len());
     rows.retain(|row| policy.selects(row.diff.names()));
-    sort(&mut rows);
+    sort_by_name(&mut rows, |row| &row.diff.name);
 
     let (findings, skipped) = explain::findings(&rows, policy.cast.as_ref(), options.explain, pass)?;
     notes.extend(skipped);
@@ -114,19 +114,4 @@ fn select<'a>(pairings: Vec<Pairing<'a>>, policy: &Policy, by_content: bool) -> 
         rest.into_iter().partition(|pairing| place(pairing, false).is_some_and(|key| sought.contains(&key)));
     wanted.extend(twins);
     (wanted, unread)
-}
-
-/// Into natural name order. Rows are large, so it is their numbers that are sorted.
-fn sort(rows: &mut [Row]) {
-    let mut order: Vec<usize> = (0..rows.len()).collect();
-    order.sort_by(|&a, &b| natural(&rows[a].diff.name, &rows[b].diff.name));
-    for start in 0..order.len() {
-        let mut at = start;
-        while order[at] != start {
-            let from = std::mem::replace(&mut order[at], at);
-            rows.swap(at, from);
-            at = from;
-        }
-        order[at] = at;
-    }
 }

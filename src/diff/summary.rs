@@ -60,7 +60,7 @@ pub struct Input {
 
 impl Input {
     pub(crate) fn new(checkpoint: &Checkpoint) -> Self {
-        let (totals, dtypes) = Totals::of(checkpoint.catalog().tensors().iter());
+        let (totals, dtypes) = Totals::of(checkpoint.tensors().iter().map(|tensor| &tensor.descriptor));
         let (source, revision) = (checkpoint.source().to_owned(), checkpoint.revision.clone());
         Self { source, revision, totals, dtypes, malformed: checkpoint.contents.malformed.clone() }
     }

@@ -49,7 +49,7 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
         let storage = Storage::new(member.clone(), data + start, end - start);
         placed.push((data + start, data + end, Tensor::stored(&name, dtype, &entry.shape, storage, store)?));
     }
-    placed.sort_by_key(|&(start, end, _)| (start, end));
+    placed.sort_by_cached_key(|&(start, end, _)| (start, end));
 
     let (mut covered, mut last, mut gaps) = (data, "", 0);
     for (start, end, tensor) in placed.iter().filter(|(start, end, _)| start < end) {

@@ -1,5 +1,7 @@
 //! The element types that the vector kernel loads straight from a read buffer.
 
+use std::any::TypeId;
+
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -16,6 +18,18 @@ pub(super) trait Lane: bytemuck::Pod {
         let mut vector = S::f32s::splat(simd, 0.0);
         vector.as_mut_slice().iter_mut().zip(values).for_each(|(lane, value)| *lane = value.get());
         vector
+    }
+
+    /// Two vectors' worth, in the same order as `Other` loads them beside this type.
+    #[inline(always)]
+    fn load_two<S: Simd, Other: Lane>(simd: S, values: &[Self]) -> [S::f32s; 2] {
+        if TypeId::of::<(Self, Other)>() == TypeId::of::<(bf16, bf16)>() {
+            // The even and the odd elements, for one instruction each.
+            let pairs: S::u32s = S::u16s::from_slice(simd, bytemuck::cast_slice(values)).bitcast();
+            return [S::f32s::from_bits(pairs << 16), S::f32s::from_bits(pairs & 0xffff_0000)];
+        }
+        let (first, second) = values.split_at(S::f32s::LEN);
+        [Self::load(simd, first), Self::load(simd, second)]
     }
 }
 

@@ -7,6 +7,7 @@
 mod elements;
 mod float;
 mod lanes;
+mod marks;
 mod moments;
 mod plain;
 mod profile;

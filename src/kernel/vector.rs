@@ -1,12 +1,15 @@
 //! The vector kernel, written once for every instruction set.
 //!
 //! Everything here is `#[inline(always)]`, because code gets a target's instructions only when it
-//! is inlined into `dispatch!`. A loop adds to each accumulator once: AVX2 has too few registers
-//! for them all, and two dependent updates of a spilled one would set the pace.
+//! is inlined into `dispatch!`. Sums and extremes are separate loops: together they need more
+//! registers than AVX2 has.
+
+use std::any::TypeId;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::lanes::Lane;
+use super::marks::{Marks, equal, marks};
 use super::{Gap, Moments, PairMoments, Tolerance, level};
 
 /// The whole vectors of `values`, and the rest padded with zeros, which add nothing to a sum.
@@ -33,66 +36,66 @@ fn padded<S: Simd>(simd: S, rest: &[f32]) -> S::f32s {
     vector
 }
 
-/// One side's running sums, extremes and zeros.
-struct Side<S: Simd> {
+/// One side's running sums.
+struct Sums<S: Simd> {
     sum: S::f64s,
     squares: S::f64s,
-    min: S::f32s,
-    max: S::f32s,
-    zeros: S::i32s,
 }
 
-impl<S: Simd> Side<S> {
+impl<S: Simd> Sums<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
-        let (zero, infinity) = (S::f64s::splat(simd, 0.0), S::f32s::splat(simd, f32::INFINITY));
-        Self { sum: zero, squares: zero, min: infinity, max: -infinity, zeros: S::i32s::splat(simd, 0) }
+        Self { sum: S::f64s::splat(simd, 0.0), squares: S::f64s::splat(simd, 0.0) }
     }
 
-    /// Takes a vector in, and returns it widened.
     #[inline(always)]
-    fn add(&mut self, values: S::f32s) -> (S::f64s, S::f64s) {
-        self.min = self.min.min(values);
-        self.max = self.max.max(values);
-        self.zeros -= values.simd_eq(0.0).to_vector();
-        let (low, high) = values.widen();
+    fn add(&mut self, low: S::f64s, high: S::f64s) {
         self.sum += low + high;
-        self.squares += low.mul_add(low, high * high);
-        (low, high)
+        self.squares = high.mul_add(high, low.mul_add(low, self.squares));
     }
 
-    /// Takes in what whole vectors left over. `None` if an element was not finite.
     #[inline(always)]
-    fn finish<T: Lane>(self, values: &[T]) -> Option<Moments> {
-        let (mut sum, mut squares) = (self.sum.reduce_sum(), self.squares.reduce_sum());
-        let (mut min, mut max, mut zeros) =
-            (self.min.reduce_min(), self.max.reduce_max(), self.zeros.reduce_sum() as u64);
-        for value in values.chunks_exact(S::f32s::LEN).remainder().iter().map(|value| value.get()) {
-            (sum, squares) = (sum + f64::from(value), squares + f64::from(value).powi(2));
-            (min, max, zeros) = (min.min(value), max.max(value), zeros + u64::from(value == 0.0));
-        }
-        let (mut pivot, mut offset) = (0.0, sum / values.len() as f64);
-        let mut deviations = squares - sum * offset;
-        if min == max {
-            (pivot, offset, deviations) = (min.into(), 0.0, 0.0);
-        } else if deviations < 1e-4 * squares {
-            // The subtraction has cancelled more than four digits.
-            pivot = f64::from(offset as f32);
-            (offset, deviations) = centred(values, pivot);
-        }
-        let (min, max, finite) = (min.into(), max.into(), values.len() as u64);
-        squares.is_finite().then_some(Moments {
-            finite,
-            pivot,
-            offset,
-            deviations,
-            squares,
-            min,
-            max,
-            zeros,
-            ..Moments::default()
-        })
+    fn reduce(self) -> [f64; 2] {
+        [self.sum.reduce_sum(), self.squares.reduce_sum()]
     }
+}
+
+/// Splits off what does not fill a vector of 16-bit lanes.
+#[inline(always)]
+fn split<S: Simd, T>(values: &[T]) -> (&[T], &[T]) {
+    values.split_at(values.len() - values.len() % S::u16s::LEN)
+}
+
+/// One side's statistics, from the sums over its whole vectors. `None` if an element is not finite.
+#[inline(always)]
+fn finish<S: Simd, T: Lane>(simd: S, values: &[T], [mut sum, mut squares]: [f64; 2]) -> Option<Moments> {
+    let (whole, rest) = split::<S, T>(values);
+    let Marks { mut min, mut max, mut zeros } = marks(simd, whole);
+    for value in rest.iter().map(|value| value.get()) {
+        (sum, squares) = (sum + f64::from(value), squares + f64::from(value).powi(2));
+        (min, max, zeros) = (min.min(value), max.max(value), zeros + u64::from(value == 0.0));
+    }
+    let (mut pivot, mut offset) = (0.0, sum / values.len() as f64);
+    let mut deviations = squares - sum * offset;
+    if min == max {
+        (pivot, offset, deviations) = (min.into(), 0.0, 0.0);
+    } else if deviations < 1e-4 * squares {
+        // The subtraction has cancelled more than four digits.
+        pivot = f64::from(offset as f32);
+        (offset, deviations) = centred(values, pivot);
+    }
+    let (min, max, finite) = (min.into(), max.into(), values.len() as u64);
+    squares.is_finite().then_some(Moments {
+        finite,
+        pivot,
+        offset,
+        deviations,
+        squares,
+        min,
+        max,
+        zeros,
+        ..Moments::default()
+    })
 }
 
 /// The mean's offset from `pivot`, the `f32` nearest to it, and the squared deviations.
@@ -113,40 +116,53 @@ fn centred<T: Lane>(values: &[T], pivot: f64) -> (f64, f64) {
 /// `None` if an element is not finite.
 #[inline(always)]
 pub(super) fn describe<S: Simd, T: Lane>(simd: S, values: &[T]) -> Option<Moments> {
-    let mut side = Side::new(simd);
-    for vector in values.chunks_exact(S::f32s::LEN) {
-        side.add(T::load(simd, vector));
+    // Two sets of sums, because one would wait for its own last addition.
+    let (mut first, mut second) = (Sums::new(simd), Sums::new(simd));
+    for vectors in values.chunks_exact(S::u16s::LEN) {
+        let [(a, b), (c, d)] = T::load_two::<S, T>(simd, vectors).map(
+            #[inline(always)]
+            |vector| vector.widen(),
+        );
+        first.add(a, b);
+        second.add(c, d);
     }
-    side.finish(values)
+    let (first, second) = (first.reduce(), second.reduce());
+    finish(simd, values, [first[0] + second[0], first[1] + second[1]])
 }
 
 /// `None` if an element is not finite. Positions and tolerances are left to the caller.
 #[inline(always)]
 pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &[Y]) -> Option<PairMoments> {
-    let (mut old, mut new, mut equal) = (Side::new(simd), Side::new(simd), S::i32s::splat(simd, 0));
-    let [mut distances, mut squares, mut peak] = [S::f64s::splat(simd, 0.0); 3];
-    let (xs, ys) = (before.chunks_exact(S::f32s::LEN), after.chunks_exact(S::f32s::LEN));
-    let rest = xs.remainder().iter().zip(ys.remainder());
-    for (x, y) in xs.zip(ys) {
-        let (x, y) = (X::load(simd, x), Y::load(simd, y));
-        equal -= x.simd_eq(y).to_vector();
-        let ((x0, x1), (y0, y1)) = (old.add(x), new.add(y));
-        let (low, high) = ((y0 - x0).abs(), (y1 - x1).abs());
-        distances += low + high;
-        squares += low.mul_add(low, high * high);
-        peak = peak.max(low.max(high));
+    let (mut old, mut new, mut apart, mut peak) =
+        (Sums::new(simd), Sums::new(simd), Sums::new(simd), S::f64s::splat(simd, 0.0));
+    let ((xs, x_rest), (ys, y_rest)) = (split::<S, X>(before), split::<S, Y>(after));
+    for (x, y) in xs.chunks_exact(S::u16s::LEN).zip(ys.chunks_exact(S::u16s::LEN)) {
+        let (x, y) = (X::load_two::<S, Y>(simd, x), Y::load_two::<S, X>(simd, y));
+        for half in 0..2 {
+            let ((x0, x1), (y0, y1)) = (x[half].widen(), y[half].widen());
+            let (low, high) = ((y0 - x0).abs(), (y1 - x1).abs());
+            old.add(x0, x1);
+            new.add(y0, y1);
+            apart.add(low, high);
+            peak = peak.max(low.max(high));
+        }
     }
-    let (old, new) = (old.finish(before)?, new.finish(after)?);
+    let (old, new, [distances, squares], max_abs) = (old.reduce(), new.reduce(), apart.reduce(), peak.reduce_max());
+    let (old, new) = (finish(simd, before, old)?, finish(simd, after, new)?);
+    // 0 and −0 are the only equal finite values whose bits differ.
+    let by_bits = size_of::<X>() == 2 && TypeId::of::<X>() == TypeId::of::<Y>() && old.zeros.min(new.zeros) == 0;
+    let (finite, changed) = (old.finite, old.finite - equal(simd, xs, ys, by_bits));
     let mut gap = Gap {
-        finite: old.finite,
-        changed: old.finite - equal.reduce_sum() as u64,
-        max_abs: peak.reduce_max(),
-        distances: distances.reduce_sum(),
-        squares: squares.reduce_sum(),
+        finite,
+        changed,
+        max_abs,
+        distances,
+        squares,
         before_squares: old.squares,
         after_squares: new.squares,
         ..Gap::default()
     };
+    let rest = x_rest.iter().zip(y_rest);
     for distance in rest.map(|(x, y)| (f64::from(y.get()) - f64::from(x.get())).abs()) {
         gap.changed -= u64::from(distance == 0.0);
         (gap.max_abs, gap.distances, gap.squares) =

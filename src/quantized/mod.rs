@@ -81,7 +81,13 @@ impl Scheme {
 
 /// Replaces the parts of each quantized weight by the weight.
 pub(crate) fn decode(contents: &mut Contents, dir: Option<Dir>) -> Result<()> {
-    let has_parts = |scheme: &Scheme| contents.tensors.iter().any(|tensor| scheme.stem(tensor.name()).is_some());
+    let suspects: Vec<_> = contents
+        .tensors
+        .iter()
+        .map(Tensor::name)
+        .filter(|name| !name.ends_with(".weight") && !name.ends_with(".bias"))
+        .collect();
+    let has_parts = |scheme: &Scheme| suspects.iter().any(|name| scheme.stem(name).is_some());
     let present: Vec<&Scheme> = SCHEMES.into_iter().chain([&UNKNOWN]).filter(|scheme| has_parts(scheme)).collect();
     let declared =
         contents.configs.values().chain(contents.metadata.keys()).any(|text| text.contains("quantization_config"));

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use super::Store;
+use super::{Store, joined};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The most recently opened files. A checkpoint may have more shards than a process may hold open.
@@ -112,10 +112,17 @@ impl Store for LocalFile {
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        self.handle().and_then(|file| read_at(&file, offset, out)).or_else(|error| {
-            self.verify()?;
-            Err(Error::from(error).in_file(&self.name))
-        })
+        let read = |offset, out: &mut [u8]| {
+            self.handle().and_then(|file| read_at(&file, offset, out)).or_else(|error| {
+                self.verify()?;
+                Err(Error::from(error).in_file(&self.name))
+            })
+        };
+        match out.len() {
+            0 => Ok(()),
+            1..=joined::SMALL => joined::read(self.id, self.len(), offset, out, read),
+            _ => read(offset, out),
+        }
     }
 
     fn verify(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod file;
+mod joined;
 mod local;
 mod reader;
 #[cfg(feature = "remote")]

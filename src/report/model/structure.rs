@@ -139,7 +139,7 @@ fn retyped(diff: &Diff) -> Vec<Entry> {
     }
     let rows =
         groups.into_iter().flat_map(|(dtypes, members)| match &families(diff, members.iter().copied(), false)[..] {
-            few if few.len() <= 2 => {
+            few if few.len() <= 2 && diff.summary.retyped * 2 <= diff.tensors.len() => {
                 few.iter().map(|family| entry('±', family, format!("{}{dtypes}", times(family)))).collect()
             }
             _ => {
