@@ -175,7 +175,10 @@ impl Delta {
             rmse: root(gap.squares / count, gap.max_abs),
             rel_l2: rel_l2(gap.squares, gap.before_squares, gap.max_abs),
             cosine: cosine(),
-            mean: moved(|stats| stats.mean),
+            // From the parts, which keep the digits that a 64-bit integer's mean would lose.
+            mean: moved(|stats| stats.mean).and_then(|_| {
+                finite((moments.after.pivot - moments.before.pivot) + (moments.after.offset - moments.before.offset))
+            }),
             std: moved(|stats| stats.std),
             min: moved(|stats| stats.min),
             max: moved(|stats| stats.max),

@@ -30,7 +30,9 @@ pub(crate) fn changes(before: &Contents, after: &Contents) -> Vec<MetadataChange
 }
 
 fn differing(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>) -> Vec<MetadataChange> {
-    let same_json = |a: &str, b: &str| json::canonical(a).is_some_and(|a| Some(a) == json::canonical(b));
+    let same_json = |a: &str, b: &str| {
+        json::canonical(a).is_some_and(|a| Some(a) == json::canonical(b)) && long_numbers(a) == long_numbers(b)
+    };
     let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let changed = keys
         .into_iter()
@@ -42,4 +44,9 @@ fn differing(before: &BTreeMap<String, String>, after: &BTreeMap<String, String>
             after: after.get(key).cloned(),
         })
         .collect()
+}
+
+/// The runs of digits that parsing could round, such as a 128-bit seed.
+fn long_numbers(text: &str) -> BTreeSet<&str> {
+    text.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() > 19).collect()
 }

@@ -14,7 +14,8 @@ use crate::error::{Error, Result};
 use crate::family::Parts;
 use crate::figures::rel_l2;
 use crate::gate::Verdict;
-use crate::structure::{Side, Status};
+use crate::structure::{Side, Status, TensorDiff};
+use crate::text::{escape, some_of};
 
 /// How to follow a run.
 #[derive(Debug, Clone, Default)]
@@ -72,7 +73,7 @@ pub struct Step {
     pub from_previous: Summary,
     /// The family that moved most since the previous one.
     pub top_family: Option<String>,
-    /// The tensors that have NaN or infinity now, and had none before.
+    /// The tensors that have more NaN, or more infinite values, than before.
     pub new_nonfinite: Vec<String>,
     /// The tensors that moved in the previous step, and not in this one.
     pub stalled: Vec<String>,
@@ -131,7 +132,7 @@ impl Curves {
 }
 
 /// The `checkpoint-N` folders of a trainer's output, in natural order.
-fn checkpoints_in(folder: &Path) -> Result<Vec<PathBuf>> {
+fn checkpoints_in(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let entries = folder
         .read_dir()
         .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
@@ -139,6 +140,15 @@ fn checkpoints_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let step = |path: &Path| path.file_name()?.to_str()?.strip_prefix("checkpoint-")?.parse::<u64>().ok();
     let mut paths: Vec<_> = entries.iter().map(|entry| entry.path()).filter(|path| step(path).is_some()).collect();
     paths.sort_by_key(|path| step(path));
+    let names = entries
+        .iter()
+        .filter(|entry| step(&entry.path()).is_none())
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let mut others: Vec<_> = names.filter(|name| name.starts_with("checkpoint-")).collect();
+    others.sort();
+    warnings.extend(
+        (!others.is_empty()).then(|| format!("passed over, having no step number: {}", escape(&some_of(&others, 5)))),
+    );
     Ok(paths)
 }
 
@@ -148,18 +158,19 @@ fn checkpoints_in(folder: &Path) -> Result<Vec<PathBuf>> {
 /// # Errors
 /// If there are fewer than two checkpoints, or one of the comparisons has no verdict.
 pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<Series> {
+    let mut warnings = Vec::new();
     let sources = match sources {
-        [folder] if folder.as_ref().is_dir() => checkpoints_in(folder.as_ref())?,
+        [folder] if folder.as_ref().is_dir() => checkpoints_in(folder.as_ref(), &mut warnings)?,
         _ => sources.iter().map(|source| source.as_ref().to_owned()).collect(),
     };
-    let [first, rest @ ..] = &sources[..] else { return Err(too_few()) };
-    if rest.is_empty() {
-        return Err(too_few());
-    }
+    let Some((first, rest @ [_, ..])) = sources.split_first() else {
+        let advice = "give them in order, or give one folder that holds checkpoint-N folders";
+        return Err(Error::usage("a series needs two checkpoints or more", advice));
+    };
     let first = Checkpoint::open_with(first, &options.open)?;
     let (mut families, mut layers, mut steps, mut failure) =
         (Curves::default(), Curves::default(), Vec::<Step>::new(), None);
-    let (mut previous, mut moving, mut warnings) = (None, HashSet::default(), Vec::new());
+    let (mut previous, mut moving) = (None, HashSet::default());
     for (step, source) in rest.iter().enumerate() {
         let current = Checkpoint::open_with(source, &options.open)?;
         let (mut summaries, mut gate) = (Vec::new(), None);
@@ -183,7 +194,7 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
         }
         take(1, &report);
 
-        let named = |keep: &dyn Fn(&crate::TensorDiff) -> bool| {
+        let named = |keep: &dyn Fn(&TensorDiff) -> bool| {
             report
                 .diff
                 .tensors
@@ -192,7 +203,9 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
                 .map(|tensor| tensor.name.clone())
                 .collect::<Vec<_>>()
         };
-        let nonfinite = |side: &Option<Side>| side.as_ref().is_some_and(|side| side.nonfinite() > 0);
+        let nonfinite = |side: &Option<Side>| {
+            side.as_ref().and_then(|side| side.stats.as_ref()).map_or((0, 0), |stats| (stats.nan, stats.inf))
+        };
         let drifts = families
             .0
             .iter()
@@ -202,9 +215,12 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
             from_previous: summaries.remove(1),
             from_first: summaries.remove(0),
             top_family: drifts.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name.clone()),
-            new_nonfinite: named(&|tensor| nonfinite(&tensor.after) && !nonfinite(&tensor.before)),
+            new_nonfinite: named(&|tensor| {
+                let (old, new) = (nonfinite(&tensor.before), nonfinite(&tensor.after));
+                new.0 > old.0 || new.1 > old.1
+            }),
             stalled: named(&|tensor| {
-                tensor.status == Status::Unchanged && moving.contains(&tensor.name) && !nonfinite(&tensor.after)
+                tensor.status == Status::Unchanged && moving.contains(&tensor.name) && nonfinite(&tensor.after).0 == 0
             }),
             gate,
         });
@@ -214,7 +230,7 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
 
     let names: Vec<&str> = [first.source()].into_iter().chain(steps.iter().map(|step| &*step.source)).collect();
     if let Some(pair) = names.windows(2).find(|pair| natural(pair[0], pair[1]).is_gt()) {
-        let [earlier, later] = [pair[0], pair[1]].map(crate::text::escape);
+        let [earlier, later] = [pair[0], pair[1]].map(escape);
         warnings.push(format!("the checkpoints are not in natural order: {earlier} comes before {later}"));
     }
     let earliest =
@@ -231,13 +247,6 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
         warnings,
         failure,
     })
-}
-
-fn too_few() -> Error {
-    Error::usage(
-        "a series needs two checkpoints or more",
-        "give them in order, or give one folder that holds checkpoint-N folders",
-    )
 }
 
 /// A report with only the tensors that failed.

@@ -89,6 +89,9 @@ pub struct TensorDiff {
     pub reason: Option<String>,
     /// For a pair with two names: what paired them.
     pub renamed_by: Option<RenamedBy>,
+    /// For an added or removed tensor: one that stayed, and that it equals on its own side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tied_to: Option<String>,
     /// Whether an adapter was merged into BEFORE's tensor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adapted: bool,
@@ -135,6 +138,7 @@ impl TensorDiff {
             reason: None,
             renamed_by,
             adapted: before.is_some_and(|tensor| tensor.unmerged.is_some()),
+            tied_to: None,
             profile: None,
         }
     }

@@ -20,6 +20,7 @@ const WRAPPERS: [&str; 8] = [
     "_forward_module.",
     "0.auto_model.",
 ];
+const ROOTS: [&str; 2] = ["model.", "transformer."];
 const SPELLINGS: [(&str, &str); 4] = [
     ("gamma", "weight"),
     ("beta", "bias"),
@@ -119,11 +120,30 @@ impl<'a> Side<'a> {
 
 /// Indices into `removed` and `added` that are one tensor.
 pub(super) fn pair(removed: &[Leftover], added: &[Leftover]) -> Vec<(usize, usize)> {
+    let mut pairs = pair_by(plain, removed, added);
+    if pairs.len() < removed.len().min(added.len()) {
+        // A model's own prefix is taken off last, because names with and without it can be different tensors.
+        let taken: [HashSet<usize>; 2] =
+            [pairs.iter().map(|pair| pair.0).collect(), pairs.iter().map(|pair| pair.1).collect()];
+        let [(old, removed), (new, added)]: [(Vec<usize>, Vec<Leftover>); 2] =
+            [(removed, &taken[0]), (added, &taken[1])]
+                .map(|(side, taken)| side.iter().copied().enumerate().filter(|(at, _)| !taken.contains(at)).unzip());
+        pairs.extend(pair_by(unrooted, &removed, &added).into_iter().map(|(from, to)| (old[from], new[to])));
+    }
+    pairs
+}
+
+fn unrooted(name: &str) -> Cow<'_, str> {
+    let name = plain(name);
+    ROOTS.iter().find_map(|root| name.strip_prefix(root)).map_or(name.clone(), |rest| rest.to_owned().into())
+}
+
+fn pair_by(reduce: fn(&str) -> Cow<'_, str>, removed: &[Leftover], added: &[Leftover]) -> Vec<(usize, usize)> {
     if removed.is_empty() || added.is_empty() {
         return Vec::new();
     }
     let [old_names, new_names] =
-        [removed, added].map(|side| side.iter().map(|(name, _)| plain(name)).collect::<Vec<_>>());
+        [removed, added].map(|side| side.iter().map(|(name, _)| reduce(name)).collect::<Vec<_>>());
     let (mut old, mut new) = (Side::new(&old_names, removed), Side::new(&new_names, added));
     let mut pairs: Vec<_> =
         old.unpaired().filter_map(|(from, name)| Some((from, new.find(name, removed[from].1)?))).collect();
@@ -133,13 +153,12 @@ pub(super) fn pair(removed: &[Leftover], added: &[Leftover]) -> Vec<(usize, usiz
     old.unwrap_into(&new, |wrapper, from, to| by_wrapper.entry((wrapper, false)).or_default().push((from, to)));
     new.unwrap_into(&old, |wrapper, to, from| by_wrapper.entry((wrapper, true)).or_default().push((from, to)));
     let mut wrappers: Vec<_> = by_wrapper.into_values().collect();
-    // One tensor with a bare name, such as `bias`, fits into any module. That is no evidence,
-    // unless there is nothing else that it could be.
-    let alone = removed.len() == 1 && added.len() == 1;
-    let in_module = |name: &str| segment_starts(name).count() > 1;
-    wrappers.retain(|edges| {
-        edges.len() > 1 || alone || (in_module(&old_names[edges[0].0]) && in_module(&new_names[edges[0].1]))
-    });
+    // One name that fits is no evidence, unless the wrapper is in front and nothing else is left over.
+    let in_front = |(from, to): (usize, usize)| {
+        let (old, new) = (&*old_names[from], &*new_names[to]);
+        (old.ends_with(new) || new.ends_with(old)) && old.contains('.') && new.contains('.')
+    };
+    wrappers.retain(|edges| edges.len() > 1 || (removed.len() + added.len() == 2 && in_front(edges[0])));
     wrappers.sort_by_key(|edges| Reverse(edges.len()));
 
     // The wrapper that explains more goes first. Where two explain as much and claim one tensor,
@@ -175,6 +194,7 @@ mod tests {
         let after =
             ["bert.enc.0.ln.weight", "bert.enc.0.q.base_layer.weight", "conv.parametrizations.weight.original0"];
         assert_eq!(paired(&before, &after), [(0, 0), (1, 1), (2, 2)]);
+        assert_eq!(paired(&["transformer.h.w"], &["model.h.w"]), [(0, 0)]);
         assert_eq!(paired(&["a.b.w", "a.c.w"], &["a.my.own.c.w", "a.my.own.b.w"]), [(0, 1), (1, 0)]);
     }
 
@@ -183,6 +203,8 @@ mod tests {
         assert_eq!(paired(&["vocab_transform.weight"], &["pre_classifier.weight"]), []);
         assert_eq!(paired(&["a.w", "a.b"], &["teacher.a.w", "teacher.a.b", "student.a.w", "student.a.b"]), []);
         assert_eq!(paired(&["norm.weight"], &["layers.4.norm.weight"]), []);
+        assert_eq!(paired(&["e.attention.out.w", "z"], &["e.out.w", "y"]), []);
+        assert_eq!(paired(&["bias"], &["head.bias"]), []);
         assert_eq!(paired(&["bias"], &["head.bias", "head.weight"]), []);
         assert_eq!(paired(&["a.w"], &["module.a.w", "_orig_mod.a.w"]), []);
     }

@@ -15,12 +15,17 @@ Setup:
 
 With Git LFS, keep filter=lfs on that line. `git show` and `git log -p` need --ext-diff.";
 
+const SYMLINK: &str = "120000";
+
 pub fn run(args: &GitDiffArgs) -> Result<()> {
     terminal::set_color(args.color);
     // Quoted as Rust quotes strings, which leaves nothing in a path for the terminal to act on.
     let title = |text: String| terminal::print(|out| writeln!(out, "stdiff {text}"));
     let (old_path, old, new, new_path) = match &args.from_git[..] {
         [path] => return title(format!("{path:?}: unmerged")),
+        [path, _, _, old_mode, _, _, new_mode, ..] if old_mode == SYMLINK || new_mode == SYMLINK => {
+            return title(format!("{path:?}: a symbolic link changed; `git diff --no-ext-diff` shows it"));
+        }
         [path, old, _, _, new, _, _, renamed @ ..] => (path, old, new, renamed.first().unwrap_or(path)),
         _ => {
             return Err(Error::new(
@@ -49,21 +54,22 @@ pub fn run(args: &GitDiffArgs) -> Result<()> {
             let fate = if before.is_none() {
                 "added"
             } else if after.is_none() {
-                "deleted"
+                "deleted or emptied"
             } else {
                 "no tensors"
             };
             title(format!("{new_path:?}: {fate}"))?;
             terminal::print(|out| inspection.write(Format::Text, &style, out))?;
         }
-        (None, None) => {}
+        (None, None) => title(format!("{new_path:?}: empty"))?,
     }
     terminal::print(|out| writeln!(out))
 }
 
 /// One side, under its name in the repository; `None` if the file does not exist on that side.
 fn open(args: &GitDiffArgs, file: &OsStr, side: &str, path: &OsStr) -> Result<Option<Checkpoint>> {
-    if file == "/dev/null" {
+    // An empty file is a placeholder, as after `git add --intent-to-add`.
+    if file == "/dev/null" || Path::new(file).metadata().is_ok_and(|metadata| metadata.len() == 0) {
         return Ok(None);
     }
     let name = format!("{side}/{}", Path::new(path).display());

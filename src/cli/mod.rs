@@ -6,6 +6,7 @@ mod outputs;
 mod settings;
 mod terminal;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -30,7 +31,14 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            let _ = write!(anstream::stderr(), "{}", terminal::without_secrets(&error.render().ansi().to_string()));
+            return ExitCode::from(Exit::NoVerdict as u8);
+        }
+        Err(help) => help.exit(),
+    };
     let done = |result: Result<()>| result.map(|()| Exit::Passed);
     let result = match &cli.command {
         None => diff(&cli.diff),

@@ -37,12 +37,23 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
     }
 }
 
+/// A message without the password and query of any address that it quotes, however mistyped.
+pub fn without_secrets(message: &str) -> String {
+    let address =
+        regex::Regex::new(r"([a-z]{2,}:/+)(?:[^/ ]*@)?([!->@-~]*)(?:\?[!-&(-~]*[!-&(-9;-~])?").expect("a valid regex");
+    address
+        .replace_all(message, |found: &regex::Captures| {
+            if found[1].starts_with("hf:") { found[0].to_owned() } else { format!("{}{}", &found[1], &found[2]) }
+        })
+        .into_owned()
+}
+
 pub fn warn(message: &str) {
     let _ = writeln!(anstream::stderr(), "{} {message}", "warning:".yellow().bold());
 }
 
 pub fn complain(error: &Error) {
-    let _ = writeln!(anstream::stderr(), "{} {error}", "error:".red().bold());
+    let _ = writeln!(anstream::stderr(), "{} {}", "error:".red().bold(), without_secrets(&error.to_string()));
 }
 
 /// Runs `work` with a progress bar, which shows on a terminal once a second has passed.

@@ -8,6 +8,7 @@ pub use pass::Progress;
 use pass::{Job, Sums};
 pub(crate) use row::{Aligned, Row};
 
+use crate::align::Pairing;
 use crate::error::Result;
 use crate::figures::{Delta, Profile, Stats, finite};
 use crate::format::{Content, Tensor};
@@ -26,7 +27,25 @@ enum Aim {
 }
 
 /// Measures `rows`. With `profiles`, each pair also gets a histogram and a map of its differences.
-pub(crate) fn measure(rows: &mut [Row], policy: &Policy, profiles: bool, pass: Pass) -> Result<()> {
+pub(crate) fn measure<'a>(rows: &mut [Row<'a>], policy: &Policy, profiles: bool, pass: Pass) -> Result<()> {
+    measure_once(rows, policy, profiles, pass)?;
+    // Swapped axes with the same values in other places may be a plain reshape.
+    let doubtful = |row: &Row| {
+        let same = row.side(false).zip(row.side(true)).is_some_and(|(old, new)| old.1.signature() == new.1.signature());
+        same && row.diff.compared_as == Some(ComparedAs::Transposed) && row.diff.moved()
+    };
+    let places: Vec<usize> = (0..rows.len()).filter(|&at| doubtful(&rows[at])).collect();
+    let as_flat = |row: &Row<'a>| Row {
+        flat: true,
+        ..Row::new(Pairing { before: row.before, after: row.after, renamed_by: row.diff.renamed_by })
+    };
+    let mut retried: Vec<Row> = places.iter().map(|&at| as_flat(&rows[at])).collect();
+    measure_once(&mut retried, policy, false, pass)?;
+    places.into_iter().zip(retried).filter(|(_, row)| !row.diff.moved()).for_each(|(at, row)| rows[at] = row);
+    Ok(())
+}
+
+fn measure_once(rows: &mut [Row], policy: &Policy, profiles: bool, pass: Pass) -> Result<()> {
     // In the order of the files, so that a disk or a server is read from front to back.
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.sort_by_key(|&at| {

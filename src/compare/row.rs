@@ -16,6 +16,8 @@ pub(crate) struct Row<'a> {
     pub squares: [f64; 2],
     /// The position of AFTER's first NaN or infinity.
     pub first_nonfinite: Option<u64>,
+    /// Compare in row-major order, though the shapes suggest a transpose.
+    pub(super) flat: bool,
 }
 
 /// The two sides of a pair, element for element.
@@ -36,6 +38,7 @@ impl<'a> Row<'a> {
             diff: TensorDiff::new(before, after, renamed_by),
             squares: [0.0; 2],
             first_nonfinite: None,
+            flat: false,
         }
     }
 
@@ -60,6 +63,7 @@ impl<'a> Row<'a> {
         let (before, after) = (values(old)?, values(new)?);
         let compared_as = match line_up(old.shape(), new.shape()) {
             _ if old.shape() == new.shape() => None,
+            _ if self.flat => Some(ComparedAs::Flat),
             None => return Err("the two shapes share no elements that can be lined up".into()),
             how => how,
         };

@@ -77,6 +77,7 @@ pub(crate) fn run(before: &Checkpoint, after: &Checkpoint, options: &Options) ->
     rows.retain(|row| policy.selects(row.diff.names()));
     sort_by_name(&mut rows, |row| &row.diff.name);
 
+    explain::mark_twins(&mut rows, pass.threads)?;
     let (findings, skipped) = explain::findings(&rows, policy.cast.as_ref(), options.explain, pass)?;
     notes.extend(skipped);
     notes.extend(explain::hint(&rows).filter(|_| !options.explain));

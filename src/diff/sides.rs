@@ -19,7 +19,7 @@ pub(super) fn prepare<'a>(
         side.contents.gguf.is_some() && other.contents.gguf.is_none() && !side.raw
     };
     if maps(before, after) {
-        let names = new.iter().map(|tensor| tensor.name().to_owned()).collect();
+        let names: Vec<_> = new.iter().map(|tensor| tensor.name().to_owned()).collect();
         notes.extend(reconcile(&before.contents, old.to_mut(), new.to_mut(), &names));
     }
     // The adapter is merged while BEFORE has the Hugging Face layout that it was trained in.
@@ -27,7 +27,7 @@ pub(super) fn prepare<'a>(
         notes.push(adapter.merge_into(old.to_mut(), &new)?);
     }
     if maps(after, before) {
-        let names =
+        let names: Vec<_> =
             old.iter().map(|tensor| rewrite(tensor.name(), &options.policy.renames, drop).into_owned()).collect();
         notes.extend(reconcile(&after.contents, new.to_mut(), old.to_mut(), &names));
     }

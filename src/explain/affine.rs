@@ -11,17 +11,34 @@ use crate::error::Result;
 use crate::kernel::FloatFormat;
 
 pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
-    // A few coarse values fit some constant by chance.
-    let enough = |format: &FloatFormat| pair.delta.changed >= if format.mantissa >= 23 { 3 } else { 8 };
+    // A few coarse values fit some constant by chance, and so do a few that moved by one step.
+    let (changed, compared) = (pair.delta.changed, pair.delta.compared);
+    let enough = |format: &FloatFormat| changed >= if format.mantissa >= 23 { 3 } else { 8 };
     let Some(format) = pair.rounding().filter(enough) else { return Ok(Outcome::No) };
-    let factor = constant(pair, format, |x, low, high| match x {
+    let nonzero = compared.saturating_sub(pair.before.stats.as_ref().map_or(0, |stats| stats.zeros));
+    let (may_scale, may_shift) = (changed >= (nonzero * 9 / 10).min(1000), changed * 10 >= compared * 9);
+
+    let by_factor = |x: f64, low: f64, high: f64| match x {
         0.0 if low <= 0.0 && 0.0 <= high => (f64::NEG_INFINITY, f64::INFINITY),
         0.0 => (f64::INFINITY, f64::NEG_INFINITY),
         ..0.0 => (high / x, low / x),
         _ => (low / x, high / x),
-    })?;
-    let offset = constant(pair, format, |x, low, high| (low - x, high - x))?;
-    Ok(match (factor.filter(|&k| k != 1.0), offset.filter(|&c| c != 0.0)) {
+    };
+    let by_offset = |x: f64, low: f64, high: f64| (low - x, high - x);
+    let mut found = (None, None);
+    // Either side may be the one that was computed from the other, and rounded.
+    for (backwards, format) in [(false, Some(format)), (true, FloatFormat::of(&pair.before.dtype))] {
+        let Some(format) = format.filter(|_| found == (None, None)) else { break };
+        let mut factors = if may_scale { interval(pair, format, backwards, by_factor)? } else { None };
+        let mut offsets = if may_shift { interval(pair, format, backwards, by_offset)? } else { None };
+        if backwards {
+            factors = factors.filter(|(low, high)| low * high > 0.0).map(|(low, high)| (1.0 / high, 1.0 / low));
+            offsets = offsets.map(|(low, high)| (-high, -low));
+        }
+        found =
+            (factors.and_then(|factors| shortest(factors, 1.0)), offsets.and_then(|offsets| shortest(offsets, 0.0)));
+    }
+    Ok(match found {
         (Some(factor), None) => {
             let cause = if (0.5..1.0).contains(&factor) {
                 "weight decay with no gradient"
@@ -43,11 +60,17 @@ pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
     })
 }
 
-/// The shortest decimal in every interval that `allowed(before, lowest, highest)` gives.
-fn constant(pair: &Pair, format: FloatFormat, allowed: impl Fn(f64, f64, f64) -> (f64, f64)) -> Result<Option<f64>> {
+/// What all the intervals share that `allowed(source, lowest result, highest result)` gives.
+fn interval(
+    pair: &Pair,
+    format: FloatFormat,
+    backwards: bool,
+    allowed: impl Fn(f64, f64, f64) -> (f64, f64),
+) -> Result<Option<(f64, f64)>> {
     let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
     let fits = pair.all(|_, before, after| {
-        for (&x, &y) in before.iter().zip(after).filter(|(x, _)| x.is_finite()) {
+        let (sources, results) = if backwards { (after, before) } else { (before, after) };
+        for (&x, &y) in sources.iter().zip(results).filter(|(x, _)| x.is_finite()) {
             // Narrow dtypes are computed in `f32` and rounded again; `f64` leaves no room for our own division.
             let slack = if format.mantissa < 23 {
                 FloatFormat::F32.spacing(y)
@@ -60,7 +83,11 @@ fn constant(pair: &Pair, format: FloatFormat, allowed: impl Fn(f64, f64, f64) ->
         }
         low <= high
     })?;
-    let middle = low.midpoint(high);
-    let decimals = (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok());
-    Ok(decimals.filter(|_| fits && middle.is_finite()).find(|value| (low..=high).contains(value)))
+    Ok(fits.then_some((low, high)))
+}
+
+/// The shortest decimal in an interval, unless doing nothing is in it too.
+fn shortest((low, high): (f64, f64), nothing: f64) -> Option<f64> {
+    let middle = Some(low.midpoint(high)).filter(|middle| middle.is_finite() && !(low..=high).contains(&nothing))?;
+    (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok()).find(|value| (low..=high).contains(value))
 }

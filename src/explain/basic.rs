@@ -56,10 +56,11 @@ pub(crate) fn inert_adapter(rows: &[Row]) -> Option<Finding> {
     };
     // An embedding's adapter starts the other way round, with A at zero.
     let starts_at_zero: Vec<_> = named(&["lora_B", "lora_up", "lora_embedding_A"]).collect();
-    let inert = !starts_at_zero.is_empty() && starts_at_zero.iter().all(|side| is_zero(side) == Some(true));
+    let inert = !starts_at_zero.is_empty()
+        && starts_at_zero.iter().all(|side| side.elements() > 0 && is_zero(side) == Some(true));
     let finding = Finding::new(
         "inert-adapter",
-        "every lora_B is zero, so the adapter changes nothing; likely it never trained",
+        "every lora_B that was read is zero; likely the adapter never trained",
         json!({}),
     );
     inert.then(|| starts_at_zero.iter().fold(finding, |finding, side| finding.about(&side.name)))

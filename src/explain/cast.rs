@@ -12,8 +12,9 @@ const NARROW: [Dtype; 7] =
     [Dtype::BF16, Dtype::F16, Dtype::F8E4M3, Dtype::F8E5M2, Dtype::F8E4M3Fnuz, Dtype::F8E5M2Fnuz, Dtype::F32];
 
 pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
-    // One or two values can land on a rounded one by chance, unless the dtype says that they must.
-    let telling = pair.diff.is_retyped() || pair.delta.changed >= 4;
+    // A few values, or a norm reset to ones, can be a rounding by chance, unless the dtype says that they must.
+    let telling = pair.diff.is_retyped()
+        || (pair.delta.changed >= 4 && pair.after.stats.as_ref().is_some_and(|stats| !stats.is_constant()));
     if pair.before.dtype.is_integer() || !telling {
         return Ok(Outcome::No);
     }

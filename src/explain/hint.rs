@@ -18,7 +18,9 @@ fn sign(diff: &TensorDiff) -> Option<&'static str> {
     if diff.compared_as == Some(ComparedAs::Transposed) && !diff.moved() {
         return Some("swapped axes");
     }
-    let delta = diff.delta.as_ref().filter(|delta| delta.changed > 0 && delta.compared >= 8 && !diff.is_integer())?;
+    let delta = diff.delta.as_ref().filter(|delta| {
+        delta.changed > 0 && delta.nonfinite_changed == 0 && delta.compared >= 8 && !diff.is_integer()
+    })?;
     let (before, after) = diff.sides()?;
     let sine = delta.cosine.map(|cosine| (1.0 - cosine * cosine).sqrt());
     if same_values(diff) {

@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 pub(crate) use basic::{inert_adapter, nonfinite};
 pub(crate) use hint::hint;
 use pair::Pair;
+pub(crate) use tied::mark_twins;
 
 use crate::catalog::Dtype;
 use crate::compare::{Pass, Row};
@@ -83,7 +84,7 @@ pub(crate) fn findings(
 ) -> Result<(Vec<Finding>, Vec<String>)> {
     let mut found: Vec<Finding> =
         nonfinite(rows).into_iter().chain(rows.iter().filter_map(basic::collapsed_or_resized)).collect();
-    found.extend(tied::detect(rows, pass.threads)?);
+    found.extend(rows.iter().filter_map(tied::finding));
     found.extend(inert_adapter(rows));
 
     let (mut explained, mut skipped) = (HashSet::default(), Vec::new());

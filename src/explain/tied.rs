@@ -8,9 +8,9 @@ use crate::error::Result;
 use crate::rematch::{candidates, equal, likely_twins};
 use crate::workers;
 
-pub(super) fn detect(rows: &[Row], threads: usize) -> Result<Vec<Finding>> {
-    let mut findings = Vec::new();
-    for (after, cause) in [(false, "dropped on saving"), (true, "written out")] {
+/// Sets `tied_to` in each row that has a twin.
+pub(crate) fn mark_twins(rows: &mut [Row], threads: usize) -> Result<()> {
+    for after in [false, true] {
         // One zero bias equals another without being tied to it.
         let mut leftovers = candidates(rows, after, false);
         leftovers.retain(|candidate| !candidate.stats.is_constant());
@@ -19,15 +19,19 @@ pub(super) fn detect(rows: &[Row], threads: usize) -> Result<Vec<Finding>> {
         }
         let groups = likely_twins([&leftovers, &candidates(rows, after, true)], threads)?;
         let proposed: Vec<_> =
-            groups.iter().flat_map(|[left, stayed]| left.iter().map(|one| (one.tensor, stayed[0].tensor))).collect();
-        let confirmed = workers::map(threads, &proposed, |(one, twin)| match one.values().zip(twin.values()) {
-            Some((a, b)) => equal((a, 0), (b, 0), one.descriptor.elements()),
-            None => Ok(false),
+            groups.iter().flat_map(|[left, stayed]| left.iter().map(|one| (one, stayed[0].tensor))).collect();
+        let twins = workers::map(threads, &proposed, |(one, twin)| {
+            let Some((a, b)) = one.tensor.values().zip(twin.values()) else { return Ok(None) };
+            Ok(equal((a, 0), (b, 0), twin.descriptor.elements())?.then(|| (one.id, twin.name().to_owned())))
         })?;
-        findings.extend(proposed.iter().zip(confirmed).filter(|(_, equal)| *equal).map(|((one, twin), _)| {
-            let message = format!("equals {}, which stayed; likely tied weights {cause}", twin.name());
-            Finding::new("tied", message, json!({"twin": twin.name()})).about(one.name())
-        }));
+        twins.into_iter().flatten().for_each(|(row, twin)| rows[row].diff.tied_to = Some(twin));
     }
-    Ok(findings)
+    Ok(())
+}
+
+pub(super) fn finding(row: &Row) -> Option<Finding> {
+    let (twin, cause) =
+        (row.diff.tied_to.as_ref()?, if row.after.is_some() { "written out" } else { "dropped on saving" });
+    let message = format!("equals {twin}, which stayed; likely tied weights {cause}");
+    Some(Finding::new("tied", message, json!({"twin": twin})).about(&row.diff.name))
 }

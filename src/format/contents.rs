@@ -85,6 +85,14 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
+    /// Records bytes after the end of a file's data, which no loader reads.
+    pub fn note_trailing(&mut self, store: &dyn Store, end: u64) {
+        if store.len() > end {
+            let count = crate::text::plural(store.len() - end, "byte");
+            self.malformed.push(format!("{}: {count} trailing after the last tensor", store.name()));
+        }
+    }
+
     /// Adds another shard, or a component whose names and keys get `prefix`.
     pub fn absorb(&mut self, other: Self, prefix: &str) {
         self.tensors.extend(other.tensors.into_iter().map(|tensor| match prefix {

@@ -28,7 +28,8 @@ pub(super) fn read_archive(members: &[Arc<Member>]) -> Result<Contents> {
             Some(name) => {
                 add_array(name, &store, member.stream()?, &mut contents).map_err(|error| error.in_file(store.name()))?
             }
-            None => contents.notes.push(format!("passed over {}, which is no array", store.name())),
+            // `np.load` hands any other member over as its bytes.
+            None => add(&member.path, ("|u1", false, &[store.len()]), &store, 0, &mut contents)?,
         }
     }
     Ok(contents)
@@ -87,7 +88,18 @@ fn add_array(name: &str, store: &Arc<dyn Store>, stream: impl Read, contents: &m
     let (text, start) = header(store, stream)?;
     let (descr, fortran, shape) =
         fields(&text).ok_or_else(|| Error::invalid("bad .npy header: it lacks descr, fortran_order or shape"))?;
-    let (elements, code) = (element_count(&shape)?, descr.trim_start_matches(['<', '>', '|', '=']));
+    add(name, (descr, fortran, &shape), store, start, contents)
+}
+
+/// Adds the array that lies from `start` to the store's end, given its `descr`, order and shape.
+pub(super) fn add(
+    name: &str,
+    (descr, fortran, shape): (&str, bool, &[u64]),
+    store: &Arc<dyn Store>,
+    start: u64,
+    contents: &mut Contents,
+) -> Result<()> {
+    let (elements, code) = (element_count(shape)?, descr.trim_start_matches(['<', '>', '|', '=']));
     let Some(dtype) = dtype(code) else {
         // Strings, records and pickled objects are bytes to us. The name tells one layout from another.
         let item = code.get(1..).and_then(|size| size.parse::<u64>().ok()).filter(|_| !code.starts_with('O'));
@@ -98,7 +110,7 @@ fn add_array(name: &str, store: &Arc<dyn Store>, stream: impl Read, contents: &m
         contents.tensors.push(Tensor::stored(
             name,
             dtype,
-            &shape,
+            shape,
             Storage::new(store.name(), start, store.len() - start),
             store,
         )?);
@@ -106,21 +118,15 @@ fn add_array(name: &str, store: &Arc<dyn Store>, stream: impl Read, contents: &m
     };
     let length = elements * dtype.size() as u64;
     store.require(start + length)?;
-    if store.len() > start + length {
-        contents.malformed.push(format!(
-            "{}: {} bytes trail the array; further arrays there are not compared",
-            store.name(),
-            store.len() - start - length
-        ));
-    }
-    let mut tensor = Tensor::stored(name, dtype, &shape, Storage::new(store.name(), start, length), store)?;
+    contents.note_trailing(store.as_ref(), start + length);
+    let mut tensor = Tensor::stored(name, dtype, shape, Storage::new(store.name(), start, length), store)?;
     if let Content::Values(values) = &mut tensor.content {
         if descr.starts_with('>') {
             *values = view::byte_swapped(values.clone());
         }
         if fortran {
             let strides: Vec<u64> = (0..shape.len()).map(|axis| shape[..axis].iter().product()).collect();
-            *values = view::strided(values.clone(), 0, &shape, &strides);
+            *values = view::strided(values.clone(), 0, shape, &strides);
         }
     }
     contents.tensors.push(tensor);

@@ -61,15 +61,14 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
         (gaps, covered, last) = (gaps + start - covered, *end, tensor.name());
     }
     store.require(placed.iter().map(|&(_, end, _)| end).max().unwrap_or(data))?;
-    for (count, place) in [(gaps, "between tensors"), (store.len() - covered, "trailing after the last tensor")] {
-        if count > 0 {
-            contents.malformed.push(format!(
-                "{}: {} {place}, which loaders reject",
-                store.name(),
-                plural(count, "byte")
-            ));
-        }
+    if gaps > 0 {
+        contents.malformed.push(format!(
+            "{}: {} between tensors, which loaders reject",
+            store.name(),
+            plural(gaps, "byte")
+        ));
     }
+    contents.note_trailing(store.as_ref(), covered);
     contents.tensors = placed.into_iter().map(|(.., tensor)| tensor).collect();
     Ok(contents)
 }

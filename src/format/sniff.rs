@@ -26,6 +26,7 @@ pub(super) fn format(store: &(dyn Store + 'static)) -> Result<Format> {
         _ if head.starts_with(super::gguf::MAGIC) => Ok(Format::Gguf),
         _ if head.starts_with(super::numpy::MAGIC) => Ok(Format::Npy),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Format::Zip),
+        [0x80, 4 | 5, 0x95, ..] => Ok(Format::Pickle),
         [0x80, 2..=5, ..] if !small_length => Ok(Format::Pickle),
         _ if text.starts_with("version https://git-lfs") => refuse(
             ErrorKind::LfsPointer,
@@ -47,7 +48,12 @@ pub(super) fn format(store: &(dyn Store + 'static)) -> Result<Format> {
             "save or download it again",
         ),
         _ if !small_length && text.starts_with('{') && head.len() > 1 => Ok(Format::Index),
-        _ if small_length || head.len() < 8 || head.get(8) == Some(&b'{') => Ok(Format::Safetensors),
+        _ if small_length
+            || head.len() < 8
+            || (head.get(8) == Some(&b'{') && !head[..8].iter().all(|byte| (9..127).contains(byte))) =>
+        {
+            Ok(Format::Safetensors)
+        }
         _ => refuse(
             ErrorKind::NotACheckpoint,
             &format!(

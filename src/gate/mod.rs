@@ -2,12 +2,11 @@
 
 mod tensor;
 
-use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diff::Diff;
-use crate::policy::{Denial, Kind, Names, PatternMatch, Policy};
+use crate::policy::{Denial, Kind, Limits, Names, PatternMatch, Policy};
 
 /// Whether the gate passed, and why not.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,35 +78,30 @@ pub(crate) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -
         violations.extend(diff.metadata.iter().map(|change| Violation::of_file(Denial::Metadata.name(), &change.key)));
     }
 
-    let tied: HashSet<&str> = diff
-        .findings
-        .iter()
-        .filter(|finding| finding.id == "tied")
-        .flat_map(|finding| &finding.tensors)
-        .map(|name| &**name)
-        .collect();
-    let (mut freed, mut bounded) = (0, 0);
+    // Each distinct set of limits, and whether any tensor has to meet it.
+    let mut in_force = Vec::<(Limits, bool)>::new();
     for tensor in &diff.tensors {
         let checks = policy.checks(tensor.names());
         if tensor.sides().is_some() && !checks.limits.is_empty() {
-            *if checks.allows(Kind::Changed) { &mut freed } else { &mut bounded } += 1;
+            let bound = !checks.allows(Kind::Changed);
+            match in_force.iter_mut().find(|(limits, _)| *limits == checks.limits) {
+                Some((_, any)) => *any |= bound,
+                None => in_force.push((checks.limits, bound)),
+            }
         }
-        let case = tensor::Case {
-            tensor,
-            checks,
-            policy,
-            tied: tied.contains(&*tensor.name),
-            values_read: !diff.structure_only,
-        };
-        case.judge(&mut violations);
+        tensor::Case { tensor, checks, policy, values_read: !diff.structure_only }.judge(&mut violations);
     }
-    let idle = (freed > 0 && bounded == 0)
-        .then(|| "--allow changed frees every tensor, so the tolerances have nothing to check".to_owned());
+    let idle = in_force.iter().filter(|(_, any)| !any).flat_map(|(limits, _)| limits.given());
+    let idle = idle.map(|(name, limit)| format!("allowing changed leaves {name} = {limit:?} nothing to check"));
+    let measured = diff.tensors.iter().any(|tensor| tensor.delta.as_ref().is_some_and(|delta| delta.applied.is_some()));
+    let inert = (!measured && policy.all_limits().any(|limits| limits.applied_within.is_some())).then(|| {
+        "the adapter changes no value of the selected tensors, so --applied-within has nothing to check".to_owned()
+    });
     Verdict {
         passed: violations.is_empty(),
         custom: policy.is_custom(),
         violations,
         patterns,
-        warnings: idle.into_iter().collect(),
+        warnings: idle.chain(inert).collect(),
     }
 }

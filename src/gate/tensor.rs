@@ -9,15 +9,14 @@ pub(super) struct Case<'a> {
     pub tensor: &'a TensorDiff,
     pub checks: Checks,
     pub policy: &'a Policy,
-    /// Whether it was added or removed, and equals a tensor that stayed.
-    pub tied: bool,
+
     pub values_read: bool,
 }
 
 impl Case<'_> {
     pub fn judge(&self, violations: &mut Vec<Violation>) {
         let Self { tensor, checks, .. } = self;
-        let waived_as_tied = self.tied && checks.allows(Kind::Tied);
+        let waived_as_tied = tensor.tied_to.is_some() && checks.allows(Kind::Tied);
         let was_cast = tensor.sides().is_some_and(|(before, after)| {
             self.policy.cast.as_ref() == Some(&after.dtype) && !before.dtype.is_integer() && !before.dtype.is_complex()
         });
@@ -34,11 +33,11 @@ impl Case<'_> {
         let broken = kinds.into_iter().filter(|&(kind, happened)| happened && !checks.allows(kind));
         violations.extend(broken.map(|(kind, _)| self.violation(kind.name())));
 
-        if checks.expect_changed && !tensor.moved() {
-            violations.push(self.violation("expect-changed"));
-        }
         // Positions with NaN or infinity answer to `nonfinite` alone.
         let moved = tensor.delta.as_ref().map_or(tensor.moved(), |delta| delta.finite_changed() > 0);
+        if checks.expect_changed && !moved {
+            violations.push(self.violation("expect-changed"));
+        }
         if checks.frozen {
             violations.extend((tensor.status != Status::Unchanged).then(|| self.violation("frozen")));
         } else if moved && !checks.allows(Kind::Changed) {

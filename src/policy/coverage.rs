@@ -44,9 +44,10 @@ impl Policy {
             let option = format!("allow {}", allowance.kind.name());
             allowance.pattern.iter().try_for_each(|pattern| count(&option, pattern, &selected, false))?;
         }
-        // A rule may list patterns for several models; it is the rule that has to match.
+        // A rule that only allows may list the names of several models. One that checks may have no typo.
         for rule in &self.rules {
-            let required = !selected.iter().any(|names| names.fit_any(&rule.patterns));
+            let checks = rule.frozen == Some(true) || rule.expect_changed == Some(true) || !rule.limits.is_empty();
+            let required = checks || !selected.iter().any(|names| names.fit_any(&rule.patterns));
             rule.patterns.iter().try_for_each(|pattern| count("rule", pattern, &selected, required))?;
         }
         Ok(matches)

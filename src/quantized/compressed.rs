@@ -52,6 +52,11 @@ struct Codes {
 
 fn stored_codes(format: &str, weights: &Value, parts: &mut Parts) -> Result<Codes> {
     let bits = bit_width(&weights["num_bits"], &[1, 2, 3, 4, 5, 6, 7, 8])?;
+    if let Some(kind) =
+        weights["type"].as_str().filter(|&kind| kind != "int" && (kind != "float" || format == "pack-quantized"))
+    {
+        return Err(unknown(format_args!("{format} weights of type {kind}")));
+    }
     match format {
         "float-quantized" | "int-quantized" | "naive-quantized" | "mxfp8-quantized" => {
             let weight = parts.required("weight")?;
@@ -144,7 +149,9 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     if !stack.is_empty() && zeros.is_some_and(|zeros| *zeros.dtype() == Dtype::I32) {
         return Err(unknown("packed zero points of stacked matrices"));
     }
-    if let Some(order) = parts.optional("weight_g_idx") {
+    let reordered = matches!(weights["actorder"].as_str(), Some("group" | "dynamic"));
+    if let Some(order) = if reordered { Some(parts.required("weight_g_idx")?) } else { parts.optional("weight_g_idx") }
+    {
         affine.order = Some((parts.typed(order, &[Dtype::I32], &[columns])?, order.name().to_owned()));
     }
     if dtype == "NVFP4" {

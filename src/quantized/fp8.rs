@@ -12,13 +12,22 @@ pub(super) const SCHEME: Scheme = Scheme {
     anchors: &["weight_scale_inv", "weight_scale"],
     parts: &["weight"],
     leaf: "weight",
-    decode,
+    decode: |config, parts| decode("weight", config, parts),
     note: None,
 };
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+/// Stacked experts are parameters of their own, such as `experts.gate_up_proj`, with no `.weight`.
+pub(super) const EXPERTS: Scheme = Scheme {
+    anchors: &["_proj_scale_inv"],
+    parts: &["_proj"],
+    leaf: "_proj",
+    decode: |config, parts| decode("_proj", config, parts),
+    ..SCHEME
+};
+
+fn decode(leaf: &str, config: &Config, parts: &mut Parts) -> Result<Weight> {
     // Despite its name, `weight_scale_inv` multiplies.
-    let (weight, blocked) = (parts.required("weight")?, parts.optional("weight_scale_inv"));
+    let (weight, blocked) = (parts.required(leaf)?, parts.optional(&format!("{leaf}_scale_inv")));
     let scales = blocked.map_or_else(|| parts.required("weight_scale"), Ok)?;
     if weight.dtype().bits() != Some(8) || weight.dtype().is_integer() {
         return Err(unknown(format_args!("weights stored as {}", weight.dtype())));

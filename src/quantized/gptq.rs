@@ -54,6 +54,9 @@ fn stores_zeros_less_one(config: &Config) -> Result<bool> {
     {
         return Err(unknown(format_args!("the option {option}")));
     }
+    if !matches!(&*config.word("pack_dtype"), "" | "int32" | "torch.int32") {
+        return Err(unknown("a pack_dtype other than int32"));
+    }
     match &*format {
         "gptq" | "auto_round:auto_gptq" => Ok(true),
         "" if keys[1] == "format" => Ok(true),
@@ -82,6 +85,9 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let bits = bit_width(bits, &[2, 3, 4, 8])?;
     let (packed, zeros, scales, order) =
         (parts.required("qweight")?, parts.required("qzeros")?, parts.required("scales")?, parts.optional("g_idx"));
+    if is_set(&config.settings["desc_act"]) && group_size.is_some() && !is_set(&config.settings["static_groups"]) {
+        parts.required("g_idx")?;
+    }
     let (words, outputs) = parts.matrix(packed)?;
     let inputs = order.map_or(words * 32 / bits, |order| order.descriptor.elements());
     let group_size = group_size.unwrap_or(inputs).max(1);

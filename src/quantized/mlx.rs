@@ -5,11 +5,13 @@ use super::parts::{Parts, Weight, as_floats, bit_width, codes, unknown};
 use super::{Config, Scheme};
 use crate::catalog::Dtype;
 use crate::error::Result;
+use crate::json::is_set;
+use crate::view;
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["mlx"],
     anchors: &["scales"],
-    parts: &["weight", "biases"],
+    parts: &["weight", "biases", "global_scale"],
     leaf: "weight",
     decode,
     note: None,
@@ -39,10 +41,21 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let (values, grid) =
         (codes(parts.words(packed, rows, columns, bits)?, columns, bits), [rows, &[columns / group]].concat());
     let (dtype, affine) = match floats {
-        Some((code, scale)) => (
-            mode.to_uppercase(),
-            Affine::new(as_floats(values, &code), columns, (1, group), parts.scales(scales, &grid, &scale)?),
-        ),
+        Some((code, scale)) => {
+            let mut scales = parts.scales(scales, &grid, &scale)?;
+            // Each expert's largest size, which the largest code at the largest scale stands for.
+            if let (Some(largest), [experts, each], "nvfp4") =
+                (is_set(&settings["global_scale"]).then(|| parts.required("global_scale")).transpose()?, rows, mode)
+            {
+                let factors = view::map_floats(parts.shaped(largest, &[*experts])?, |sizes| {
+                    sizes.iter_mut().for_each(|size| *size /= 6.0 * 448.0)
+                });
+                scales = Affine::new(scales, columns / group, (*each, columns / group), factors).view();
+            } else if is_set(&settings["global_scale"]) {
+                return Err(unknown("a global scale outside stacked nvfp4 experts"));
+            }
+            (mode.to_uppercase(), Affine::new(as_floats(values, &code), columns, (1, group), scales))
+        }
         None => {
             let biases = parts.required("biases")?;
             let affine = Affine::new(values, columns, (1, group), parts.shaped(scales, &grid)?);

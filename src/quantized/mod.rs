@@ -34,8 +34,9 @@ struct Scheme {
     note: Option<&'static str>,
 }
 
-const SCHEMES: [&Scheme; 7] = [
+const SCHEMES: [&Scheme; 8] = [
     &fp8::SCHEME,
+    &fp8::EXPERTS,
     &compressed::SCHEME,
     &gptq::SCHEME,
     &awq::SCHEME,
@@ -68,13 +69,13 @@ const UNKNOWN: Scheme = Scheme {
         "codebooks",
     ],
     leaf: "weight",
-    decode: |_, _| Err(unknown("this scheme")),
+    decode: |_, _| Err(unknown("this layout")),
     note: None,
 };
 
 impl Scheme {
     fn stem<'a>(&self, name: &'a str) -> Option<&'a str> {
-        let starts_part = |stem: &&str| stem.is_empty() || stem.ends_with('.') || self.leaf.is_empty();
+        let starts_part = |stem: &&str| stem.is_empty() || stem.ends_with('.') || self.leaf != "weight";
         self.anchors.iter().find_map(|anchor| name.strip_suffix(anchor).filter(starts_part))
     }
 }
@@ -114,26 +115,27 @@ pub(crate) fn decode(contents: &mut Contents, dir: Option<Dir>) -> Result<()> {
             return Ok(());
         }
     };
-    let known = SCHEMES.into_iter().find(|scheme| scheme.methods.contains(&&*method));
-    let place = |error: crate::Error| dir.map_or(error.clone(), |dir| error.in_file(dir.label("")));
-    let replaced = replace(contents, known.unwrap_or(&UNKNOWN), &config, &method).map_err(place)?;
-    match known {
-        Some(scheme) => contents.notes.extend(scheme.note.filter(|_| replaced > 0).map(String::from)),
-        None => {
-            // Whatever else is stored in a byte or as integers may be codes, and is not taken at face value.
-            let coded = |tensor: &&mut Tensor| {
-                tensor.shape().len() > 1 && (tensor.dtype().size() == 1 || tensor.dtype().is_integer())
-            };
-            let weights = contents
-                .tensors
-                .iter_mut()
-                .filter(|tensor| tensor.name().contains("weight") && tensor.values().is_some());
-            weights.filter(coded).for_each(|tensor| {
-                tensor.content = Content::Unknown(format!("{method}: stdiff cannot decode this scheme").into())
-            });
-            contents.notes.push(format!(
-                "stdiff does not know the quantization scheme \"{method}\"; --raw compares its tensors as stored"
-            ));
+    let mut schemes: Vec<_> = SCHEMES.into_iter().filter(|scheme| scheme.methods.contains(&&*method)).collect();
+    let known = !schemes.is_empty();
+    if !known {
+        contents.notes.push(format!(
+            "stdiff does not know the quantization scheme \"{method}\"; --raw compares its tensors as stored"
+        ));
+    }
+    // Parts that the named scheme leaves are another's.
+    schemes.push(&UNKNOWN);
+    for scheme in schemes {
+        let replaced = replace(contents, scheme, &config, &method)
+            .map_err(|error| dir.map_or(error.clone(), |dir| error.in_file(dir.label(""))))?;
+        contents.notes.extend(scheme.note.filter(|_| replaced > 0).map(String::from));
+    }
+    // A matrix of bytes or integers that is left over holds codes, and is not taken at face value.
+    let reason = if known { "a weight without its scales" } else { "this layout" };
+    for tensor in
+        contents.tensors.iter_mut().filter(|tensor| tensor.shape().len() > 1 && tensor.name().ends_with("weight"))
+    {
+        if tensor.dtype().bits() == Some(8) || tensor.dtype().is_integer() {
+            tensor.content = Content::Unknown(format!("{method}: stdiff cannot decode {reason}").into());
         }
     }
     Ok(())

@@ -58,10 +58,10 @@ impl<'a> Parts<'a> {
         self.fault(format!("its quantized parts disagree ({expectation}): {}", parts.join(", ")))
     }
 
-    /// A part's values, if it has this shape. Axes of length 1 do not count.
+    /// A part's values, if it has this shape. It may have more or fewer axes of length 1.
     pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> Result<View> {
         let long = |shape: &'_ [u64]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
-        if long(part.shape()) != long(shape) {
+        if long(part.shape()) != long(shape) || (part.shape().len() == shape.len() && part.shape() != shape) {
             return Err(self.disagree(format_args!("{} should be {shape:?}", part.name())));
         }
         part.values().cloned().ok_or_else(|| unknown(format_args!("parts of dtype {}", part.dtype())))

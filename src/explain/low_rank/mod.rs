@@ -19,6 +19,8 @@ use update::Update;
 const MAX_RANK: usize = 256;
 /// Most adapters have at most this rank, and a narrow sketch is several times cheaper.
 const COMMON_RANK: usize = 32;
+/// The least ratio of the last singular value of the update to the first of the noise.
+const GAP: f64 = 3.0;
 const OVERSAMPLING: usize = 8;
 /// The sketch holds up to four matrices of this many `f64`.
 const MAX_SKETCH: usize = 7 << 20;
@@ -33,7 +35,9 @@ pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
     let (before, after) = (pair.views.before.clone(), pair.views.after.clone());
     let mut update = Update { before, after, rows: rows as usize, columns: columns as usize, format };
     let most = MAX_RANK.min(update.rows.min(update.columns) / 4);
-    if most == 0 || rank_is_above(&update, most)? {
+    // An even shift has rank 1 too.
+    let even = pair.delta.mean.zip(pair.delta.rmse).is_some_and(|(mean, rmse)| mean.abs() > 0.99 * rmse);
+    if most == 0 || even || rank_is_above(&update, most)? {
         return Ok(Outcome::No);
     }
     let widths =
@@ -104,6 +108,8 @@ fn rank(update: &Update, most: usize) -> Result<Option<usize>> {
     rest += strengths[rank..].iter().map(|strength| strength * strength).sum::<f64>();
     // A few changed rows have a low rank for no interesting reason.
     let spread = noise.changed_rows.min(noise.changed_columns.iter().filter(|&&changed| changed).count());
-    let holds = (1..=most.min(spread / 4)).contains(&rank) && strengths[0] > 2.0 * edge && rest <= 1.2 * noise.total;
+    let holds = (1..=most.min(spread / 4)).contains(&rank) && rest <= 1.2 * noise.total;
+    // A mild fine-tune's spectrum also sinks below the noise, but gradually. An adapter's drops.
+    let holds = holds && strengths[rank - 1] > GAP * strengths.get(rank).map_or(edge, |next| next.max(edge / 2.0));
     Ok(holds.then_some(rank))
 }

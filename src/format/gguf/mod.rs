@@ -83,6 +83,7 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
         contents.tensors.push(tensor);
     }
     store.require(covered.0)?;
+    contents.note_trailing(store.as_ref(), covered.0.max(data).next_multiple_of(alignment.into()));
 
     // How tensors are spread over files is no difference, so these keys are not metadata.
     let mut split = |key: &str| contents.metadata.remove(key).and_then(|text| text.parse().ok());

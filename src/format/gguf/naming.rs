@@ -1,7 +1,5 @@
 //! Lines a GGUF file up with the Hugging Face checkpoint that it was converted from.
 
-use std::sync::Arc;
-
 use foldhash::HashSet;
 
 use crate::format::{Content, Contents, Tensor};
@@ -76,10 +74,11 @@ pub(crate) fn reconcile(
     gguf: &Contents,
     tensors: &mut [Tensor],
     theirs: &mut [Tensor],
-    their_names: &HashSet<String>,
+    their_names: &[String],
 ) -> Vec<String> {
     let stated = gguf.metadata.get("general.architecture").map_or("unknown", String::as_str);
-    let foreign = |tensor: &Tensor| !their_names.contains(tensor.name());
+    let known: HashSet<&str> = their_names.iter().map(String::as_str).collect();
+    let foreign = |tensor: &Tensor| !known.contains(tensor.name());
     let Some(architecture) = ARCHITECTURES.iter().find(|known| known.name == stated) else {
         let note = format!(
             "the GGUF architecture \"{stated}\" is not in stdiff's table, so its names and rows are taken as stored; --rename can pair them"
@@ -87,14 +86,12 @@ pub(crate) fn reconcile(
         return Vec::from_iter(tensors.iter().any(foreign).then_some(note));
     };
     let heads = |key: &str| gguf.metadata.get(&format!("{stated}.attention.{key}"))?.parse::<u64>().ok();
-    let (mut notes, mut norms) = (Vec::new(), HashSet::<Arc<str>>::default());
+    let (mut notes, mut norms) = (Vec::new(), false);
     for tensor in tensors.iter_mut().filter(|tensor| foreign(tensor)) {
         let name = tensor.descriptor.shared_name();
         let Some((alias, module)) = architecture.alias(&name) else { continue };
-        let alias = tensor.alias.insert(alias.into()).clone();
-        if architecture.norms_plus_one && module.ends_with("norm") {
-            norms.insert(alias);
-        }
+        tensor.alias = Some(alias.into());
+        norms |= architecture.norms_plus_one && module.ends_with("norm");
         if architecture.interleaves_heads && matches!(module, "attn_q" | "attn_k") {
             let heads = heads("head_count_kv").filter(|_| module == "attn_k").or(heads("head_count"));
             if heads.and_then(|heads| uninterleave(tensor, heads)).is_none() && notes.is_empty() {
@@ -105,12 +102,12 @@ pub(crate) fn reconcile(
         }
     }
     // Adding 1 to the other side repeats the converter's rounding; taking 1 off this side could not undo it.
-    for tensor in theirs.iter_mut().filter(|tensor| norms.contains(tensor.name())) {
+    for (tensor, _) in theirs.iter_mut().zip(their_names).filter(|(_, name)| norms && name.ends_with("norm.weight")) {
         if let Content::Values(values) = &mut tensor.content {
             *values = view::map_floats(values.clone(), |values| values.iter_mut().for_each(|value| *value += 1.0));
         }
     }
-    notes.extend((!norms.is_empty()).then(|| {
+    notes.extend(norms.then(|| {
         format!("{stated} norms are stored plus one in GGUF, so the figures of both sides are of weight + 1")
     }));
     notes

@@ -1,5 +1,6 @@
 //! PyTorch: a pickle that describes tensors, and the storages that they are views of.
 
+mod array;
 mod pickle;
 mod tensor;
 mod walk;
@@ -65,7 +66,9 @@ pub(super) fn read_legacy(store: &Arc<dyn Store>) -> Result<Contents> {
         storages.places.insert((*key).to_owned(), (store.clone(), start..at));
     }
     store.require(at)?;
-    flatten(store, &pickle, &storages)
+    let mut contents = flatten(store, &pickle, &storages)?;
+    contents.note_trailing(store.as_ref(), at);
+    Ok(contents)
 }
 
 fn flatten(store: &Arc<dyn Store>, pickle: &Pickle, storages: &Storages) -> Result<Contents> {

@@ -67,12 +67,19 @@ pub(super) fn unreadable(name: &str, kind: &str, shape: &[u64]) -> Result<Tensor
     Ok(Tensor::new(descriptor, Content::Unknown(format!("stdiff cannot read a {kind}").into())))
 }
 
-fn numbers(pickle: &Pickle, id: Id) -> Option<Vec<u64>> {
+pub(super) fn numbers(pickle: &Pickle, id: Id) -> Option<Vec<u64>> {
     pickle.list(id)?.iter().take(crate::catalog::MAX_RANK + 1).map(|&item| pickle.number(item)).collect()
 }
 
 /// The tensor that `call` rebuilds; `None` if it is a call to something else.
-pub(super) fn rebuild(pickle: &Pickle, call: &Call, name: &str, storages: &Storages) -> Result<Option<Tensor>> {
+/// The attributes that were set on it are added to `attributes`.
+pub(super) fn rebuild(
+    pickle: &Pickle,
+    call: &Call,
+    name: &str,
+    storages: &Storages,
+    attributes: &mut Vec<Id>,
+) -> Result<Option<Tensor>> {
     let (mut function, mut arguments) = (call.function, call.arguments);
     // Parameters and subclasses wrap a plain tensor, a few levels deep at most.
     for _ in 0..8 {
@@ -82,6 +89,7 @@ pub(super) fn rebuild(pickle: &Pickle, call: &Call, name: &str, storages: &Stora
             break;
         };
         let shape_at = |at: usize| parts.get(at).and_then(|&id| numbers(pickle, id)).unwrap_or_default();
+        attributes.extend(parts.get(3).filter(|_| kind.ends_with("_with_state") || kind.contains("_from_type")));
         match (kind, parts) {
             ("_utils._rebuild_tensor" | "_utils._rebuild_tensor_v2" | "_utils._rebuild_tensor_v3", _) => {
                 return strided(pickle, parts, kind.ends_with('3'), name, storages)
@@ -97,6 +105,7 @@ pub(super) fn rebuild(pickle: &Pickle, call: &Call, name: &str, storages: &Stora
             ("_tensor._rebuild_from_type" | "_tensor._rebuild_from_type_v2", &[inner, _, with, ..]) => {
                 (function, arguments) = (inner, with)
             }
+            ("_utils._rebuild_sparse_tensor", _) => return unreadable(name, "sparse tensor", &[]).map(Some),
             ("_utils._rebuild_qtensor", _) => {
                 return unreadable(name, "torch quantized tensor", &shape_at(2)).map(Some);
             }
@@ -125,32 +134,19 @@ fn strided(pickle: &Pickle, parts: &[Id], typed: bool, name: &str, storages: &St
     let dtype = match parts.get(6).and_then(|&id| pickle.global(id)).filter(|_| typed) {
         Some(named) => match DTYPES.iter().find(|known| named.strip_prefix("torch.") == Some(known.1)) {
             Some(known) => known.2.clone(),
+            None if named == "torch.complex32" => {
+                return as_bytes(name, named, 4, (offset, shape, strides), &storage, storages);
+            }
+            None if named == "torch.float4_e2m1fn_x2" => {
+                return as_bytes(name, named, 1, (offset, shape, strides), &storage, storages);
+            }
             None => return unreadable(name, named, &shape),
         },
-        None => storage.dtype,
+        None => storage.dtype.clone(),
     };
-    let (store, range) = storages
-        .places
-        .get(storage.key)
-        .ok_or_else(|| Error::invalid(format!("its storage \"{}\" is missing", storage.key)))?;
-    store.require(range.start.saturating_add(storage.bytes))?;
-
-    let (elements, size) = (element_count(&shape)?, dtype.size() as u64);
-    let last = shape
-        .iter()
-        .zip(&strides)
-        .try_fold(offset, |last, (len, stride)| last.checked_add(len.saturating_sub(1).checked_mul(*stride)?));
-    let held = storage.bytes.min(range.end - range.start) / size;
-    let span = match last {
-        _ if elements == 0 => 0..0,
-        Some(last) if last < held => offset * size..(last + 1) * size,
-        _ => {
-            return Err(Error::invalid(format!(
-                "offset {offset}, shape {shape:?} and strides {strides:?} leave its storage of {held} elements"
-            )));
-        }
-    };
-    let mut values = view::stored(store.clone(), range.start + span.start..range.start + span.end, &dtype);
+    let size = dtype.size() as u64;
+    let (store, span) = locate(size, (offset, &shape, &strides), &storage, storages)?;
+    let (elements, mut values) = (element_count(&shape)?, view::stored(store.clone(), span.clone(), &dtype));
     if storages.big_endian {
         values = view::byte_swapped(values);
     }
@@ -175,13 +171,52 @@ fn strided(pickle: &Pickle, parts: &[Id], typed: bool, name: &str, storages: &St
         .zip(view::row_major(&shape))
         .all(|((&len, &stride), expected)| len == 1 || stride == expected);
     let descriptor = match contiguous {
-        true => TensorDescriptor::new(
-            name,
-            dtype,
-            &shape,
-            Storage::new(store.name(), range.start + span.start, elements * size),
-        )?,
+        true => TensorDescriptor::new(name, dtype, &shape, Storage::new(store.name(), span.start, elements * size))?,
         false => TensorDescriptor::computed(name, dtype, &shape, elements * size)?,
     };
     Ok(Tensor::new(descriptor, Content::Values(view::strided(values, 0, &shape, &strides))))
+}
+
+/// The bytes of a store that a view of `size`-byte elements reaches over.
+fn locate<'a>(
+    size: u64,
+    (offset, shape, strides): (u64, &[u64], &[u64]),
+    storage: &StorageRef,
+    storages: &'a Storages,
+) -> Result<(&'a Arc<dyn Store>, Range<u64>)> {
+    let (store, range) = storages
+        .places
+        .get(storage.key)
+        .ok_or_else(|| Error::invalid(format!("its storage \"{}\" is missing", storage.key)))?;
+    store.require(range.start.saturating_add(storage.bytes))?;
+    let last = shape
+        .iter()
+        .zip(strides)
+        .try_fold(offset, |last, (len, stride)| last.checked_add(len.saturating_sub(1).checked_mul(*stride)?));
+    let held = storage.bytes.min(range.end - range.start) / size;
+    match last {
+        _ if element_count(shape)? == 0 => Ok((store, range.start..range.start)),
+        Some(last) if last < held => Ok((store, range.start + offset * size..range.start + (last + 1) * size)),
+        _ => Err(Error::invalid(format!(
+            "offset {offset}, shape {shape:?} and strides {strides:?} leave its storage of {held} elements"
+        ))),
+    }
+}
+
+/// A tensor whose dtype we know the size of, and cannot decode.
+fn as_bytes(
+    name: &str,
+    dtype: &str,
+    size: u64,
+    (offset, shape, strides): (u64, Vec<u64>, Vec<u64>),
+    storage: &StorageRef,
+    storages: &Storages,
+) -> Result<Tensor> {
+    let (store, span) = locate(size, (offset, &shape, &strides), storage, storages)?;
+    let descriptor =
+        TensorDescriptor::computed(name, Dtype::Encoded(dtype.into()), &shape, element_count(&shape)? * size)?;
+    let strides: Vec<u64> = strides.iter().map(|stride| stride.saturating_mul(size)).chain([1]).collect();
+    let bytes =
+        view::strided(view::stored(store.clone(), span, &Dtype::U8), 0, &[shape, vec![size]].concat(), &strides);
+    Ok(Tensor::new(descriptor, Content::Bytes(bytes)))
 }

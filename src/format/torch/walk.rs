@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use twox_hash::XxHash3_128;
 
+use super::array;
 use super::pickle::{Call, Id, Pickle, Value};
 use super::tensor::{StorageRef, Storages, rebuild, unreadable};
 use crate::error::{Error, Result};
@@ -80,7 +81,15 @@ impl Walk<'_> {
     fn record(&mut self, name: &str, text: String) {
         match &mut self.object {
             Some((_, digest)) => digest.write(format!("{name}={text}\n").as_bytes()),
-            None => _ = self.contents.metadata.insert(name.to_owned(), text),
+            // `{"a.b": 1, "a": {"b": 2}}` has two values for one name.
+            None => {
+                _ = self
+                    .contents
+                    .metadata
+                    .entry(name.to_owned())
+                    .and_modify(|held| *held += &format!("\n{text}"))
+                    .or_insert(text)
+            }
         }
     }
 
@@ -96,14 +105,23 @@ impl Walk<'_> {
             return Ok(());
         }
         let own_name = if name.is_empty() { LONE_TENSOR } else { name };
+        if let Value::Call(call) = pickle.get(id)
+            && let Some(size) = array::add(pickle, call, own_name, &mut self.contents)
+        {
+            return self.spend(size? + 256);
+        }
+        let mut attributes = Vec::new();
         let tensor = match pickle.get(id) {
-            Value::Call(call) => rebuild(pickle, call, own_name, self.storages)?,
+            Value::Call(call) => rebuild(pickle, call, own_name, self.storages, &mut attributes)?,
             _ => StorageRef::of(pickle, id)
                 .map(|storage| unreadable(own_name, "bare torch storage", &[storage.bytes]))
                 .transpose()?,
         };
         if let Some(tensor) = tensor {
             self.contents.tensors.push(tensor);
+            // An attribute may be the tensor itself, or lead back to it.
+            attributes.retain(|&state| matches!(pickle.get(state), Value::Dict(_) | Value::List(_)));
+            attributes.into_iter().try_for_each(|state| self.attributes(state, own_name))?;
             return self.spend(256);
         }
         // Objects point at their parents and at each other; plain data has no reason to.
@@ -126,6 +144,14 @@ impl Walk<'_> {
         }
         self.path.pop();
         Ok(())
+    }
+
+    /// Lists the tensors among the attributes of a tensor or a state dict. The rest is torch's bookkeeping.
+    fn attributes(&mut self, state: Id, name: &str) -> Result<()> {
+        let outer = self.object.replace(Default::default());
+        let result = self.visit(state, name);
+        self.object = outer;
+        result
     }
 
     fn items(&mut self, items: &[Id], name: &str) -> Result<()> {
@@ -153,7 +179,8 @@ impl Walk<'_> {
         self.entries(&call.entries, name)?;
         self.items(&call.appended, name)?;
         if class == "collections.OrderedDict" {
-            // Python 2 passed the items as a list of pairs. The state is torch's version numbers.
+            call.state.iter().try_for_each(|&state| self.attributes(state, name))?;
+            // Python 2 passed the items as a list of pairs.
             let pairs = self
                 .pickle
                 .list(call.arguments)

@@ -32,8 +32,9 @@ pub fn key_changes(changes: &[MetadataChange], all: bool) -> Section<KeyChange> 
 fn key_change(change: &MetadataChange, all: bool) -> KeyChange {
     let (sign, summary, lines) = match (change.before.as_deref(), change.after.as_deref()) {
         (Some(before), Some(after)) => {
-            let (before, after) = (as_lines(before), as_lines(after));
-            if before.contains('\n') || after.contains('\n') {
+            let lines = Some((as_lines(before), as_lines(after))).filter(|(before, after)| before != after);
+            let (before, after) = lines.unwrap_or((before.into(), after.into()));
+            if before.trim_end().contains('\n') || after.trim_end().contains('\n') {
                 ('~', String::new(), line_diff(&before, &after, all))
             } else {
                 let shared = shared_start(&before, &after);

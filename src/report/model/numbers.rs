@@ -46,7 +46,7 @@ pub fn signed(value: Option<f64>) -> String {
 /// A share, which is never shown as 0 unless it is.
 pub fn percent(share: Option<f64>) -> String {
     match share.map(|share| share * 100.0) {
-        Some(value) if value != 0.0 && !(0.01..1e5).contains(&value) => format!("{}%", scientific(value, 0)),
+        Some(value) if value != 0.0 && !(0.001..1e5).contains(&value) => format!("{}%", scientific(value, 0)),
         Some(value) => format!("{}%", figure(value)),
         None => UNDEFINED.into(),
     }

@@ -34,7 +34,7 @@ pub fn ranked(curves: &[Curve]) -> Vec<(&Curve, f64)> {
     ranked
 }
 
-/// Sentences on the largest step, the first NaN and the first stall, each with its sign.
+/// Sentences on the largest step, the first NaN, the first stall and changes of structure, each with its sign.
 pub fn events(series: &Series, labels: &[String]) -> Vec<(char, String)> {
     let steps = || series.steps.iter().zip(&labels[1..]);
     let first = |sign, what: &str, names: fn(&Step) -> &Vec<String>| {
@@ -46,7 +46,7 @@ pub fn events(series: &Series, labels: &[String]) -> Vec<(char, String)> {
     let mut drifts: Vec<_> = steps().filter_map(|(step, label)| Some((step.from_previous.rel_l2?, label))).collect();
     drifts.sort_by(|a, b| b.0.total_cmp(&a.0));
     let largest = match drifts[..] {
-        [(most, label), (next, _), ..] if next > 0.0 => Some((
+        [(most, label), (next, _), ..] if next > 0.0 && most > 1.5 * next => Some((
             '*',
             format!(
                 "{label}: the largest step, {}, is {} times the next",
@@ -63,7 +63,18 @@ pub fn events(series: &Series, labels: &[String]) -> Vec<(char, String)> {
     ]
     .into_iter()
     .flatten()
+    .chain(
+        steps()
+            .filter(|(step, _)| is_restructured(step))
+            .map(|(step, label)| ('±', format!("{label}: {}", super::tally(&step.from_previous, false)))),
+    )
     .collect()
+}
+
+/// Whether tensors came, went or changed their shape in this step, which its drift does not tell.
+pub fn is_restructured(step: &Step) -> bool {
+    let summary = &step.from_previous;
+    summary.added + summary.removed + summary.reshaped + summary.not_compared > 0
 }
 
 /// The verdict, if the steps were gated.

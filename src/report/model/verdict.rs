@@ -152,6 +152,8 @@ pub fn breach_text(violation: &Violation, tensor: Option<&TensorDiff>) -> String
         };
     }
     match &*violation.rule {
+        "added" => "only in AFTER".into(),
+        "removed" => "only in BEFORE".into(),
         "changed" => moved(),
         "retyped" => retyping(tensor).unwrap_or_default(),
         "renamed" => format!("was {}", literal(tensor.names().0.unwrap_or_default())),

@@ -39,6 +39,7 @@ fn steps(canvas: &mut Canvas, series: &Series, labels: &[String]) -> io::Result<
         let sign = match &step.gate {
             Some(gate) if !gate.passed => '✗',
             _ if !step.new_nonfinite.is_empty() => '!',
+            _ if story::is_restructured(step) => '±',
             _ if step.from_previous.changed == 0 => '=',
             _ => '~',
         };

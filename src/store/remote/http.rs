@@ -1,7 +1,7 @@
 //! One HTTP exchange: redirects followed by hand, credentials kept to their host, and faults retried.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use ureq::http::{Method, Request, Response};
@@ -200,7 +200,10 @@ impl Client {
 /// The fault in a reply that says to come back later.
 fn busy(reply: &Reply) -> Option<Fault> {
     let cause = format!("the server answered {}", reply.response.status());
-    let seconds = reply.header("retry-after").and_then(|seconds| seconds.trim().parse::<u64>().ok());
+    let seconds = reply.header("retry-after").map(str::trim).and_then(|when| {
+        let until = |date: SystemTime| date.duration_since(SystemTime::now()).map_or(0, |wait| wait.as_secs() + 1);
+        when.parse::<u64>().ok().or(httpdate::parse_http_date(when).ok().map(until))
+    });
     match (reply.status(), seconds) {
         (429 | 503, Some(seconds)) if seconds > MAX_RETRY_AFTER => Some(
             refused(

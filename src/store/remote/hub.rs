@@ -78,6 +78,14 @@ pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> 
             (prefix.to_owned(), Some((name.to_owned(), store)))
         }
         None if path.is_empty() => (path, None),
+        None if [".safetensors", ".json", ".gguf", ".bin", ".pt"].iter().any(|ending| path.ends_with(ending)) => {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "no such file in the repository",
+                "check the path and the revision",
+            )
+            .in_file(label));
+        }
         None => (path + "/", None),
     };
     Ok(Place { folder, prefix, file, label, revision: Some(commit) })
@@ -179,7 +187,12 @@ impl Folder for Repository {
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
         let Some(online) = &self.online else {
-            return LocalFolder(self.snapshot.clone().unwrap_or_default()).list(prefix);
+            // A snapshot may be partial, so "all of its files" would not be known to be the model.
+            return if prefix.is_empty() {
+                Ok(None)
+            } else {
+                LocalFolder(self.snapshot.clone().unwrap_or_default()).list(prefix)
+            };
         };
         let within = |files: &Vec<String>| {
             files

@@ -50,6 +50,11 @@ fn no_ranges(cause: &str) -> Fault {
     refused(cause, "use a server that honours Range requests, or download the file first").into()
 }
 
+/// A signed address may have expired; asking the first server again gives a new one.
+fn redirected_in_vain(reply: &Reply) -> Fault {
+    Fault::passing(format!("the address that the server redirects to answered {}", reply.response.status()), 1)
+}
+
 fn check_encoding(reply: &Reply) -> Result<(), Fault> {
     match reply.header("content-encoding") {
         None | Some("identity" | "") => Ok(()),
@@ -93,9 +98,7 @@ impl Object {
                 (206, _) => Err(no_ranges("the server answered with another range than the one asked for")),
                 (200, _) => whole(reply, room).map(Opened::Whole),
                 (416, _) => Ok(Opened::Whole(Vec::new())),
-                (400..=403, _) if reply.url.origin() != url.origin() && !repeat => {
-                    Err(Fault::passing("a signed address had expired", 1))
-                }
+                (400..=403, _) if reply.url.origin() != url.origin() => Err(redirected_in_vain(&reply)),
                 _ => Ok(Opened::Denied(reply)),
             }
         };
@@ -120,7 +123,7 @@ impl Object {
         let target = || self.target.lock().expect("no fetcher panics");
         let (url, wanted) = (if repeat { self.url.clone() } else { target().clone() }, start + out.len() as u64);
         let mut reply = self.client.send(&Method::GET, &url, Some((start, wanted)), repeat)?;
-        let is_same = self.version.is_none() || version(&reply).is_none_or(|found| Some(found) == self.version);
+        let is_same = self.version.is_none() || version(&reply) == self.version;
         match (reply.status(), content_range(&reply)) {
             (200 | 206, _) if !is_same => Err(Error::changed().into()),
             (206, Some((.., len))) if len != self.len => Err(Error::changed().into()),
@@ -130,10 +133,7 @@ impl Object {
             }
             (200 | 206, _) => Err(no_ranges("the server answered with another range than the one asked for")),
             (400..=410, _) if reply.url.path() != self.url.path() || reply.url.origin() != self.url.origin() => {
-                Err(Fault::passing(
-                    format!("the address that the server redirects to answered {}", reply.response.status()),
-                    1,
-                ))
+                Err(redirected_in_vain(&reply))
             }
             (404 | 410 | 416, _) => Err(Error::changed().into()),
             _ => Err(refused(

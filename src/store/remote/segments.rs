@@ -138,7 +138,7 @@ impl Segments {
         // Headers that are parsed from the front are not announced; each further part of one is twice the last.
         let previous = self.files[file].segments.range(..offset).next_back().map(|(_, &id)| &self.all[id].range);
         let step = previous
-            .filter(|range| range.end == offset && len <= HEAD)
+            .filter(|range| offset - range.end.min(offset) <= GAP && len <= HEAD)
             .map_or(HEAD / 16, |range| (2 * (range.end - range.start)).min(SEGMENT / 4));
         let id = self.cover(file, offset, offset + len.max(step));
         let segment = &mut self.all[id];
