@@ -220,7 +220,7 @@ impl Profile {
         (rose[0], fell[0]) = (rose[0] - from_rose, fell[0].saturating_sub(unchanged - from_rose));
         let used = |bin: &usize| rose[*bin] + fell[*bin] > 0;
         let last = (0..255).rfind(used).unwrap_or(0);
-        let first = (0..255).find(used).unwrap_or(0).max((last + 1).saturating_sub(OCTAVES));
+        let first = (0..255).find(used).unwrap_or(0).saturating_sub(1).max((last + 1).saturating_sub(OCTAVES));
         let trimmed = |bins: &[u64]| [&[bins[..=first].iter().sum()], &bins[first + 1..=last]].concat();
         let peak = cells.iter().copied().filter(|cell| cell.is_finite()).fold(0.0, f32::max);
         let shade = |&cell: &f32| match cell {

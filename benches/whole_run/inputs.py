@@ -31,13 +31,17 @@ class Inputs:
         return path
 
     def original(self, side: int) -> Path:
-        return self.made(f"bf16-{side}.safetensors", lambda p: p.symlink_to(hf_hub_download(MODELS[side], "model.safetensors")))
+        return self.made(
+            f"bf16-{side}.safetensors", lambda p: p.symlink_to(hf_hub_download(MODELS[side], "model.safetensors"))
+        )
 
     def tensors(self, side: int = 0) -> Tensors:
         return load_file(self.original(side))
 
     def cast(self, side: int, dtype: torch.dtype) -> Path:
-        return self.made(f"{dtype}-{side}", lambda p: save_file({k: w.to(dtype) for k, w in self.tensors(side).items()}, p))
+        return self.made(
+            f"{dtype}-{side}", lambda p: save_file({k: w.to(dtype) for k, w in self.tensors(side).items()}, p)
+        )
 
     def pickled(self, side: int) -> Path:
         return self.made(f"{side}.bin", lambda path: torch.save(self.tensors(side), path))
@@ -59,7 +63,9 @@ class Inputs:
 
         return self.made(f"many-{count}-{seed}-{prefix}", write)
 
-    def folder_of(self, name: str, files: tuple[str, str], config: object, parts: Callable[[str, torch.Tensor], Tensors]) -> Path:
+    def folder_of(
+        self, name: str, files: tuple[str, str], config: object, parts: Callable[[str, torch.Tensor], Tensors]
+    ) -> Path:
         def write(path: Path) -> None:
             path.mkdir()
             save_file({k: v for item in self.tensors().items() for k, v in parts(*item).items()}, path / files[0])
@@ -111,6 +117,8 @@ class Inputs:
             writer.close()
 
         def quantize(path: Path) -> None:
-            subprocess.run(["llama-quantize", self.made("f32.gguf", convert), path, kind], check=True, capture_output=True)
+            subprocess.run(
+                ["llama-quantize", self.made("f32.gguf", convert), path, kind], check=True, capture_output=True
+            )
 
         return self.made(f"{kind}.gguf", quantize)

@@ -102,7 +102,9 @@ def main() -> None:
             print(f"| {name} | {ratio:.2f}× | {title} | {max(r[2] for r in runs):.0f} | {seconds:.2f} |", flush=True)
         if not args.only or "latency" in args.only:
             seconds, _ = measure([STDIFF, files.many(10_000, 0), f"{url}/slow/{files.many(10_000, 1).name}"])
-            print(f"\n10,000 small tensors, 50 ms a reply: {len(log.read_text().splitlines())} requests, {seconds:.2f} s")
+            print(
+                f"\n10,000 small tensors, 50 ms a reply: {len(log.read_text().splitlines())} requests, {seconds:.2f} s"
+            )
 
 
 if __name__ == "__main__":

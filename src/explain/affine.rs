@@ -86,8 +86,10 @@ fn interval(
     Ok(fits.then_some((low, high)))
 }
 
-/// The shortest decimal in an interval, unless doing nothing is in it too.
+/// The shortest decimal that is in an interval, as it is or as an `f32`, unless doing nothing is in it too.
 fn shortest((low, high): (f64, f64), nothing: f64) -> Option<f64> {
     let middle = Some(low.midpoint(high)).filter(|middle| middle.is_finite() && !(low..=high).contains(&nothing))?;
-    (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok()).find(|value| (low..=high).contains(value))
+    (0..17)
+        .filter_map(|digits| format!("{middle:.digits$e}").parse().ok())
+        .find(|&value: &f64| [value, f64::from(value as f32)].iter().any(|value| (low..=high).contains(value)))
 }

@@ -21,7 +21,9 @@ pub(crate) fn nonfinite(rows: &[Row]) -> Option<Finding> {
     let (name, _, _, first) = places.first()?;
     let (nan, inf) = places.iter().fold((0, 0), |(nan, inf), place| (nan + place.1, inf + place.2));
     let cause = if nan > 0 { "training diverged" } else { "a cast overflowed, unless these are masks" };
-    let message = format!("{nan} NaN and {inf} infinite values, the first at {name}{first:?}; likely {cause}");
+    let counts = [(nan, "NaN"), (inf, "infinite")].map(|(count, kind)| (count > 0).then(|| format!("{count} {kind}")));
+    let counts = counts.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    let message = format!("{counts}, the first at {name}{first:?}; likely {cause}");
     let each: Vec<_> = places
         .iter()
         .map(|(name, nan, inf, first)| json!({"tensor": name, "nan": nan, "inf": inf, "first_index": first}))

@@ -164,8 +164,10 @@ fn replace(contents: &mut Contents, scheme: &Scheme, config: &Config, method: &s
         let (dtype, shape, content) = match decoded {
             Ok(Weight { dtype, shape, values }) => (dtype, shape, Content::Values(values)),
             Err(error) if error.kind() == ErrorKind::Unsupported => {
-                let largest =
-                    all.iter().max_by_key(|part| part.descriptor.bytes()).map_or(anchor.shape(), |part| part.shape());
+                let largest = all
+                    .iter()
+                    .max_by_key(|part| (part.name().ends_with("weight"), part.descriptor.bytes()))
+                    .map_or(anchor.shape(), |part| part.shape());
                 (
                     method.to_uppercase(),
                     largest.to_vec(),

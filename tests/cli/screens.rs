@@ -68,7 +68,7 @@ fn every_printed_family_can_be_pasted_into_a_flag() {
     let screen = desk.exits(1, "a b");
     let families: Vec<_> =
         screen.split_whitespace().filter(|word| word.contains(".[") || word.contains('*') && word.len() > 1).collect();
-    assert!(families.len() > 5);
+    assert!(families.len() >= 5);
     families.iter().for_each(|family| assert!(!desk.json(&format!("a b --only {family}")).list("tensors").is_empty()));
 }
 

@@ -107,7 +107,7 @@ pub fn serialized(model: &Model, metadata: &[(&str, &str)]) -> Vec<u8> {
         .iter()
         .map(|(name, tensor)| (name, TensorView::new(tensor.dtype, tensor.shape.clone(), &tensor.bytes).unwrap()));
     let metadata = metadata.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    safetensors::serialize(views, Some(metadata)).unwrap()
+    safetensors::serialize(views, Some(metadata).filter(|_| !model.is_empty())).unwrap()
 }
 
 /// A safetensors file with any header.

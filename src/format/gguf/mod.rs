@@ -1,5 +1,6 @@
 //! GGUF, versions 2 and 3: typed metadata, tensor records, and aligned data.
 
+mod blocks;
 mod header;
 mod naming;
 mod types;

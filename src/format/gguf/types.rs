@@ -1,10 +1,13 @@
 //! GGML's tensor types, and the decoding of its blocks.
 
+use std::io::Write;
+
 use anamnesis::{F32Out, GgufType};
 
+use super::blocks;
 use crate::catalog::Dtype;
-use crate::error::Error;
-use crate::view::{self, View};
+use crate::error::{Error, Result};
+use crate::view::{self, Buffer, View};
 
 #[derive(Clone, Copy)]
 pub(super) struct Type {
@@ -40,24 +43,38 @@ impl Type {
 
     /// The values in the bytes of some blocks, if this is a block type that we decode.
     pub fn decoded(self, bytes: View) -> Option<View> {
-        let decoder = self.decoder?;
-        Some(view::derived(bytes, Dtype::F32, move |bytes, start, mut out| {
+        let kind = self.decoder?;
+        Some(view::derived(bytes, Dtype::F32, move |bytes, start, out| {
             let blocks = start / self.block..(start + out.len() as u64 / 4).div_ceil(self.block);
             let count = blocks.end - blocks.start;
-            let data = bytes.take(blocks.start * self.bytes, (count * self.bytes) as usize)?;
-            let mut skipped = (start % self.block) as usize * 4;
-            let decoded = anamnesis::dequantize_gguf_blocks::<F32Out, _>(
-                &data,
-                decoder,
-                (count * self.block) as usize,
-                |block| {
-                    let block = &block[std::mem::take(&mut skipped)..];
-                    let len = block.len().min(out.len());
-                    out.split_off_mut(..len).unwrap_or_default().copy_from_slice(&block[..len]);
-                    Ok(())
-                },
+            let (data, len) = (
+                bytes.take(blocks.start * self.bytes, (count * self.bytes) as usize)?,
+                (count * self.block) as usize * 4,
             );
-            decoded.map_err(|error| Error::invalid(error.to_string()))
+            if len == out.len() {
+                return decode(kind, &data, out);
+            }
+            let mut whole = Buffer::new(len);
+            decode(kind, &data, &mut whole)
+                .map(|()| out.copy_from_slice(&whole[(start % self.block) as usize * 4..][..out.len()]))
         }))
     }
+}
+
+fn decode(kind: GgufType, data: &[u8], mut out: &mut [u8]) -> Result<()> {
+    let own: blocks::Decoder = match kind {
+        GgufType::Q8_0 => blocks::q8_0,
+        GgufType::Q4_0 => blocks::q4_0,
+        GgufType::Q5_0 => blocks::q5_0,
+        GgufType::Q4_K => blocks::q4_k,
+        GgufType::Q6_K => blocks::q6_k,
+        _ => {
+            let decoded = anamnesis::dequantize_gguf_blocks::<F32Out, _>(data, kind, out.len() / 4, |block| {
+                Ok(out.write_all(block)?)
+            });
+            return decoded.map_err(|error| Error::invalid(error.to_string()));
+        }
+    };
+    own(data, bytemuck::cast_slice_mut(out));
+    Ok(())
 }

@@ -37,9 +37,9 @@ function histogram({ exponent, fell, rose }) {
     { viewBox: "0 0 320 98", role: "img", "aria-label": "Histogram of the differences" },
     bars,
     svg("path", { class: "axis", d: "M0 82.5H320M160 0V86" }),
-    svg("text", { x: 0, y: 96 }, `−${edge(fell.length)}`),
-    svg("text", { x: 160, y: 96, "text-anchor": "middle" }, "0"),
-    svg("text", { x: 320, y: 96, "text-anchor": "end" }, `+${edge(rose.length)}`),
+    svg("text", { x: 0, y: 96 }, `fell by ${edge(fell.length)}`),
+    svg("text", { x: 160, y: 96, "text-anchor": "middle" }, `under ${edge(1)}`),
+    svg("text", { x: 320, y: 96, "text-anchor": "end" }, `rose by ${edge(rose.length)}`),
   );
 }
 
@@ -77,7 +77,7 @@ function describe(tensor) {
     el("p", { class: tensor.failed ? "bad" : "faint" }, [tensor.state, tensor.failed && "fails the gate", tensor.note].filter(Boolean).join(" · ")),
     moved && el("table", { class: "data" }, moved),
     picture && [
-      el("h3", {}, "Differences (each bar doubles)"),
+      el("h3", {}, "Differences by size (log scale: each bar doubles)"),
       histogram(picture),
       el("h3", {}, "Where they lie (max |Δ|; brighter is larger, grey is unchanged)"),
       map(picture),

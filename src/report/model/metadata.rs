@@ -10,7 +10,7 @@ use crate::metadata::MetadataChange;
 use crate::text::{abridge, escape, plural};
 
 const MOST_KEYS: usize = 8;
-const MOST_LINES: usize = 24;
+const MOST_LINES: usize = 14;
 const EXCERPT: usize = 80;
 
 pub struct KeyChange {
@@ -91,7 +91,7 @@ fn line_diff(before: &str, after: &str, all: bool) -> Vec<(char, String)> {
         lines
     };
     let mut lines = with_context(1);
-    if lines.len() > MOST_LINES / 2 && !all {
+    if lines.len() > MOST_LINES && !all {
         lines = with_context(0);
         if lines.len() > MOST_LINES {
             let hidden = lines.drain(MOST_LINES..).count();

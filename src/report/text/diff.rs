@@ -29,7 +29,10 @@ pub(in crate::report) fn write(canvas: &mut Canvas, report: &Report, style: &Sty
     findings(canvas, &diff.findings, style)?;
     notes(canvas, diff.before.malformed.iter().chain(&diff.after.malformed), &diff.notes)?;
     canvas.gap();
-    canvas.line(&[(&model::tally(&diff.summary, diff.structure_only), BOLD)])?;
+    let tally = model::tally(&diff.summary, diff.structure_only);
+    tally
+        .splitn(if width(&tally) > canvas.width { 2 } else { 1 }, " · ")
+        .try_for_each(|line| canvas.line(&[(line, BOLD)]))?;
     verdict(canvas, report, style)
 }
 

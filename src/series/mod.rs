@@ -1,18 +1,21 @@
 //! Drift along a run of checkpoints.
 
-use std::collections::BTreeMap;
+mod curves;
+
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
+
+pub use curves::Curve;
+use curves::{Curves, pooled};
 
 use crate::catalog::natural;
 use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::comparison::{Report, compare};
-use crate::diff::{Diff, Options, Summary};
+use crate::diff::{Options, Summary};
 use crate::error::{Error, Result};
 use crate::family::Parts;
-use crate::figures::rel_l2;
 use crate::gate::Verdict;
 use crate::structure::{Side, Status, TensorDiff};
 use crate::text::{escape, some_of};
@@ -79,56 +82,6 @@ pub struct Step {
     pub stalled: Vec<String>,
     /// Its verdict, if the steps are gated.
     pub gate: Option<Verdict>,
-}
-
-/// The relative L2 distance of some tensors, taken together, at each step.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Curve {
-    /// The family's pattern, or the layer's name.
-    pub name: String,
-    /// From the first checkpoint; `None` where that is undefined.
-    pub from_first: Vec<Option<f64>>,
-    /// From the previous one.
-    pub from_previous: Vec<Option<f64>>,
-}
-
-/// The drift of each group that `key` sorts tensors into.
-fn pooled(diff: &Diff, key: fn(&str) -> Option<String>) -> HashMap<String, Option<f64>> {
-    let mut sums = HashMap::<String, [f64; 3]>::default();
-    for (tensor, delta) in diff.tensors.iter().filter_map(|tensor| Some((tensor, tensor.drift()?))) {
-        let Some([distances, before, most]) = key(&tensor.name).map(|key| sums.entry(key).or_default()) else {
-            continue;
-        };
-        let norm = tensor.before.as_ref().and_then(|side| side.stats.as_ref()?.l2).unwrap_or(f64::NAN);
-        // A group with a new NaN has no drift to speak of.
-        let rmse = delta.rmse.filter(|_| delta.nonfinite_changed == 0).unwrap_or(f64::INFINITY);
-        (*distances, *before, *most) =
-            (*distances + rmse * rmse * delta.compared as f64, *before + norm * norm, most.max(rmse));
-    }
-    sums.into_iter().map(|(key, [distances, before, most])| (key, rel_l2(distances, before, most))).collect()
-}
-
-#[derive(Default)]
-struct Curves(BTreeMap<String, [Vec<Option<f64>>; 2]>);
-
-impl Curves {
-    /// `which` is 0 for the distance from the first checkpoint, and 1 for that from the previous.
-    fn set(&mut self, which: usize, step: usize, steps: usize, values: HashMap<String, Option<f64>>) {
-        for (name, value) in values {
-            self.0.entry(name).or_insert_with(|| [vec![None; steps], vec![None; steps]])[which][step] = value;
-        }
-    }
-
-    fn finish(self) -> Vec<Curve> {
-        let mut curves: Vec<_> = self
-            .0
-            .into_iter()
-            .map(|(name, [from_first, from_previous])| Curve { name, from_first, from_previous })
-            .collect();
-        curves.sort_by(|a, b| natural(&a.name, &b.name));
-        curves
-    }
 }
 
 /// The `checkpoint-N` folders of a trainer's output, in natural order.
@@ -206,15 +159,11 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
         let nonfinite = |side: &Option<Side>| {
             side.as_ref().and_then(|side| side.stats.as_ref()).map_or((0, 0), |stats| (stats.nan, stats.inf))
         };
-        let drifts = families
-            .0
-            .iter()
-            .filter_map(|(name, [_, from_previous])| Some((name, from_previous[step].filter(|&drift| drift > 0.0)?)));
         steps.push(Step {
             source: current.source().to_owned(),
             from_previous: summaries.remove(1),
             from_first: summaries.remove(0),
-            top_family: drifts.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name.clone()),
+            top_family: families.top(step),
             new_nonfinite: named(&|tensor| {
                 let (old, new) = (nonfinite(&tensor.before), nonfinite(&tensor.after));
                 new.0 > old.0 || new.1 > old.1

@@ -1,0 +1,39 @@
+name: stdiff
+description: Compare two model checkpoints, fail if the gate does, and write the job summary
+branding:
+  icon: git-merge
+  color: blue
+
+inputs:
+  before:
+    description: The reference checkpoint, as a path, an hf:// address or a URL
+    required: true
+  after:
+    description: The checkpoint to check
+    required: true
+  policy:
+    description: A policy file
+    default: ""
+  args:
+    description: Further arguments, one to a line, such as --max-rel-l2=0.05
+    default: ""
+
+outputs:
+  markdown:
+    description: The path of the Markdown report
+    value: ${{ steps.gate.outputs.markdown }}
+  json:
+    description: The path of the JSON report
+    value: ${{ steps.gate.outputs.json }}
+
+runs:
+  using: composite
+  steps:
+    - id: gate
+      shell: bash
+      env:
+        STDIFF_BEFORE: ${{ inputs.before }}
+        STDIFF_AFTER: ${{ inputs.after }}
+        STDIFF_POLICY: ${{ inputs.policy }}
+        STDIFF_ARGS: ${{ inputs.args }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action.sh"
