@@ -13,12 +13,13 @@ declare -A seeds=(
 
 # The crate has no unsafe code, so no sanitizer is needed, and stable Rust will do.
 cargo fuzz build --sanitizer none --debug-assertions --codegen-units 16
+built=fuzz/target/$(rustc --print host-tuple)/release/checkpoint
 jobs=()
 for parser in "${!seeds[@]}"; do
   mkdir -p "fuzz/corpus/$parser"
   # shellcheck disable=SC2086
   cp ${seeds[$parser]} "fuzz/corpus/$parser"
-  cargo fuzz run --sanitizer none --debug-assertions --codegen-units 16 checkpoint "fuzz/corpus/$parser" -- \
+  "$built" "fuzz/corpus/$parser" -artifact_prefix="fuzz/corpus/$parser-" \
     -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=512 -print_final_stats=1 2>"fuzz/corpus/$parser.log" &
   jobs+=($!)
 done

@@ -68,14 +68,16 @@ impl FloatFormat {
         let max = self.max as f32;
         vectorized(
             #[inline(always)]
-            || {
+            move || {
                 for value in values {
                     let size = value.abs();
                     let bits = size.to_bits();
                     let nudged = bits.wrapping_add((1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1));
                     let normal = f32::from_bits(nudged >> dropped << dropped);
                     let rounded = if size < smallest_normal { (size + shifter) - shifter } else { normal };
-                    *value = if (rounded <= max) & (size < f32::INFINITY) { rounded.copysign(*value) } else { *value };
+                    // A mask, because a branch here keeps the loop from being vectorized.
+                    let fits = u32::from((rounded <= max) & (size < f32::INFINITY)).wrapping_neg();
+                    *value = f32::from_bits(value.to_bits() ^ ((bits ^ rounded.to_bits()) & fits));
                 }
             },
         );

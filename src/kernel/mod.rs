@@ -49,7 +49,8 @@ pub fn instruction_set() -> &'static str {
 
 /// Runs a plain loop compiled for this CPU's vector instructions.
 ///
-/// The closure, and whatever it calls in its loop, must be `#[inline(always)]`.
+/// The closure, and whatever it calls in its loop, must be `#[inline(always)]`. It should `move`
+/// the numbers that its loop uses: one behind a reference is loaded again after every store.
 #[inline(always)]
 pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     dispatch!(level(), _simd => work())

@@ -230,12 +230,15 @@ pub(crate) fn add_product(out: &mut [f32], scale: f32, weights: &[f32], rows: &[
         for tile in out[from..].chunks_exact_mut(N * lanes) {
             let mut sums = [S::f32s::splat(simd, 0.0); N];
             for (k, &weight) in weights.iter().enumerate() {
-                for (sum, row) in sums.iter_mut().zip(rows[k * stride + at..][..N * lanes].chunks_exact(lanes)) {
-                    *sum = S::f32s::from_slice(simd, row).mul_add(weight, *sum);
+                let (row, weight) = (&rows[k * stride + at..][..N * lanes], S::f32s::splat(simd, weight));
+                // By index, so that the loop is unrolled and the sums stay in registers.
+                for j in 0..N {
+                    sums[j] = S::f32s::from_slice(simd, &row[j * lanes..][..lanes]).mul_add(weight, sums[j]);
                 }
             }
-            for (sum, out) in sums.into_iter().zip(tile.chunks_exact_mut(lanes)) {
-                (S::f32s::from_slice(simd, out) + sum * scale).store_slice(out);
+            for j in 0..N {
+                let out = &mut tile[j * lanes..][..lanes];
+                (S::f32s::from_slice(simd, out) + sums[j] * scale).store_slice(out);
             }
             at += N * lanes;
         }

@@ -62,7 +62,7 @@ fn by_output(packed: View, len: u64, words: u64) -> View {
             );
             vectorized(
                 #[inline(always)]
-                || out.iter_mut().zip(words).for_each(|(out, word)| *out = ((word >> shift) & 15) as f32),
+                move || out.iter_mut().zip(words).for_each(|(out, word)| *out = ((word >> shift) & 15) as f32),
             );
         }
         Ok(())

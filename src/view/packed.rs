@@ -54,7 +54,9 @@ fn nibbles(mut bytes: &[u8], mid_byte: bool, high_first: bool, mut out: &mut [u8
     }
     vectorized(
         #[inline(always)]
-        || pairs.iter_mut().zip(bytes).for_each(|(pair, byte)| *pair = [(byte >> first) & 15, (byte >> second) & 15]),
+        move || {
+            pairs.iter_mut().zip(bytes).for_each(|(pair, byte)| *pair = [(byte >> first) & 15, (byte >> second) & 15])
+        },
     );
 }
 

@@ -2,8 +2,6 @@
 //!
 //! `anamnesis` decodes these too, and all the others, but for the baseline instruction set alone.
 
-use std::array::from_fn;
-
 use crate::kernel::vectorized;
 
 /// Whole blocks in, their values out.
@@ -33,7 +31,9 @@ fn half_at(block: &[u8], at: usize) -> f32 {
 /// `N` values from a function of their position.
 #[inline(always)]
 fn fill<const N: usize>(out: &mut [f32], value: impl Fn(usize) -> f32) {
-    out[..N].copy_from_slice(&from_fn::<_, N, _>(value));
+    for (at, out) in out[..N].iter_mut().enumerate() {
+        *out = value(at);
+    }
 }
 
 /// A scale, and 32 signed bytes.

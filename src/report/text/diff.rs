@@ -78,7 +78,13 @@ fn name_column<'a>(canvas: &Canvas, rows: impl Iterator<Item = &'a Entry> + Clon
 fn entries(canvas: &mut Canvas, kind: &str, section: &Section<Entry>, names: usize) -> io::Result<()> {
     for row in &section.rows {
         let name_ink = if matches!(row.sign, '+' | '-') { ink(row.sign) } else { PLAIN };
-        canvas.signed(row.sign, &[(&left(&row.name, names), name_ink), ("  ", PLAIN), (&row.note, DIM)])?;
+        let name = left(&row.name, names);
+        if width(&name) + width(&row.note) + 4 <= canvas.width || width(&name) + 2 > canvas.width {
+            canvas.signed(row.sign, &[(&name, name_ink), ("  ", PLAIN), (&row.note, DIM)])?;
+        } else {
+            canvas.signed(row.sign, &[(&name, name_ink)])?;
+            canvas.line(&[("    ", PLAIN), (&row.note, DIM)])?;
+        }
     }
     match section.rows.last().filter(|_| section.hidden > 0) {
         Some(last) => {

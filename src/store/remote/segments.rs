@@ -13,9 +13,9 @@ use crate::error::Error;
 const SEGMENT: u64 = 4 << 20;
 /// Wanted ranges this close are fetched as one.
 const GAP: u64 = 32 << 10;
-const AHEAD: u64 = 32 << 20;
+const AHEAD: u64 = 24 << 20;
 /// How much is kept behind the readers. Views that go back over their source raise it to the second figure.
-const BEHIND: (u64, u64) = (24 << 20, 64 << 20);
+const BEHIND: (u64, u64) = (12 << 20, 72 << 20);
 
 pub(super) enum State {
     Absent,
@@ -196,7 +196,7 @@ impl Segments {
             let Some(gone) = oldest.and_then(|at| self.held.remove(at)) else { break };
             if let State::Held(bytes) = std::mem::replace(&mut self.all[gone].state, State::Absent) {
                 self.spare.extend(
-                    Arc::into_inner(bytes).filter(|bytes| bytes.len() as u64 > SEGMENT / 2 && self.spare.len() < 2),
+                    Arc::into_inner(bytes).filter(|bytes| bytes.len() as u64 > SEGMENT / 2 && self.spare.len() < 3),
                 );
             }
         }
