@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::{Allowance, Limits, Policy, Rule, limits, parse_cast};
 use crate::error::{Error, Result};
+use crate::text::abridge;
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
@@ -23,7 +24,10 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Policy> {
     let source = Source { name, text };
     let table = DeTable::parse(text).map_err(|error| {
         let advice = "correct the TOML; a pattern with backslashes goes in 'single quotes'";
-        source.at(error.span().unwrap_or_default(), Error::usage(error.message(), advice))
+        let span = error.span().unwrap_or_default();
+        // Quoted, so that a character which cannot be seen shows as its escape.
+        let line = text.split('\n').nth(source.line(&span) - 1).unwrap_or_default();
+        source.at(span, Error::usage(format!("{}, in {:?}", error.message(), abridge(line, 80)), advice))
     })?;
     let mut policy = Policy::default();
     for (key, value) in table.get_ref() {
@@ -47,8 +51,12 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Policy> {
 }
 
 impl Source<'_> {
+    fn line(&self, span: &Range<usize>) -> usize {
+        1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+    }
+
     fn at(&self, span: Range<usize>, error: Error) -> Error {
-        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = self.line(&span);
         error.in_file(format_args!("{}, line {line}", self.name))
     }
 

@@ -162,6 +162,7 @@ fn a_fault_in_the_policy_is_named_with_its_line() {
         ("[[rule]]\nfrozen = true", ["line 1", "match"]),
         ("allow = [\"add\"]", ["line 1", "added"]),
         ("[[rule]]\nmatch = [\"*\", \"typo\"]\nfrozen = true", ["typo", "matches no tensor"]),
+        ("atol\u{a0}= 1", ["line 1", "\\u{a0}"]),
         ("atol = ", ["line 1", "TOML"]),
         ("[[rule]]\nmatch = \"*.norn.*\"", ["matches no tensor", "model.norm.weight"]),
     ] {
