@@ -68,7 +68,8 @@ pub(crate) struct Tolerance {
 
 impl Tolerance {
     pub fn is_broken(self, distance: f64, before: f64) -> bool {
-        distance > self.atol + self.rtol * before.abs()
+        // A difference that overflows is not known to be within any bound.
+        distance > self.atol + self.rtol * before.abs() || distance.is_infinite()
     }
 }
 

@@ -61,6 +61,11 @@ fn a_gate_that_would_check_nothing_has_no_verdict() {
 }
 
 #[test]
+fn a_difference_that_overflows_meets_no_tolerance() {
+    Desk::pair(&one(typed(Dtype::F64, &[1.7e308])), &one(typed(Dtype::F64, &[-1.7e308]))).exits(1, "a b --rtol 1.5");
+}
+
+#[test]
 fn nonfinite_values_answer_to_their_own_rule() {
     let desk = Desk::pair(
         &one(floats(&[1.0, 2.0])),
