@@ -15,7 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`compare`] returns plain data, and [`inspect`] does the same for one checkpoint. The library
+//! [`compare()`] returns plain data, and [`inspect()`] does the same for one checkpoint. The library
 //! never prints and never exits.
 
 #[cfg(target_endian = "big")]
