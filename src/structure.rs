@@ -176,6 +176,19 @@ impl TensorDiff {
         self.status == Status::Changed || self.delta.as_ref().is_some_and(|delta| delta.changed > 0)
     }
 
+    /// Whether NaN or infinity is new, moved or gone. Where values were not compared, any in AFTER is new.
+    pub(crate) fn has_new_nonfinite(&self) -> bool {
+        match &self.delta {
+            Some(delta) => delta.nonfinite_changed + delta.nonfinite_added > 0,
+            None => self.has_nonfinite(),
+        }
+    }
+
+    /// Whether AFTER has any NaN or infinity.
+    pub(crate) fn has_nonfinite(&self) -> bool {
+        self.after.as_ref().is_some_and(|side| side.nonfinite() > 0)
+    }
+
     /// Its figures, if they count towards the whole checkpoint's.
     pub(crate) fn drift(&self) -> Option<&Delta> {
         self.delta.as_ref().filter(|_| self.status != Status::Reshaped && !self.is_integer())

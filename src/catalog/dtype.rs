@@ -105,6 +105,11 @@ impl Dtype {
         matches!(self, Self::C64 | Self::C128)
     }
 
+    /// Whether its values are real floats, which a cast or a merge rounds. Quantized ones are.
+    pub(crate) fn can_be_rounded(&self) -> bool {
+        !self.is_integer() && !self.is_complex()
+    }
+
     /// Whole bytes per element; 1 for a type that is handled as bytes.
     pub(crate) fn size(&self) -> usize {
         self.bits().map_or(1, |bits| bits.div_ceil(8) as usize)

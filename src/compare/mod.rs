@@ -12,7 +12,7 @@ use crate::align::Pairing;
 use crate::error::Result;
 use crate::figures::{Delta, Profile, Stats, finite};
 use crate::format::{Content, Tensor};
-use crate::kernel::{Grid, Tolerance};
+use crate::kernel::Grid;
 use crate::policy::Policy;
 use crate::structure::{ComparedAs, Status};
 
@@ -76,11 +76,7 @@ fn plan(row: &mut Row, policy: &Policy, profiles: bool, add: &mut dyn FnMut(Aim,
         }
         match row.aligned(policy.cast.as_ref()) {
             Ok(Aligned { before, after, shape, compared_as, unmerged }) => {
-                let limits = policy.checks(row.diff.names()).limits;
-                let tolerance = limits
-                    .atol
-                    .or(limits.rtol)
-                    .map(|_| Tolerance { atol: limits.atol.unwrap_or(0.0), rtol: limits.rtol.unwrap_or(0.0) });
+                let tolerance = policy.checks(row.diff.names()).limits.tolerance();
                 let (count, grid) = (shape.iter().product(), profiles.then(|| Box::new(Grid::of(&shape))));
                 add(Aim::Pair(shape), Job { tolerance, unmerged, grid, ..Job::new(after, Some(before), count) });
                 row.diff.compared_as = compared_as;

@@ -72,9 +72,7 @@ impl<'a> Row<'a> {
             _ => new.shape().to_vec(),
         };
         let part = |view, whole: &[u64]| view::strided(view, 0, &shape, &view::row_major(whole));
-        let rounds = (old.unmerged.is_some() || cast == Some(new.dtype()))
-            && !old.dtype().is_integer()
-            && !old.dtype().is_complex();
+        let rounds = (old.unmerged.is_some() || cast == Some(new.dtype())) && old.dtype().can_be_rounded();
         let as_after = |view: View| {
             let view = match FloatFormat::of(new.dtype()).filter(|_| rounds) {
                 Some(format) => view::rounded(view, format),

@@ -3,7 +3,7 @@
 use super::Violation;
 use crate::figures::Delta;
 use crate::policy::{Checks, Denial, Kind, Limits, Policy};
-use crate::structure::{RenamedBy, Side, Status, TensorDiff};
+use crate::structure::{RenamedBy, Status, TensorDiff};
 
 pub(super) struct Case<'a> {
     pub tensor: &'a TensorDiff,
@@ -18,7 +18,7 @@ impl Case<'_> {
         let Self { tensor, checks, .. } = self;
         let waived_as_tied = tensor.tied_to.is_some() && checks.allows(Kind::Tied);
         let was_cast = tensor.sides().is_some_and(|(before, after)| {
-            self.policy.cast.as_ref() == Some(&after.dtype) && !before.dtype.is_integer() && !before.dtype.is_complex()
+            self.policy.cast.as_ref() == Some(&after.dtype) && before.dtype.can_be_rounded()
         });
         let uncompared = matches!(tensor.status, Status::NotCompared | Status::Reshaped) && tensor.delta.is_none();
         let kinds = [
@@ -50,10 +50,8 @@ impl Case<'_> {
     }
 
     fn has_bad_nonfinite(&self) -> bool {
-        let in_after = self.tensor.after.as_ref().map_or(0, Side::nonfinite) > 0;
-        let is_new =
-            self.tensor.delta.as_ref().map_or(in_after, |delta| delta.nonfinite_changed + delta.nonfinite_added > 0);
-        is_new || (in_after && self.policy.deny.contains(&Denial::Nonfinite))
+        self.tensor.has_new_nonfinite()
+            || (self.tensor.has_nonfinite() && self.policy.deny.contains(&Denial::Nonfinite))
     }
 
     /// For a tensor whose finite values changed. An undefined figure meets no limit.
@@ -67,8 +65,10 @@ impl Case<'_> {
         if limits.is_empty() && !self.checks.expect_changed {
             violations.push(self.violation(Kind::Changed.name()));
         }
-        if limits.atol.or(limits.rtol).is_some() && delta.and_then(|delta| delta.outside) != Some(0) {
-            let (limit, found) = (Some(limits.atol.unwrap_or(0.0)), figure(|delta| delta.max_abs));
+        if let Some(tolerance) = limits.tolerance()
+            && delta.and_then(|delta| delta.outside) != Some(0)
+        {
+            let (limit, found) = (Some(tolerance.atol), figure(|delta| delta.max_abs));
             violations.push(Violation { limit, found, rtol: limits.rtol, ..self.violation("atol") });
         }
         let mut check = |rule, limit: Option<f64>, found: Option<f64>, holds: fn(f64, f64) -> bool| {

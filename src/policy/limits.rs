@@ -1,6 +1,7 @@
 //! How far a tensor's values may move.
 
 use crate::error::{Error, Result};
+use crate::kernel::Tolerance;
 
 /// Tolerances on values. Any that is set replaces equality, and all that are set must hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -42,6 +43,11 @@ impl Limits {
     /// The limits that are set, by name.
     pub(crate) fn given(mut self) -> Vec<(&'static str, f64)> {
         self.slots().into_iter().filter_map(|(name, value)| Some((name, (*value)?))).collect()
+    }
+
+    /// The bound on each element, if `atol` or `rtol` is set.
+    pub(crate) fn tolerance(&self) -> Option<Tolerance> {
+        self.atol.or(self.rtol).map(|_| Tolerance { atol: self.atol.unwrap_or(0.0), rtol: self.rtol.unwrap_or(0.0) })
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -65,8 +65,9 @@ impl Walk<'_> {
         self.spend(text.len()).map(|()| Some(text))
     }
 
-    /// A list of scalars, as one value.
-    fn scalars(&mut self, items: &[Id]) -> Result<Option<String>> {
+    /// A scalar or a list of them, as one value.
+    fn plain(&mut self, id: Id) -> Result<Option<String>> {
+        let Some(items) = self.pickle.list(id) else { return self.scalar(id) };
         let texts =
             items.iter().map(|&id| Ok(self.scalar(id)?.map(|text| (id, text)))).collect::<Result<Option<Vec<_>>>>();
         Ok(texts?.map(|texts| {
@@ -96,11 +97,7 @@ impl Walk<'_> {
     fn visit(&mut self, id: Id, name: &str) -> Result<()> {
         let pickle = self.pickle;
         self.spend(name.len())?;
-        let plain = match pickle.list(id) {
-            Some(items) => self.scalars(items)?,
-            None => self.scalar(id)?,
-        };
-        if let Some(text) = plain {
+        if let Some(text) = self.plain(id)? {
             self.record(name, text);
             return Ok(());
         }
@@ -160,11 +157,7 @@ impl Walk<'_> {
 
     fn entries(&mut self, entries: &[Id], name: &str) -> Result<()> {
         for (index, entry) in entries.chunks_exact(2).enumerate() {
-            let key = match self.pickle.list(entry[0]) {
-                Some(items) => self.scalars(items)?,
-                None => self.scalar(entry[0])?,
-            };
-            match key.unwrap_or_else(|| index.to_string()) {
+            match self.plain(entry[0])?.unwrap_or_else(|| index.to_string()) {
                 key if self.object.is_some() && MODULE_SLOTS.contains(&&*key) => self.visit(entry[1], name)?,
                 key => self.visit(entry[1], &join(name, &key))?,
             }

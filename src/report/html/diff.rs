@@ -21,11 +21,8 @@ const FAMILIES: usize = 1_000_000;
 const LIST: usize = 250_000;
 
 pub(super) fn state(tensor: &TensorDiff) -> &'static str {
-    let in_after = tensor.after.as_ref().map_or(0, Side::nonfinite) > 0;
     match tensor.status {
-        _ if tensor.delta.as_ref().map_or(in_after, |delta| delta.nonfinite_changed + delta.nonfinite_added > 0) => {
-            "nonfinite"
-        }
+        _ if tensor.has_new_nonfinite() => "nonfinite",
         Status::Unchanged => "unchanged",
         Status::Changed => "changed",
         Status::Added => "added",
