@@ -7,7 +7,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut tensors: Vec<_> = checkpoint.catalog().tensors().iter().collect();
     tensors.sort_by_key(|tensor| std::cmp::Reverse(tensor.bytes()));
     for tensor in tensors.iter().take(5) {
-        println!("{:>12} bytes  {:?} {:?}", tensor.bytes(), tensor.name(), tensor.shape());
+        println!(
+            "{:>12} bytes  {:?} {:?}",
+            tensor.bytes(),
+            tensor.name(),
+            tensor.shape()
+        );
     }
     Ok(())
 }

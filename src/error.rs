@@ -57,7 +57,13 @@ impl Error {
     /// An error with its cause and what the user should do next.
     pub fn new(kind: ErrorKind, cause: impl Into<String>, advice: impl Into<String>) -> Self {
         let (cause, advice) = (cause.into(), advice.into());
-        Self(Box::new(Details { kind, file: None, tensor: None, cause, advice }))
+        Self(Box::new(Details {
+            kind,
+            file: None,
+            tensor: None,
+            cause,
+            advice,
+        }))
     }
 
     /// Names the file at fault, unless one is named already.
@@ -96,7 +102,11 @@ impl Error {
     }
 
     pub(crate) fn invalid(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Invalid, cause, "the file is damaged or was written wrongly; save or download it again")
+        Self::new(
+            ErrorKind::Invalid,
+            cause,
+            "the file is damaged or was written wrongly; save or download it again",
+        )
     }
 
     pub(crate) fn limit(cause: impl Into<String>) -> Self {
@@ -110,12 +120,20 @@ impl Error {
     }
 
     pub(crate) fn cut_short(cause: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Truncated, cause, "the save or download did not finish; repeat it")
+        Self::new(
+            ErrorKind::Truncated,
+            cause,
+            "the save or download did not finish; repeat it",
+        )
     }
 
     pub(crate) fn changed() -> Self {
         let advice = "wait until the writer has finished, or compare a copy";
-        Self::new(ErrorKind::Changed, "the file changed while it was being read", advice)
+        Self::new(
+            ErrorKind::Changed,
+            "the file changed while it was being read",
+            advice,
+        )
     }
 }
 
@@ -124,24 +142,41 @@ impl From<io::Error> for Error {
         // Our own errors travel through `Read` adapters wrapped in `io::Error`.
         match error.downcast::<Self>() {
             Ok(ours) => ours,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Self::new(ErrorKind::NotFound, "no such file or folder", "check the path")
-            }
-            Err(error) => Self::new(ErrorKind::Io, error.to_string(), "check the path, its permissions and the disk"),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::new(
+                ErrorKind::NotFound,
+                "no such file or folder",
+                "check the path",
+            ),
+            Err(error) => Self::new(
+                ErrorKind::Io,
+                error.to_string(),
+                "check the path, its permissions and the disk",
+            ),
         }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { file, tensor, cause, advice, .. } = &*self.0;
+        let Details {
+            file,
+            tensor,
+            cause,
+            advice,
+            ..
+        } = &*self.0;
         if let Some(file) = file {
             write!(f, "{}: ", escape(file))?;
         }
         if let Some(tensor) = tensor {
             write!(f, "tensor \"{}\": ", escape(&abridge(tensor, 300)))?;
         }
-        write!(f, "{}\n  next: {}", escape(&abridge(cause, 2000)), escape(advice))
+        write!(
+            f,
+            "{}\n  next: {}",
+            escape(&abridge(cause, 2000)),
+            escape(advice)
+        )
     }
 }
 

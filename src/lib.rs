@@ -19,69 +19,52 @@
 //! never prints and never exits.
 
 #[cfg(target_endian = "big")]
-compile_error!("stdiff reads little-endian data in place, and does not support big-endian machines");
+compile_error!(
+    "stdiff reads little-endian data in place, and does not support big-endian machines"
+);
 
-// In the order of their dependencies: a module imports only from those above it.
+// In the order of their dependencies: a module imports only from those above it. The blank lines
+// keep rustfmt from sorting them. docs/architecture.md says what each is for.
 mod text;
 
 mod error;
 
-mod catalog;
-mod json;
 mod workers;
 
+mod names;
+
+mod catalog;
+
 mod kernel;
+
 mod store;
 
-mod policy;
 mod view;
 
-mod family;
-mod figures;
-mod format;
-
-mod quantized;
+mod policy;
 
 mod checkpoint;
-mod metadata;
-mod structure;
 
-mod align;
-mod lora;
+mod transform;
 
-mod compare;
+mod result;
 
-mod rematch;
+mod pipeline;
 
-mod explain;
+mod render;
 
-mod diff;
-
-mod gate;
-mod inspect;
-
-mod comparison;
-
-mod series;
-
-mod report;
-
-pub use align::RenameRule;
 pub use catalog::{Catalog, Dtype, Storage, TensorDescriptor};
 pub use checkpoint::{Checkpoint, OpenOptions};
-pub use compare::Progress;
-pub use comparison::{Report, compare};
-pub use diff::{Diff, Input, Options, Summary, Totals};
 pub use error::{Error, ErrorKind, Result};
-pub use explain::Finding;
-pub use figures::{Delta, Outlier, Stats};
-pub use gate::{Verdict, Violation};
-pub use inspect::{InspectOptions, InspectedTensor, Inspection, inspect};
 pub use kernel::instruction_set;
-pub use lora::Adapter;
-pub use metadata::MetadataChange;
-pub use policy::{Allowance, Denial, Kind, Limits, Pattern, PatternMatch, Policy, Rename, Rule};
-pub use report::{Format, Sort, Style};
-pub use series::{Curve, Series, SeriesOptions, Step, series};
+pub use names::{Pattern, Rename};
+pub use pipeline::{InspectOptions, Options, Progress, SeriesOptions, compare, inspect, series};
+pub use policy::{Allowance, Denial, Kind, Limits, Policy, Rule};
+pub use render::{Format, Sort, Style};
+pub use result::{
+    ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection, MetadataChange,
+    Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Stats, Status, Step,
+    Summary, TensorDiff, Totals, Verdict, Violation,
+};
 pub use store::HubOptions;
-pub use structure::{ComparedAs, RenamedBy, Side, Status, TensorDiff};
+pub use transform::lora::Adapter;

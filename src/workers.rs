@@ -24,7 +24,12 @@ pub(crate) fn run<T: Send>(
     accept: impl FnMut(usize, T) + Send,
 ) -> Result<()> {
     let next = AtomicUsize::new(0);
-    let queue = Mutex::new(Queue { due: 0, early: BTreeMap::new(), failure: None, accept });
+    let queue = Mutex::new(Queue {
+        due: 0,
+        early: BTreeMap::new(),
+        failure: None,
+        accept,
+    });
     let worker = || {
         loop {
             let task = next.fetch_add(1, Relaxed);
@@ -53,7 +58,11 @@ pub(crate) fn run<T: Send>(
         }
         worker();
     });
-    queue.into_inner().expect("no worker panics").failure.map_or(Ok(()), Err)
+    queue
+        .into_inner()
+        .expect("no worker panics")
+        .failure
+        .map_or(Ok(()), Err)
 }
 
 /// Maps `items` in parallel.
@@ -63,7 +72,12 @@ pub(crate) fn map<I: Sync, T: Send>(
     work: impl Fn(&I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let mut results = Vec::with_capacity(items.len());
-    run(threads, items.len(), |index| work(&items[index]), |_, result| results.push(result))?;
+    run(
+        threads,
+        items.len(),
+        |index| work(&items[index]),
+        |_, result| results.push(result),
+    )?;
     Ok(results)
 }
 
@@ -75,7 +89,18 @@ mod tests {
     fn results_and_errors_come_in_task_order() {
         let items: Vec<usize> = (0..5000).collect();
         assert_eq!(map(7, &items, |&n| Ok(n)).unwrap(), items);
-        let failing = |&n: &usize| if n >= 1234 { Err(Error::invalid(format!("at {n}."))) } else { Ok(n) };
-        assert!(map(7, &items, failing).unwrap_err().to_string().contains("at 1234."));
+        let failing = |&n: &usize| {
+            if n >= 1234 {
+                Err(Error::invalid(format!("at {n}.")))
+            } else {
+                Ok(n)
+            }
+        };
+        assert!(
+            map(7, &items, failing)
+                .unwrap_err()
+                .to_string()
+                .contains("at 1234.")
+        );
     }
 }

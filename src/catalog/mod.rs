@@ -1,14 +1,13 @@
 //! What a checkpoint holds, whatever its format: validated descriptors in natural name order.
 
 mod dtype;
-mod order;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::{natural, sort_by_name};
 pub use dtype::Dtype;
-pub(crate) use order::{natural, sort_by_name};
 
 use crate::error::{Error, Result};
 
@@ -29,7 +28,11 @@ pub struct Storage {
 impl Storage {
     /// `length` bytes at `offset` in `member`.
     pub fn new(member: impl Into<Arc<str>>, offset: u64, length: u64) -> Self {
-        Self { member: member.into(), offset, length }
+        Self {
+            member: member.into(),
+            offset,
+            length,
+        }
     }
 }
 
@@ -56,7 +59,15 @@ struct Unchecked {
 impl TryFrom<Unchecked> for TensorDescriptor {
     type Error = Error;
 
-    fn try_from(Unchecked { name, dtype, shape, bytes, storage }: Unchecked) -> Result<Self> {
+    fn try_from(
+        Unchecked {
+            name,
+            dtype,
+            shape,
+            bytes,
+            storage,
+        }: Unchecked,
+    ) -> Result<Self> {
         let fault = |cause: String| Err(Error::invalid(cause).of_tensor(&name));
         if name.is_empty() {
             return Err(Error::invalid("a tensor has an empty name"));
@@ -71,21 +82,35 @@ impl TryFrom<Unchecked> for TensorDescriptor {
                 ));
             }
         }
-        if storage.as_ref().is_some_and(|run| run.length != bytes || run.offset.checked_add(bytes).is_none()) {
+        if storage
+            .as_ref()
+            .is_some_and(|run| run.length != bytes || run.offset.checked_add(bytes).is_none())
+        {
             return fault(format!("its storage cannot hold its {bytes} bytes"));
         }
-        Ok(Self { name, dtype, shape, bytes, storage })
+        Ok(Self {
+            name,
+            dtype,
+            shape,
+            bytes,
+            storage,
+        })
     }
 }
 
 /// The number of elements in a shape that is within the limits.
 pub(crate) fn element_count(shape: &[u64]) -> Result<u64> {
     if shape.len() > MAX_RANK {
-        return Err(Error::limit(format!("rank {} is past the limit of {MAX_RANK}", shape.len())));
+        return Err(Error::limit(format!(
+            "rank {} is past the limit of {MAX_RANK}",
+            shape.len()
+        )));
     }
     // Zero-length axes are left out, and room is kept for the widest element in bits,
     // so that no stride or offset computed from a valid shape can overflow.
-    let in_bits = shape.iter().try_fold(128u64, |product, &len| product.checked_mul(len.max(1)));
+    let in_bits = shape
+        .iter()
+        .try_fold(128u64, |product, &len| product.checked_mul(len.max(1)));
     in_bits
         .map(|_| shape.iter().product())
         .ok_or_else(|| Error::invalid(format!("the size of shape {shape:?} overflows")))
@@ -97,13 +122,26 @@ impl TensorDescriptor {
     /// # Errors
     /// If the name is empty, the rank is past 64, or the storage's length does not fit the shape.
     pub fn new(name: &str, dtype: Dtype, shape: &[u64], storage: Storage) -> Result<Self> {
-        Unchecked { name: name.into(), dtype, shape: shape.into(), bytes: storage.length, storage: Some(storage) }
-            .try_into()
+        Unchecked {
+            name: name.into(),
+            dtype,
+            shape: shape.into(),
+            bytes: storage.length,
+            storage: Some(storage),
+        }
+        .try_into()
     }
 
     /// Describes a tensor that is not one run of bytes: a strided view, or a weight with its scales.
     pub(crate) fn computed(name: &str, dtype: Dtype, shape: &[u64], bytes: u64) -> Result<Self> {
-        Unchecked { name: name.into(), dtype, shape: shape.into(), bytes, storage: None }.try_into()
+        Unchecked {
+            name: name.into(),
+            dtype,
+            shape: shape.into(),
+            bytes,
+            storage: None,
+        }
+        .try_into()
     }
 
     pub(crate) fn with_prefix(mut self, prefix: &str) -> Self {
@@ -162,8 +200,12 @@ impl TryFrom<Vec<TensorDescriptor>> for Catalog {
 /// Sorts tensors into natural name order, and fails if a name is repeated.
 pub(crate) fn put_in_order<T>(tensors: &mut [T], name: fn(&T) -> &str) -> Result<()> {
     sort_by_name(tensors, name);
-    let repeated = tensors.windows(2).find(|pair| name(&pair[0]) == name(&pair[1]));
-    repeated.map_or(Ok(()), |pair| Err(Error::invalid("the name is repeated").of_tensor(name(&pair[0]))))
+    let repeated = tensors
+        .windows(2)
+        .find(|pair| name(&pair[0]) == name(&pair[1]));
+    repeated.map_or(Ok(()), |pair| {
+        Err(Error::invalid("the name is repeated").of_tensor(name(&pair[0])))
+    })
 }
 
 impl Catalog {
@@ -182,7 +224,10 @@ impl Catalog {
 
     /// The tensor with this name.
     pub fn get(&self, name: &str) -> Option<&TensorDescriptor> {
-        self.0.binary_search_by(|tensor| natural(&tensor.name, name)).ok().map(|index| &self.0[index])
+        self.0
+            .binary_search_by(|tensor| natural(&tensor.name, name))
+            .ok()
+            .map(|index| &self.0[index])
     }
 }
 
@@ -206,13 +251,25 @@ mod tests {
 
     #[test]
     fn deserializing_validates_and_sorts() {
-        let catalog = Catalog::new(vec![tensor("h.10", &[1], 4).unwrap(), tensor("h.2", &[2], 8).unwrap()]).unwrap();
+        let catalog = Catalog::new(vec![
+            tensor("h.10", &[1], 4).unwrap(),
+            tensor("h.2", &[2], 8).unwrap(),
+        ])
+        .unwrap();
         assert_eq!(catalog.tensors()[0].name(), "h.2");
         assert_eq!(catalog.get("h.10").unwrap().bytes(), 4);
         let json = serde_json::to_string(&catalog).unwrap();
         assert_eq!(serde_json::from_str::<Catalog>(&json).unwrap(), catalog);
-        for (good, bad) in [("h.10", "h.2"), ("h.10", ""), ("[2]", "[3]"), ("\"length\":8", "\"length\":9")] {
-            assert!(serde_json::from_str::<Catalog>(&json.replace(good, bad)).is_err(), "{bad}");
+        for (good, bad) in [
+            ("h.10", "h.2"),
+            ("h.10", ""),
+            ("[2]", "[3]"),
+            ("\"length\":8", "\"length\":9"),
+        ] {
+            assert!(
+                serde_json::from_str::<Catalog>(&json.replace(good, bad)).is_err(),
+                "{bad}"
+            );
         }
     }
 }

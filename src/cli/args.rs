@@ -22,7 +22,11 @@ Exit status: 0 if the gate passed, 1 if it failed, 2 if there is no verdict.";
 /// Compare model checkpoints: what was added, removed and reshaped, and how far the values moved
 #[derive(Parser)]
 #[command(name = "stdiff", version, after_help = EXAMPLES, max_term_width = 110)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -138,7 +142,12 @@ pub struct GitDiffArgs {
     #[command(flatten)]
     pub rows: RowArgs,
     /// When to use colour
-    #[arg(long, value_name = "WHEN", default_value = "auto", help_heading = "Output")]
+    #[arg(
+        long,
+        value_name = "WHEN",
+        default_value = "auto",
+        help_heading = "Output"
+    )]
     pub color: ColorChoice,
 }
 

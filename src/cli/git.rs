@@ -23,10 +23,16 @@ pub fn run(args: &GitDiffArgs) -> Result<()> {
     let title = |text: String| terminal::print(|out| writeln!(out, "stdiff {text}"));
     let (old_path, old, new, new_path) = match &args.from_git[..] {
         [path] => return title(format!("{path:?}: unmerged")),
-        [path, _, _, old_mode, _, _, new_mode, ..] if old_mode == SYMLINK || new_mode == SYMLINK => {
-            return title(format!("{path:?}: a symbolic link changed; `git diff --no-ext-diff` shows it"));
+        [path, _, _, old_mode, _, _, new_mode, ..]
+            if old_mode == SYMLINK || new_mode == SYMLINK =>
+        {
+            return title(format!(
+                "{path:?}: a symbolic link changed; `git diff --no-ext-diff` shows it"
+            ));
         }
-        [path, old, _, _, new, _, _, renamed @ ..] => (path, old, new, renamed.first().unwrap_or(path)),
+        [path, old, _, _, new, _, _, renamed @ ..] => {
+            (path, old, new, renamed.first().unwrap_or(path))
+        }
         _ => {
             return Err(Error::new(
                 ErrorKind::Usage,
@@ -35,11 +41,21 @@ pub fn run(args: &GitDiffArgs) -> Result<()> {
             ));
         }
     };
-    let (before, after) = (open(args, old, "a", old_path)?, open(args, new, "b", new_path)?);
-    let (options, mut style) = (args.compare.options(&args.input)?, terminal::for_stdout(&args.rows.style()));
+    let (before, after) = (
+        open(args, old, "a", old_path)?,
+        open(args, new, "b", new_path)?,
+    );
+    let (options, mut style) = (
+        args.compare.options(&args.input)?,
+        terminal::for_stdout(&args.rows.style()),
+    );
     match (&before, &after) {
-        (Some(before), Some(after)) if before.catalog().tensors().len() + after.catalog().tensors().len() > 0 => {
-            let report = terminal::with_progress(options, false, |options| stdiff::compare(before, after, &options))?;
+        (Some(before), Some(after))
+            if before.catalog().tensors().len() + after.catalog().tensors().len() > 0 =>
+        {
+            let report = terminal::with_progress(options, false, |options| {
+                stdiff::compare(before, after, &options)
+            })?;
             title(if old_path == new_path {
                 format!("{new_path:?}")
             } else {
@@ -69,7 +85,11 @@ pub fn run(args: &GitDiffArgs) -> Result<()> {
 /// One side, under its name in the repository; `None` if the file does not exist on that side.
 fn open(args: &GitDiffArgs, file: &OsStr, side: &str, path: &OsStr) -> Result<Option<Checkpoint>> {
     // An empty file is a placeholder, as after `git add --intent-to-add`.
-    if file == "/dev/null" || Path::new(file).metadata().is_ok_and(|metadata| metadata.len() == 0) {
+    if file == "/dev/null"
+        || Path::new(file)
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() == 0)
+    {
         return Ok(None);
     }
     let name = format!("{side}/{}", Path::new(path).display());

@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use stdiff::{Allowance, Error, Format, HubOptions, OpenOptions, Options, Policy, Result, Sort, Style};
+use stdiff::{
+    Allowance, Error, Format, HubOptions, OpenOptions, Options, Policy, Result, Sort, Style,
+};
 
 use super::args::{CompareArgs, FormatArg, GateArgs, InputArgs, RowArgs, SortArg};
 
@@ -30,7 +32,9 @@ impl CompareArgs {
     pub fn options(&self, input: &InputArgs) -> Result<Options> {
         let mut options = input.options()?;
         options.policy.renames = parsed(&self.rename)?;
-        self.cast.iter().try_for_each(|dtype| options.policy.set_cast(dtype))?;
+        self.cast
+            .iter()
+            .try_for_each(|dtype| options.policy.set_cast(dtype))?;
         (options.no_renames, options.structure_only, options.explain) =
             (self.no_renames, self.structure_only, self.explain);
         Ok(options)
@@ -45,8 +49,10 @@ impl GateArgs {
         (limits.atol, limits.rtol) = (self.atol, self.rtol);
         (limits.max_rel_l2, limits.min_cosine) = (self.max_rel_l2, self.min_cosine);
         (limits.max_mean_delta, limits.max_std_delta) = (self.max_mean_delta, self.max_std_delta);
-        (limits.max_changed_fraction, limits.applied_within) = (self.max_changed_fraction, self.applied_within);
-        (flags.frozen, flags.expect_changed) = (parsed(&self.frozen)?, parsed(&self.expect_changed)?);
+        (limits.max_changed_fraction, limits.applied_within) =
+            (self.max_changed_fraction, self.applied_within);
+        (flags.frozen, flags.expect_changed) =
+            (parsed(&self.frozen)?, parsed(&self.expect_changed)?);
         flags.deny = parsed(&self.deny)?;
         for allowance in &self.allow {
             flags.allow.extend(Allowance::parse_list(allowance)?);

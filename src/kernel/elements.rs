@@ -25,11 +25,19 @@ pub(crate) struct Number {
 
 impl Number {
     fn real(re: impl Into<f64>) -> Self {
-        Self { re: re.into(), im: 0.0, rest: 0.0 }
+        Self {
+            re: re.into(),
+            im: 0.0,
+            rest: 0.0,
+        }
     }
 
     fn integer(value: i128, re: f64) -> Self {
-        let rest = if re.abs() < 9e15 { 0.0 } else { (value - re as i128) as f64 };
+        let rest = if re.abs() < 9e15 {
+            0.0
+        } else {
+            (value - re as i128) as f64
+        };
         Self { re, im: 0.0, rest }
     }
 
@@ -42,7 +50,11 @@ impl Number {
     }
 
     pub fn magnitude(self) -> f64 {
-        if self.im == 0.0 { self.re.abs() } else { self.re.hypot(self.im) }
+        if self.im == 0.0 {
+            self.re.abs()
+        } else {
+            self.re.hypot(self.im)
+        }
     }
 
     /// Equality by value, where NaN equals NaN.
@@ -52,7 +64,11 @@ impl Number {
 
     /// `other − self`.
     pub fn step_to(self, other: Self) -> Self {
-        Self { re: (other.re - self.re) + (other.rest - self.rest), im: other.im - self.im, rest: 0.0 }
+        Self {
+            re: (other.re - self.re) + (other.rest - self.rest),
+            im: other.im - self.im,
+            rest: 0.0,
+        }
     }
 
     /// The modulus of the difference, if both are finite.
@@ -65,7 +81,11 @@ impl Number {
 fn widen<T: Pod>(bytes: &[u8], out: &mut [f32], convert: impl Fn(T) -> f32) {
     vectorized(
         #[inline(always)]
-        || out.iter_mut().zip(cast_slice(bytes)).for_each(|(out, &value)| *out = convert(value)),
+        || {
+            out.iter_mut()
+                .zip(cast_slice(bytes))
+                .for_each(|(out, &value)| *out = convert(value))
+        },
     );
 }
 
@@ -76,7 +96,10 @@ pub(crate) fn look_up(codes: &[u8], table: &[f32; 256], out: &mut [f32]) {
         let word = u64::from_le_bytes(*word);
         *vector = std::array::from_fn(|lane| table[usize::from((word >> (8 * lane)) as u8)]);
     }
-    out_rest.iter_mut().zip(rest).for_each(|(out, &code)| *out = table[usize::from(code)]);
+    out_rest
+        .iter_mut()
+        .zip(rest)
+        .for_each(|(out, &code)| *out = table[usize::from(code)]);
 }
 
 impl<'a> Elements<'a> {
@@ -115,8 +138,12 @@ impl<'a> Elements<'a> {
             Dtype::I16 => Number::real(self.get::<i16>(index)),
             Dtype::U32 => Number::real(self.get::<u32>(index)),
             Dtype::I32 => Number::real(self.get::<i32>(index)),
-            Dtype::U64 => Number::integer(self.get::<u64>(index).into(), self.get::<u64>(index) as f64),
-            Dtype::I64 => Number::integer(self.get::<i64>(index).into(), self.get::<i64>(index) as f64),
+            Dtype::U64 => {
+                Number::integer(self.get::<u64>(index).into(), self.get::<u64>(index) as f64)
+            }
+            Dtype::I64 => {
+                Number::integer(self.get::<i64>(index).into(), self.get::<i64>(index) as f64)
+            }
             Dtype::C64 => {
                 let [re, im] = self.get::<[f32; 2]>(index).map(f64::from);
                 Number { re, im, rest: 0.0 }
@@ -161,7 +188,10 @@ impl<'a> Elements<'a> {
             Dtype::I16 => widen::<i16>(self.bytes, out, f32::from),
             _ => match code_table(self.dtype) {
                 Some(table) => look_up(self.bytes, table, out),
-                None => out.iter_mut().zip(self.numbers()).for_each(|(out, number)| *out = number.re as f32),
+                None => out
+                    .iter_mut()
+                    .zip(self.numbers())
+                    .for_each(|(out, number)| *out = number.re as f32),
             },
         }
     }

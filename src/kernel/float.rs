@@ -23,7 +23,11 @@ fn power_of_two(exponent: i32) -> f64 {
 }
 
 impl FloatFormat {
-    pub const F32: Self = Self { mantissa: 23, min_exponent: -126, max: f32::MAX as f64 };
+    pub const F32: Self = Self {
+        mantissa: 23,
+        min_exponent: -126,
+        max: f32::MAX as f64,
+    };
 
     pub fn of(dtype: &Dtype) -> Option<Self> {
         let (mantissa, min_exponent, max) = match dtype {
@@ -40,7 +44,11 @@ impl FloatFormat {
             Dtype::F4 => (1, 0, 6.0),
             _ => return None,
         };
-        Some(Self { mantissa, min_exponent, max })
+        Some(Self {
+            mantissa,
+            min_exponent,
+            max,
+        })
     }
 
     /// The distance between this format's values around `x`.
@@ -72,9 +80,14 @@ impl FloatFormat {
                 for value in values {
                     let size = value.abs();
                     let bits = size.to_bits();
-                    let nudged = bits.wrapping_add((1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1));
+                    let nudged =
+                        bits.wrapping_add((1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1));
                     let normal = f32::from_bits(nudged >> dropped << dropped);
-                    let rounded = if size < smallest_normal { (size + shifter) - shifter } else { normal };
+                    let rounded = if size < smallest_normal {
+                        (size + shifter) - shifter
+                    } else {
+                        normal
+                    };
                     // A mask, because a branch here keeps the loop from being vectorized.
                     let fits = u32::from((rounded <= max) & (size < f32::INFINITY)).wrapping_neg();
                     *value = f32::from_bits(value.to_bits() ^ ((bits ^ rounded.to_bits()) & fits));
@@ -86,13 +99,26 @@ impl FloatFormat {
 
 fn decode(dtype: &Dtype, code: u8) -> f32 {
     let (Some(format), Some(bits)) = (FloatFormat::of(dtype), dtype.bits()) else {
-        return if code == 0xff { f32::NAN } else { power_of_two(i32::from(code) - 127) as f32 };
+        return if code == 0xff {
+            f32::NAN
+        } else {
+            power_of_two(i32::from(code) - 127) as f32
+        };
     };
     let sign = 1 << (bits - 1);
     let size = code & (sign - 1);
-    let (exponent, fraction) = (i32::from(size >> format.mantissa), size & ((1 << format.mantissa) - 1));
-    let steps = u32::from(fraction) + if exponent > 0 { 1 << format.mantissa } else { 0 };
-    let value = f64::from(steps) * power_of_two(exponent.max(1) - 1 + format.min_exponent - format.mantissa);
+    let (exponent, fraction) = (
+        i32::from(size >> format.mantissa),
+        size & ((1 << format.mantissa) - 1),
+    );
+    let steps = u32::from(fraction)
+        + if exponent > 0 {
+            1 << format.mantissa
+        } else {
+            0
+        };
+    let value = f64::from(steps)
+        * power_of_two(exponent.max(1) - 1 + format.min_exponent - format.mantissa);
     let value = match dtype {
         Dtype::F8E4M3Fnuz | Dtype::F8E5M2Fnuz if code == 0x80 => f32::NAN,
         Dtype::F8E5M2 if size == 0x7c => f32::INFINITY,
@@ -105,8 +131,16 @@ fn decode(dtype: &Dtype, code: u8) -> f32 {
 /// The value of every code, for a float dtype of 8 bits or fewer.
 pub(crate) fn code_table(dtype: &Dtype) -> Option<&'static [f32; 256]> {
     use Dtype::*;
-    static SMALL: [Dtype; 8] = [F4, F6E2M3, F6E3M2, F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz, F8E8M0];
-    static TABLES: LazyLock<[[f32; 256]; 8]> =
-        LazyLock::new(|| SMALL.each_ref().map(|dtype| std::array::from_fn(|code| decode(dtype, code as u8))));
-    SMALL.iter().position(|small| small == dtype).map(|index| &TABLES[index])
+    static SMALL: [Dtype; 8] = [
+        F4, F6E2M3, F6E3M2, F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz, F8E8M0,
+    ];
+    static TABLES: LazyLock<[[f32; 256]; 8]> = LazyLock::new(|| {
+        SMALL
+            .each_ref()
+            .map(|dtype| std::array::from_fn(|code| decode(dtype, code as u8)))
+    });
+    SMALL
+        .iter()
+        .position(|small| small == dtype)
+        .map(|index| &TABLES[index])
 }

@@ -16,7 +16,11 @@ pub(super) trait Lane: bytemuck::Pod {
     #[inline(always)]
     fn load<S: Simd>(simd: S, values: &[Self]) -> S::f32s {
         let mut vector = S::f32s::splat(simd, 0.0);
-        vector.as_mut_slice().iter_mut().zip(values).for_each(|(lane, value)| *lane = value.get());
+        vector
+            .as_mut_slice()
+            .iter_mut()
+            .zip(values)
+            .for_each(|(lane, value)| *lane = value.get());
         vector
     }
 
@@ -26,7 +30,10 @@ pub(super) trait Lane: bytemuck::Pod {
         if TypeId::of::<(Self, Other)>() == TypeId::of::<(bf16, bf16)>() {
             // The even and the odd elements, for one instruction each.
             let pairs: S::u32s = S::u16s::from_slice(simd, bytemuck::cast_slice(values)).bitcast();
-            return [S::f32s::from_bits(pairs << 16), S::f32s::from_bits(pairs & 0xffff_0000)];
+            return [
+                S::f32s::from_bits(pairs << 16),
+                S::f32s::from_bits(pairs & 0xffff_0000),
+            ];
         }
         let (first, second) = values.split_at(S::f32s::LEN);
         [Self::load(simd, first), Self::load(simd, second)]
@@ -71,11 +78,21 @@ impl Lane for f16 {
         let mut vector = S::f32s::splat(simd, 0.0);
         match simd.level().as_avx2() {
             Some(avx2) => {
-                for (out, halves) in vector.as_mut_slice().as_chunks_mut().0.iter_mut().zip(values.as_chunks::<8>().0) {
+                for (out, halves) in vector
+                    .as_mut_slice()
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(values.as_chunks::<8>().0)
+                {
                     *out = convert(avx2, halves.map(f16::to_bits));
                 }
             }
-            None => vector.as_mut_slice().iter_mut().zip(values).for_each(|(lane, value)| *lane = value.get()),
+            None => vector
+                .as_mut_slice()
+                .iter_mut()
+                .zip(values)
+                .for_each(|(lane, value)| *lane = value.get()),
         }
         vector
     }
@@ -94,7 +111,9 @@ impl<'a> Lanes<'a> {
     pub fn of(level: Level, block: Elements<'a>, room: &'a mut [f32]) -> Option<Self> {
         match block.dtype {
             Dtype::BF16 => Some(Self::BF16(bytemuck::cast_slice(block.bytes))),
-            Dtype::F16 if converts_halves(level) => Some(Self::F16(bytemuck::cast_slice(block.bytes))),
+            Dtype::F16 if converts_halves(level) => {
+                Some(Self::F16(bytemuck::cast_slice(block.bytes)))
+            }
             _ => block.exact_f32(room).map(Self::F32),
         }
     }
@@ -114,14 +133,20 @@ fn converts_halves(_: Level) -> bool {
 pub(super) fn widen_halves(values: &[f16], out: &mut [f32]) {
     #[inline(always)]
     fn whole_vectors<S: Simd>(simd: S, values: &[f16], out: &mut [f32]) -> usize {
-        let vectors = values.chunks_exact(S::f32s::LEN).zip(out.chunks_exact_mut(S::f32s::LEN));
+        let vectors = values
+            .chunks_exact(S::f32s::LEN)
+            .zip(out.chunks_exact_mut(S::f32s::LEN));
         vectors.for_each(
             #[inline(always)]
             |(values, out)| f16::load(simd, values).store_slice(out),
         );
         values.len() - values.len() % S::f32s::LEN
     }
-    let done = if converts_halves(level()) { dispatch!(level(), simd => whole_vectors(simd, values, out)) } else { 0 };
+    let done = if converts_halves(level()) {
+        dispatch!(level(), simd => whole_vectors(simd, values, out))
+    } else {
+        0
+    };
     values[done..].convert_to_f32_slice(&mut out[done..]);
 }
 

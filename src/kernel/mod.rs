@@ -22,8 +22,8 @@ use fearless_simd::{Level, dispatch};
 
 pub(crate) use elements::{Elements, Number, look_up};
 pub(crate) use float::{FloatFormat, code_table};
-pub(crate) use moments::{Gap, Moments, PairMoments, Tolerance};
-pub(crate) use profile::{Grid, Tally};
+pub(crate) use moments::{AppliedSums, Difference, Moments, PairMoments, Tolerance};
+pub(crate) use profile::{Grid, Spread, Tally};
 pub(crate) use vector::add_product;
 
 use lanes::{Lane, Lanes, with_lanes};
@@ -119,53 +119,77 @@ fn compare_with(
         for ((at, old), (_, new)) in before.blocks(BLOCK).zip(after.blocks(BLOCK)) {
             let at = start + at;
             let lanes = Lanes::of(level, old, left).zip(Lanes::of(level, new, right));
-            let fast = lanes.and_then(|(x, y)| with_lanes!(x, |x| with_lanes!(y, |y| compare_block(level, x, y))));
+            let fast = lanes.and_then(|(x, y)| {
+                with_lanes!(x, |x| with_lanes!(y, |y| compare_block(level, x, y)))
+            });
             let mut part = fast.unwrap_or_else(|| plain::compare(old, new, at, tolerance));
             // No element breaks a tolerance in a block whose largest difference is within `atol`.
-            let to_check = tolerance.filter(|limit| part.gap.max_abs > limit.atol);
+            let to_check = tolerance.filter(|limit| part.difference.max_abs > limit.atol);
             let wanted = fast.is_some() && (to_check.is_some() || tally.is_some());
-            if let Some((x, y)) = wanted.then(|| old.exact_f32(left).zip(new.exact_f32(right))).flatten() {
-                part.gap.outside =
-                    to_check.map_or(0, |limit| dispatch!(level, simd => vector::count_outside(simd, x, y, limit)));
+            if let Some((x, y)) = wanted
+                .then(|| old.exact_f32(left).zip(new.exact_f32(right)))
+                .flatten()
+            {
+                part.difference.outside = to_check.map_or(
+                    0,
+                    |limit| dispatch!(level, simd => vector::count_outside(simd, x, y, limit)),
+                );
                 tally.iter_mut().for_each(|tally| tally.add(x, y, at));
             } else {
-                tally.iter_mut().for_each(|tally| tally.add_numbers(old.numbers().zip(new.numbers()), at));
+                tally
+                    .iter_mut()
+                    .for_each(|tally| tally.add_numbers(old.numbers().zip(new.numbers()), at));
             }
-            if part.gap.max_abs > total.gap.max_abs {
+            if part.difference.max_abs > total.difference.max_abs {
                 peak = Some((at, old, new));
             }
-            if part.gap.outside > 0 && total.gap.first_outside.is_none() {
-                part.gap.first_outside = tolerance.and_then(|limit| plain::first_outside(old, new, at, limit));
+            if part.difference.outside > 0 && total.difference.first_outside.is_none() {
+                part.difference.first_outside =
+                    tolerance.and_then(|limit| plain::first_outside(old, new, at, limit));
             }
             total.merge(&part);
         }
         if let Some((at, old, new)) = peak {
-            let largest = total.gap.max_abs;
+            let largest = total.difference.max_abs;
             let found = match old.exact_f32(left).zip(new.exact_f32(right)) {
                 Some((x, y)) => vectorized(
                     #[inline(always)]
                     || find_distance(x, y, largest),
                 ),
-                None => old.numbers().zip(new.numbers()).position(|(x, y)| x.distance(y) == Some(largest)),
+                None => old
+                    .numbers()
+                    .zip(new.numbers())
+                    .position(|(x, y)| x.distance(y) == Some(largest)),
             };
-            total.gap.max_abs_at = at + found.unwrap_or(0) as u64;
+            total.difference.max_abs_at = at + found.unwrap_or(0) as u64;
         }
     });
     total
 }
 
 /// With D = merged − base, the sums of (after − base)·D and of D², over finite positions.
-pub(crate) fn applied(base: Elements, merged: Elements, after: Elements) -> [f64; 2] {
-    BLOCKS.with_borrow_mut(|blocks| {
+pub(crate) fn applied(base: Elements, merged: Elements, after: Elements) -> AppliedSums {
+    let [products, update_squares] = BLOCKS.with_borrow_mut(|blocks| {
         let [first, second, third] = &mut blocks.0;
-        let triples = base.blocks(BLOCK).zip(merged.blocks(BLOCK)).zip(after.blocks(BLOCK));
+        let triples = base
+            .blocks(BLOCK)
+            .zip(merged.blocks(BLOCK))
+            .zip(after.blocks(BLOCK));
         triples.fold([0.0; 2], |total, (((_, base), (_, merged)), (_, after))| {
-            let exact = base.exact_f32(first).zip(merged.exact_f32(second)).zip(after.exact_f32(third));
-            let fast = exact.and_then(|((b, m), y)| dispatch!(level(), simd => vector::applied(simd, b, m, y)));
+            let exact = base
+                .exact_f32(first)
+                .zip(merged.exact_f32(second))
+                .zip(after.exact_f32(third));
+            let fast = exact
+                .and_then(|((b, m), y)| dispatch!(level(), simd => vector::applied(simd, b, m, y)));
             let part = fast.unwrap_or_else(|| plain::applied(base, merged, after));
             [total[0] + part[0], total[1] + part[1]]
         })
-    })
+    });
+    AppliedSums {
+        products,
+        update_squares,
+    }
 }
 
 /// The first position with this distance. Whole groups are tested first, which vectorizes.
@@ -174,6 +198,7 @@ fn find_distance(before: &[f32], after: &[f32], distance: f64) -> Option<usize> 
     const GROUP: usize = 64;
     let is_it = |(&x, &y): (&f32, &f32)| (f64::from(y) - f64::from(x)).abs() == distance;
     let mut groups = before.chunks(GROUP).zip(after.chunks(GROUP));
-    let from = GROUP * groups.position(|(x, y)| x.iter().zip(y).filter(|&pair| is_it(pair)).count() > 0)?;
+    let from = GROUP
+        * groups.position(|(x, y)| x.iter().zip(y).filter(|&pair| is_it(pair)).count() > 0)?;
     Some(from + before[from..].iter().zip(&after[from..]).position(is_it)?)
 }

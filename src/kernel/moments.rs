@@ -75,7 +75,7 @@ impl Tolerance {
 
 /// How two runs of elements differ. The sums are over positions that are finite on both sides.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Gap {
+pub(crate) struct Difference {
     pub finite: u64,
     pub changed: u64,
     pub nonfinite_changed: u64,
@@ -87,42 +87,78 @@ pub(crate) struct Gap {
     pub after_squares: f64,
     pub products: f64,
     pub outside: u64,
-    /// The position, and the values before and after.
-    pub first_outside: Option<(u64, f64, f64)>,
+    pub first_outside: Option<Outside>,
+}
+
+/// An element that breaks a [`Tolerance`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Outside {
+    pub position: u64,
+    pub before: f64,
+    pub after: f64,
+}
+
+/// How much of an adapter's update, D = merged − base, is in AFTER. The sums are over finite positions.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct AppliedSums {
+    /// The sum of (after − base)·D.
+    pub products: f64,
+    /// The sum of D².
+    pub update_squares: f64,
+}
+
+impl AppliedSums {
+    /// Adds the elements that follow these.
+    pub fn merge(&mut self, next: &Self) {
+        self.products += next.products;
+        self.update_squares += next.update_squares;
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct PairMoments {
     pub before: Moments,
     pub after: Moments,
-    pub gap: Gap,
+    pub difference: Difference,
 }
 
 impl PairMoments {
     /// Two sides that hold the same elements.
     pub fn equal(side: Moments) -> Self {
-        let Moments { finite, squares, .. } = side;
-        let gap = Gap { finite, before_squares: squares, after_squares: squares, products: squares, ..Gap::default() };
-        Self { before: side, after: side, gap }
+        let Moments {
+            finite, squares, ..
+        } = side;
+        let difference = Difference {
+            finite,
+            before_squares: squares,
+            after_squares: squares,
+            products: squares,
+            ..Difference::default()
+        };
+        Self {
+            before: side,
+            after: side,
+            difference,
+        }
     }
 
     /// Adds the elements that follow these.
     pub fn merge(&mut self, next: &Self) {
         self.before.merge(&next.before);
         self.after.merge(&next.after);
-        let (gap, next) = (&mut self.gap, &next.gap);
-        if next.max_abs > gap.max_abs {
-            (gap.max_abs, gap.max_abs_at) = (next.max_abs, next.max_abs_at);
+        let (difference, next) = (&mut self.difference, &next.difference);
+        if next.max_abs > difference.max_abs {
+            (difference.max_abs, difference.max_abs_at) = (next.max_abs, next.max_abs_at);
         }
-        gap.finite += next.finite;
-        gap.changed += next.changed;
-        gap.nonfinite_changed += next.nonfinite_changed;
-        gap.distances += next.distances;
-        gap.squares += next.squares;
-        gap.before_squares += next.before_squares;
-        gap.after_squares += next.after_squares;
-        gap.products += next.products;
-        gap.outside += next.outside;
-        gap.first_outside = gap.first_outside.or(next.first_outside);
+        difference.finite += next.finite;
+        difference.changed += next.changed;
+        difference.nonfinite_changed += next.nonfinite_changed;
+        difference.distances += next.distances;
+        difference.squares += next.squares;
+        difference.before_squares += next.before_squares;
+        difference.after_squares += next.after_squares;
+        difference.products += next.products;
+        difference.outside += next.outside;
+        difference.first_outside = difference.first_outside.or(next.first_outside);
     }
 }

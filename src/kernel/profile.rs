@@ -20,16 +20,27 @@ impl Grid {
         let elements = shape.iter().product::<u64>().max(1);
         let rows = shape.iter().copied().find(|&len| len > 1).unwrap_or(1);
         match elements / rows {
-            columns @ 2..=1_048_576 => {
-                Self { rows, columns, cell_rows: rows.div_ceil(SIDE), cell_columns: columns.div_ceil(SIDE) }
-            }
-            _ => Self { rows: elements, columns: 1, cell_rows: elements.div_ceil(4 * SIDE), cell_columns: 1 },
+            columns @ 2..=1_048_576 => Self {
+                rows,
+                columns,
+                cell_rows: rows.div_ceil(SIDE),
+                cell_columns: columns.div_ceil(SIDE),
+            },
+            _ => Self {
+                rows: elements,
+                columns: 1,
+                cell_rows: elements.div_ceil(4 * SIDE),
+                cell_columns: 1,
+            },
         }
     }
 
     /// Cells down and across.
     pub fn size(self) -> (usize, usize) {
-        (self.rows.div_ceil(self.cell_rows) as usize, self.columns.div_ceil(self.cell_columns) as usize)
+        (
+            self.rows.div_ceil(self.cell_rows) as usize,
+            self.columns.div_ceil(self.cell_columns) as usize,
+        )
     }
 }
 
@@ -73,13 +84,22 @@ impl Tally {
     }
 
     /// Adds one block of any values. A non-finite change counts as an infinite difference.
-    pub(super) fn add_numbers(&mut self, pairs: impl Iterator<Item = (Number, Number)>, start: u64) {
+    pub(super) fn add_numbers(
+        &mut self,
+        pairs: impl Iterator<Item = (Number, Number)>,
+        start: u64,
+    ) {
         let step = |(x, y): (Number, Number)| match x.distance(y) {
             _ if x.same(y) => 0.0,
-            Some(distance) => (distance as f32).clamp(f32::MIN_POSITIVE, f32::MAX).copysign(x.step_to(y).re as f32),
+            Some(distance) => (distance as f32)
+                .clamp(f32::MIN_POSITIVE, f32::MAX)
+                .copysign(x.step_to(y).re as f32),
             None => f32::INFINITY,
         };
-        self.count(&pairs.map(step).map(f32::to_bits).collect::<Vec<_>>(), start);
+        self.count(
+            &pairs.map(step).map(f32::to_bits).collect::<Vec<_>>(),
+            start,
+        );
     }
 
     fn count(&mut self, steps: &[u32], start: u64) {
@@ -93,7 +113,9 @@ impl Tally {
             self.bins[0][(step >> 23) as usize] += 1;
         }
 
-        let Grid { columns, cell_rows, .. } = self.grid;
+        let Grid {
+            columns, cell_rows, ..
+        } = self.grid;
         let (mut at, mut steps) = (start, steps);
         while !steps.is_empty() {
             let band_len = cell_rows * columns;
@@ -114,16 +136,48 @@ impl Tally {
 
     fn flush(&mut self) {
         let cells = &mut self.cells[self.band * self.grid.size().1..];
-        for (cell, peaks) in cells.iter_mut().zip(self.peaks.chunks_mut(self.grid.cell_columns as usize)) {
+        for (cell, peaks) in cells
+            .iter_mut()
+            .zip(self.peaks.chunks_mut(self.grid.cell_columns as usize))
+        {
             *cell = cell.max(f32::from_bits(peaks.iter().copied().max().unwrap_or(0)));
             peaks.fill(0);
         }
     }
 
-    /// The 512 bins, and the cells in row-major order.
-    pub fn finish(mut self) -> (Vec<u64>, Vec<f32>) {
+    pub fn finish(mut self) -> Spread {
         self.flush();
-        ((0..512).map(|bin| self.bins.iter().map(|bins| u64::from(bins[bin])).sum()).collect(), self.cells)
+        let count = |bin: usize| self.bins.iter().map(|bins| u64::from(bins[bin])).sum();
+        Spread {
+            rose: (0..256).map(count).collect(),
+            fell: (256..512).map(count).collect(),
+            cells: self.cells,
+        }
+    }
+}
+
+/// What a [`Tally`] counted.
+pub(crate) struct Spread {
+    /// How many values rose, by the biased `f32` exponent of the difference: 256 counts.
+    pub rose: Vec<u64>,
+    /// The same for the values that fell.
+    pub fell: Vec<u64>,
+    /// The largest distance in each cell of the grid, in row-major order.
+    pub cells: Vec<f32>,
+}
+
+impl Spread {
+    /// Adds the counts of other elements of the same tensor.
+    pub fn merge(&mut self, other: &Self) {
+        for (count, more) in self.rose.iter_mut().zip(&other.rose) {
+            *count += more;
+        }
+        for (count, more) in self.fell.iter_mut().zip(&other.fell) {
+            *count += more;
+        }
+        for (cell, distance) in self.cells.iter_mut().zip(&other.cells) {
+            *cell = cell.max(*distance);
+        }
     }
 }
 
@@ -136,8 +190,14 @@ fn raise(peaks: &mut [u32], column: usize, steps: &[u32]) {
         return;
     }
     let (first, rest) = steps.split_at(steps.len().min(peaks.len() - column));
-    peaks[column..].iter_mut().zip(first).for_each(|(peak, step)| *peak = (*peak).max(step & SIZE));
+    peaks[column..]
+        .iter_mut()
+        .zip(first)
+        .for_each(|(peak, step)| *peak = (*peak).max(step & SIZE));
     for row in rest.chunks(peaks.len()) {
-        peaks.iter_mut().zip(row).for_each(|(peak, step)| *peak = (*peak).max(step & SIZE));
+        peaks
+            .iter_mut()
+            .zip(row)
+            .for_each(|(peak, step)| *peak = (*peak).max(step & SIZE));
     }
 }

@@ -10,7 +10,7 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::lanes::Lane;
 use super::marks::{Marks, equal, marks};
-use super::{Gap, Moments, PairMoments, Tolerance, level};
+use super::{Difference, Moments, PairMoments, Tolerance, level};
 
 /// The whole vectors of `values`, and the rest padded with zeros, which add nothing to a sum.
 macro_rules! for_vectors {
@@ -45,7 +45,10 @@ struct Sums<S: Simd> {
 impl<S: Simd> Sums<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
-        Self { sum: S::f64s::splat(simd, 0.0), squares: S::f64s::splat(simd, 0.0) }
+        Self {
+            sum: S::f64s::splat(simd, 0.0),
+            squares: S::f64s::splat(simd, 0.0),
+        }
     }
 
     #[inline(always)]
@@ -68,12 +71,24 @@ fn split<S: Simd, T>(values: &[T]) -> (&[T], &[T]) {
 
 /// One side's statistics, from the sums over its whole vectors. `None` if an element is not finite.
 #[inline(always)]
-fn finish<S: Simd, T: Lane>(simd: S, values: &[T], [mut sum, mut squares]: [f64; 2]) -> Option<Moments> {
+fn finish<S: Simd, T: Lane>(
+    simd: S,
+    values: &[T],
+    [mut sum, mut squares]: [f64; 2],
+) -> Option<Moments> {
     let (whole, rest) = split::<S, T>(values);
-    let Marks { mut min, mut max, mut zeros } = marks(simd, whole);
+    let Marks {
+        mut min,
+        mut max,
+        mut zeros,
+    } = marks(simd, whole);
     for value in rest.iter().map(|value| value.get()) {
         (sum, squares) = (sum + f64::from(value), squares + f64::from(value).powi(2));
-        (min, max, zeros) = (min.min(value), max.max(value), zeros + u64::from(value == 0.0));
+        (min, max, zeros) = (
+            min.min(value),
+            max.max(value),
+            zeros + u64::from(value == 0.0),
+        );
     }
     let (mut pivot, mut offset) = (0.0, sum / values.len() as f64);
     let mut deviations = squares - sum * offset;
@@ -132,11 +147,22 @@ pub(super) fn describe<S: Simd, T: Lane>(simd: S, values: &[T]) -> Option<Moment
 
 /// `None` if an element is not finite. Positions and tolerances are left to the caller.
 #[inline(always)]
-pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &[Y]) -> Option<PairMoments> {
-    let (mut old, mut new, mut apart, mut peak) =
-        (Sums::new(simd), Sums::new(simd), Sums::new(simd), S::f64s::splat(simd, 0.0));
+pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(
+    simd: S,
+    before: &[X],
+    after: &[Y],
+) -> Option<PairMoments> {
+    let (mut old, mut new, mut apart, mut peak) = (
+        Sums::new(simd),
+        Sums::new(simd),
+        Sums::new(simd),
+        S::f64s::splat(simd, 0.0),
+    );
     let ((xs, x_rest), (ys, y_rest)) = (split::<S, X>(before), split::<S, Y>(after));
-    for (x, y) in xs.chunks_exact(S::u16s::LEN).zip(ys.chunks_exact(S::u16s::LEN)) {
+    for (x, y) in xs
+        .chunks_exact(S::u16s::LEN)
+        .zip(ys.chunks_exact(S::u16s::LEN))
+    {
         let (x, y) = (X::load_two::<S, Y>(simd, x), Y::load_two::<S, X>(simd, y));
         for half in 0..2 {
             let ((x0, x1), (y0, y1)) = (x[half].widen(), y[half].widen());
@@ -147,12 +173,19 @@ pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &
             peak = peak.max(low.max(high));
         }
     }
-    let (old, new, [distances, squares], max_abs) = (old.reduce(), new.reduce(), apart.reduce(), peak.reduce_max());
+    let (old, new, [distances, squares], max_abs) = (
+        old.reduce(),
+        new.reduce(),
+        apart.reduce(),
+        peak.reduce_max(),
+    );
     let (old, new) = (finish(simd, before, old)?, finish(simd, after, new)?);
     // 0 and −0 are the only equal finite values whose bits differ.
-    let by_bits = size_of::<X>() == 2 && TypeId::of::<X>() == TypeId::of::<Y>() && old.zeros.min(new.zeros) == 0;
+    let by_bits = size_of::<X>() == 2
+        && TypeId::of::<X>() == TypeId::of::<Y>()
+        && old.zeros.min(new.zeros) == 0;
     let (finite, changed) = (old.finite, old.finite - equal(simd, xs, ys, by_bits));
-    let mut gap = Gap {
+    let mut difference = Difference {
         finite,
         changed,
         max_abs,
@@ -160,26 +193,37 @@ pub(super) fn compare<S: Simd, X: Lane, Y: Lane>(simd: S, before: &[X], after: &
         squares,
         before_squares: old.squares,
         after_squares: new.squares,
-        ..Gap::default()
+        ..Difference::default()
     };
     let rest = x_rest.iter().zip(y_rest);
     for distance in rest.map(|(x, y)| (f64::from(y.get()) - f64::from(x.get())).abs()) {
-        gap.changed -= u64::from(distance == 0.0);
-        (gap.max_abs, gap.distances, gap.squares) =
-            (gap.max_abs.max(distance), gap.distances + distance, gap.squares + distance * distance);
+        difference.changed -= u64::from(distance == 0.0);
+        (difference.max_abs, difference.distances, difference.squares) = (
+            difference.max_abs.max(distance),
+            difference.distances + distance,
+            difference.squares + distance * distance,
+        );
     }
     // The inner product follows from the three sums of squares, unless one side drowns the other.
-    gap.products = match old.squares.max(new.squares) / old.squares.min(new.squares) {
-        ..1e6 => (old.squares + new.squares - gap.squares) / 2.0,
+    difference.products = match old.squares.max(new.squares) / old.squares.min(new.squares) {
+        ..1e6 => (old.squares + new.squares - difference.squares) / 2.0,
         _ if old.squares == 0.0 || new.squares == 0.0 => 0.0,
         _ => inner_product(before, after),
     };
-    Some(PairMoments { before: old, after: new, gap })
+    Some(PairMoments {
+        before: old,
+        after: new,
+        difference,
+    })
 }
 
 #[inline(never)]
 fn inner_product<X: Lane, Y: Lane>(before: &[X], after: &[Y]) -> f64 {
-    before.iter().zip(after).map(|(x, y)| f64::from(x.get()) * f64::from(y.get())).sum()
+    before
+        .iter()
+        .zip(after)
+        .map(|(x, y)| f64::from(x.get()) * f64::from(y.get()))
+        .sum()
 }
 
 #[inline(always)]
@@ -202,7 +246,12 @@ pub(super) fn count_outside<S: Simd>(
 
 /// With D = merged − base, the sums of (after − base)·D and of D². `None` if an element is not finite.
 #[inline(always)]
-pub(super) fn applied<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f32]) -> Option<[f64; 2]> {
+pub(super) fn applied<S: Simd>(
+    simd: S,
+    base: &[f32],
+    merged: &[f32],
+    after: &[f32],
+) -> Option<[f64; 2]> {
     let [mut along, mut squares] = [S::f64s::splat(simd, 0.0); 2];
     for_vectors!(simd, |b in base, m in merged, y in after| {
         let ((b0, b1), (m0, m1), (y0, y1)) = (b.widen(), m.widen(), y.widen());
@@ -210,11 +259,18 @@ pub(super) fn applied<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f
         along += (y0 - b0).mul_add(d0, (y1 - b1) * d1);
         squares += d0.mul_add(d0, d1 * d1);
     });
-    Some([along.reduce_sum(), squares.reduce_sum()]).filter(|[along, squares]| (along + squares).is_finite())
+    Some([along.reduce_sum(), squares.reduce_sum()])
+        .filter(|[along, squares]| (along + squares).is_finite())
 }
 
 /// `out += scale · (weights × rows)`, where row `k` starts at `rows[k * stride]`.
-pub(crate) fn add_product(out: &mut [f32], scale: f32, weights: &[f32], rows: &[f32], stride: usize) {
+pub(crate) fn add_product(
+    out: &mut [f32],
+    scale: f32,
+    weights: &[f32],
+    rows: &[f32],
+    stride: usize,
+) {
     #[inline(always)]
     fn tiles<S: Simd, const N: usize>(
         simd: S,
@@ -230,10 +286,14 @@ pub(crate) fn add_product(out: &mut [f32], scale: f32, weights: &[f32], rows: &[
         for tile in out[from..].chunks_exact_mut(N * lanes) {
             let mut sums = [S::f32s::splat(simd, 0.0); N];
             for (k, &weight) in weights.iter().enumerate() {
-                let (row, weight) = (&rows[k * stride + at..][..N * lanes], S::f32s::splat(simd, weight));
+                let (row, weight) = (
+                    &rows[k * stride + at..][..N * lanes],
+                    S::f32s::splat(simd, weight),
+                );
                 // By index, so that the loop is unrolled and the sums stay in registers.
                 for j in 0..N {
-                    sums[j] = S::f32s::from_slice(simd, &row[j * lanes..][..lanes]).mul_add(weight, sums[j]);
+                    sums[j] = S::f32s::from_slice(simd, &row[j * lanes..][..lanes])
+                        .mul_add(weight, sums[j]);
                 }
             }
             for j in 0..N {
@@ -245,7 +305,14 @@ pub(crate) fn add_product(out: &mut [f32], scale: f32, weights: &[f32], rows: &[
         at
     }
     #[inline(always)]
-    fn product<S: Simd>(simd: S, out: &mut [f32], scale: f32, weights: &[f32], rows: &[f32], stride: usize) {
+    fn product<S: Simd>(
+        simd: S,
+        out: &mut [f32],
+        scale: f32,
+        weights: &[f32],
+        rows: &[f32],
+        stride: usize,
+    ) {
         let done = tiles::<S, 8>(simd, out, 0, scale, weights, rows, stride);
         let done = tiles::<S, 1>(simd, out, done, scale, weights, rows, stride);
         // The rest takes the same vector steps, so that an element's value does not depend on its place.
@@ -255,7 +322,9 @@ pub(crate) fn add_product(out: &mut [f32], scale: f32, weights: &[f32], rows: &[
             for (k, &weight) in weights.iter().enumerate() {
                 sum = padded(simd, &rows[k * stride + done..][..rest.len()]).mul_add(weight, sum);
             }
-            rest.iter_mut().zip(sum.as_slice()).for_each(|(out, sum)| *out += sum * scale);
+            rest.iter_mut()
+                .zip(sum.as_slice())
+                .for_each(|(out, sum)| *out += sum * scale);
         }
     }
     dispatch!(level(), simd => product(simd, out, scale, weights, rows, stride));

@@ -12,7 +12,17 @@ use crate::text::abridge;
 
 type Value<'a> = Spanned<DeValue<'a>>;
 
-const TOP_KEYS: [&str; 9] = ["only", "ignore", "frozen", "expect-changed", "allow", "deny", "rename", "cast", "rule"];
+const TOP_KEYS: [&str; 9] = [
+    "only",
+    "ignore",
+    "frozen",
+    "expect-changed",
+    "allow",
+    "deny",
+    "rename",
+    "cast",
+    "rule",
+];
 const RULE_KEYS: [&str; 4] = ["match", "frozen", "expect-changed", "allow"];
 
 struct Source<'a> {
@@ -26,8 +36,17 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Policy> {
         let advice = "correct the TOML; a pattern with backslashes goes in 'single quotes'";
         let span = error.span().unwrap_or_default();
         // Quoted, so that a character which cannot be seen shows as its escape.
-        let line = text.split('\n').nth(source.line(&span) - 1).unwrap_or_default();
-        source.at(span, Error::usage(format!("{}, in {:?}", error.message(), abridge(line, 80)), advice))
+        let line = text
+            .split('\n')
+            .nth(source.line(&span) - 1)
+            .unwrap_or_default();
+        source.at(
+            span,
+            Error::usage(
+                format!("{}, in {:?}", error.message(), abridge(line, 80)),
+                advice,
+            ),
+        )
     })?;
     let mut policy = Policy::default();
     for (key, value) in table.get_ref() {
@@ -41,8 +60,14 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Policy> {
             "rename" => policy.renames = source.list(value)?,
             "cast" => policy.cast = Some(source.string(value, parse_cast)?),
             "rule" => {
-                let rules = value.get_ref().as_array().ok_or_else(|| source.expected(value, "[[rule]] tables"))?;
-                policy.rules = rules.iter().map(|rule| source.rule(rule)).collect::<Result<_>>()?;
+                let rules = value
+                    .get_ref()
+                    .as_array()
+                    .ok_or_else(|| source.expected(value, "[[rule]] tables"))?;
+                policy.rules = rules
+                    .iter()
+                    .map(|rule| source.rule(rule))
+                    .collect::<Result<_>>()?;
             }
             other => source.limit(&mut policy.limits, other, key.span(), value, &TOP_KEYS)?,
         }
@@ -52,7 +77,12 @@ pub(super) fn parse(name: &str, text: &str) -> Result<Policy> {
 
 impl Source<'_> {
     fn line(&self, span: &Range<usize>) -> usize {
-        1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count()
+        1 + self
+            .text
+            .bytes()
+            .take(span.start)
+            .filter(|&byte| byte == b'\n')
+            .count()
     }
 
     fn at(&self, span: Range<usize>, error: Error) -> Error {
@@ -62,17 +92,26 @@ impl Source<'_> {
 
     fn expected(&self, value: &Value, what: &str) -> Error {
         let cause = format!("expected {what}, found {}", value.get_ref().type_str());
-        self.at(value.span(), Error::usage(cause, "see the example in docs/gate.md"))
+        self.at(
+            value.span(),
+            Error::usage(cause, "see the example in docs/gate.md"),
+        )
     }
 
     fn string<T>(&self, value: &Value, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
-        let text = value.get_ref().as_str().ok_or_else(|| self.expected(value, "a string"))?;
+        let text = value
+            .get_ref()
+            .as_str()
+            .ok_or_else(|| self.expected(value, "a string"))?;
         parse(text).map_err(|error| self.at(value.span(), error))
     }
 
     /// A string, or an array of them.
     fn strings<T>(&self, value: &Value, parse: impl Fn(&str) -> Result<T>) -> Result<Vec<T>> {
-        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| items);
+        let items = value
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(value), |items| items);
         items.iter().map(|item| self.string(item, &parse)).collect()
     }
 
@@ -85,7 +124,11 @@ impl Source<'_> {
     }
 
     fn flag(&self, value: &Value) -> Result<Option<bool>> {
-        value.get_ref().as_bool().map(Some).ok_or_else(|| self.expected(value, "true or false"))
+        value
+            .get_ref()
+            .as_bool()
+            .map(Some)
+            .ok_or_else(|| self.expected(value, "true or false"))
     }
 
     fn limit(
@@ -98,7 +141,11 @@ impl Source<'_> {
     ) -> Result<()> {
         let names = limits.slots().map(|(name, _)| name);
         let Some((_, slot)) = limits.slots().into_iter().find(|(name, _)| *name == key) else {
-            let advice = match names.iter().chain(other_keys).find(|known| strsim::levenshtein(known, key) <= 2) {
+            let advice = match names
+                .iter()
+                .chain(other_keys)
+                .find(|known| strsim::levenshtein(known, key) <= 2)
+            {
                 _ if TOP_KEYS.contains(&key) => "move it above the first [[rule]]".to_owned(),
                 Some(near) => format!("did you mean \"{near}\"?"),
                 None => format!("use one of: {}", [other_keys, &names].concat().join(", ")),
@@ -107,16 +154,23 @@ impl Source<'_> {
         };
         let number = match value.get_ref() {
             DeValue::Float(float) => float.as_str().parse().ok(),
-            DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64),
+            DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix())
+                .ok()
+                .map(|n| n as f64),
             _ => None,
         };
-        let number = *slot.insert(number.ok_or_else(|| self.expected(value, &format!("a number for {key}")))?);
+        let number = *slot
+            .insert(number.ok_or_else(|| self.expected(value, &format!("a number for {key}")))?);
         limits::check(key, number).map_err(|error| self.at(span, error))
     }
 
     fn rule(&self, table: &Value) -> Result<Rule> {
         let mut rule = Rule::default();
-        for (key, value) in table.get_ref().as_table().ok_or_else(|| self.expected(table, "a table"))? {
+        for (key, value) in table
+            .get_ref()
+            .as_table()
+            .ok_or_else(|| self.expected(table, "a table"))?
+        {
             match key.get_ref().as_ref() {
                 "match" => rule.patterns = self.list(value)?,
                 "frozen" => rule.frozen = self.flag(value)?,
@@ -126,7 +180,10 @@ impl Source<'_> {
             }
         }
         if rule.patterns.is_empty() {
-            return Err(self.at(table.span(), Error::usage("this rule matches nothing", "add match = \"GLOB\"")));
+            return Err(self.at(
+                table.span(),
+                Error::usage("this rule matches nothing", "add match = \"GLOB\""),
+            ));
         }
         Ok(rule)
     }

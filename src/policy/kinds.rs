@@ -85,13 +85,20 @@ impl Allowance {
     /// # Errors
     /// If a kind is unknown or the pattern is bad.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
-        if text.contains(':') { Ok(vec![text.parse()?]) } else { text.split(',').map(str::parse).collect() }
+        if text.contains(':') {
+            Ok(vec![text.parse()?])
+        } else {
+            text.split(',').map(str::parse).collect()
+        }
     }
 }
 
 impl From<Kind> for Allowance {
     fn from(kind: Kind) -> Self {
-        Self { kind, pattern: None }
+        Self {
+            kind,
+            pattern: None,
+        }
     }
 }
 
@@ -104,7 +111,10 @@ impl FromStr for Allowance {
                 format!("\"{text}\" has several kinds and a pattern"),
                 "give one KIND:GLOB for each kind",
             )),
-            Some((kind, pattern)) => Ok(Self { kind: kind.parse()?, pattern: Some(pattern.parse()?) }),
+            Some((kind, pattern)) => Ok(Self {
+                kind: kind.parse()?,
+                pattern: Some(pattern.parse()?),
+            }),
             None => text.parse::<Kind>().map(Self::from),
         }
     }
@@ -113,6 +123,8 @@ impl FromStr for Allowance {
 impl fmt::Display for Allowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.kind.name())?;
-        self.pattern.iter().try_for_each(|pattern| write!(f, ":{pattern}"))
+        self.pattern
+            .iter()
+            .try_for_each(|pattern| write!(f, ":{pattern}"))
     }
 }

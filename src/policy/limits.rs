@@ -42,12 +42,18 @@ impl Limits {
 
     /// The limits that are set, by name.
     pub(crate) fn given(mut self) -> Vec<(&'static str, f64)> {
-        self.slots().into_iter().filter_map(|(name, value)| Some((name, (*value)?))).collect()
+        self.slots()
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, (*value)?)))
+            .collect()
     }
 
     /// The bound on each element, if `atol` or `rtol` is set.
     pub(crate) fn tolerance(&self) -> Option<Tolerance> {
-        self.atol.or(self.rtol).map(|_| Tolerance { atol: self.atol.unwrap_or(0.0), rtol: self.rtol.unwrap_or(0.0) })
+        self.atol.or(self.rtol).map(|_| Tolerance {
+            atol: self.atol.unwrap_or(0.0),
+            rtol: self.rtol.unwrap_or(0.0),
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -62,7 +68,9 @@ impl Limits {
     }
 
     pub(super) fn validate(self) -> Result<()> {
-        self.given().into_iter().try_for_each(|(name, value)| check(name, value))
+        self.given()
+            .into_iter()
+            .try_for_each(|(name, value)| check(name, value))
     }
 }
 
@@ -75,5 +83,8 @@ pub(super) fn check(name: &str, value: f64) -> Result<()> {
     if range.contains(&value) {
         return Ok(());
     }
-    Err(Error::usage(format!("{name} cannot be {value}"), format!("give {expected}")))
+    Err(Error::usage(
+        format!("{name} cannot be {value}"),
+        format!("give {expected}"),
+    ))
 }

@@ -2,21 +2,15 @@
 //!
 //! Flags and the policy file build the same [`Policy`].
 
-mod coverage;
 mod file;
 mod kinds;
 mod limits;
-mod pattern;
-mod rename;
 
 use std::path::Path;
 
-pub use coverage::PatternMatch;
+use crate::names::{Pattern, Rename};
 pub use kinds::{Allowance, Denial, Kind};
 pub use limits::Limits;
-pub use pattern::Pattern;
-pub(crate) use pattern::literal;
-pub use rename::Rename;
 
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};
@@ -88,7 +82,10 @@ pub(crate) struct Names<'a>(pub Option<&'a str>, pub Option<&'a str>);
 impl Names<'_> {
     pub fn fit(self, pattern: &Pattern) -> bool {
         let Self(before, after) = self;
-        [before, after.filter(|_| after != before)].into_iter().flatten().any(|name| pattern.matches(name))
+        [before, after.filter(|_| after != before)]
+            .into_iter()
+            .flatten()
+            .any(|name| pattern.matches(name))
     }
 
     pub fn fit_any(self, patterns: &[Pattern]) -> bool {
@@ -99,8 +96,15 @@ impl Names<'_> {
 /// A float dtype to round to, in any case and under its torch name too.
 pub(crate) fn parse_cast(text: &str) -> Result<Dtype> {
     let name = text.to_uppercase().replace('-', "_");
-    let name = name.replace("BFLOAT", "BF").replace("FLOAT", "F").replace("FP", "F");
-    let dtype = Dtype::from_name(if name == "F8_E4M3FN" { "F8_E4M3" } else { &name });
+    let name = name
+        .replace("BFLOAT", "BF")
+        .replace("FLOAT", "F")
+        .replace("FP", "F");
+    let dtype = Dtype::from_name(if name == "F8_E4M3FN" {
+        "F8_E4M3"
+    } else {
+        &name
+    });
     match FloatFormat::of(&dtype) {
         Some(_) => Ok(dtype),
         None => Err(Error::usage(
@@ -119,9 +123,12 @@ impl Policy {
         use std::io::Read;
         const MAX_BYTES: u64 = 1 << 20;
         let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|error| Error::from(error).in_file(path.display()))? as u64 > MAX_BYTES {
-            return Err(Error::limit("a policy file may have 1 MiB at most").in_file(path.display()));
+            return Err(
+                Error::limit("a policy file may have 1 MiB at most").in_file(path.display())
+            );
         }
         file::parse(&path.display().to_string(), &crate::text::decode(&bytes))
     }
@@ -160,7 +167,8 @@ impl Policy {
 
     /// Whether it asks for anything but equality. Choosing and renaming tensors does not count.
     pub(crate) fn is_custom(&self) -> bool {
-        self.needs_values().is_some() || !(self.allow.is_empty() && self.deny.is_empty() && self.rules.is_empty())
+        self.needs_values().is_some()
+            || !(self.allow.is_empty() && self.deny.is_empty() && self.rules.is_empty())
     }
 
     pub(crate) fn all_limits(&self) -> impl Iterator<Item = Limits> {
@@ -168,25 +176,45 @@ impl Policy {
     }
 
     pub(crate) fn all_allowances(&self) -> impl Iterator<Item = &Allowance> {
-        self.allow.iter().chain(self.rules.iter().flat_map(|rule| &rule.allow))
+        self.allow
+            .iter()
+            .chain(self.rules.iter().flat_map(|rule| &rule.allow))
     }
 
     /// The name of a setting that cannot be checked from headers alone, if there is one.
     pub(crate) fn needs_values(&self) -> Option<&'static str> {
-        let in_rules = |said: fn(&Rule) -> Option<bool>| self.rules.iter().any(|rule| said(rule) == Some(true));
+        let in_rules = |said: fn(&Rule) -> Option<bool>| {
+            self.rules.iter().any(|rule| said(rule) == Some(true))
+        };
         let settings = [
-            ("frozen", !self.frozen.is_empty() || in_rules(|rule| rule.frozen)),
-            ("expect-changed", !self.expect_changed.is_empty() || in_rules(|rule| rule.expect_changed)),
+            (
+                "frozen",
+                !self.frozen.is_empty() || in_rules(|rule| rule.frozen),
+            ),
+            (
+                "expect-changed",
+                !self.expect_changed.is_empty() || in_rules(|rule| rule.expect_changed),
+            ),
             ("cast", self.cast.is_some()),
             ("deny nonfinite", self.deny.contains(&Denial::Nonfinite)),
-            ("allow tied", self.all_allowances().any(|allowance| allowance.kind == Kind::Tied)),
+            (
+                "allow tied",
+                self.all_allowances()
+                    .any(|allowance| allowance.kind == Kind::Tied),
+            ),
         ];
-        let limit = self.all_limits().find_map(|limits| limits.given().first().map(|(name, _)| *name));
-        limit.or(settings.into_iter().find_map(|(name, given)| given.then_some(name)))
+        let limit = self
+            .all_limits()
+            .find_map(|limits| limits.given().first().map(|(name, _)| *name));
+        limit.or(settings
+            .into_iter()
+            .find_map(|(name, given)| given.then_some(name)))
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        self.cast.iter().try_for_each(|dtype| parse_cast(dtype.name()).map(drop))?;
+        self.cast
+            .iter()
+            .try_for_each(|dtype| parse_cast(dtype.name()).map(drop))?;
         self.all_limits().try_for_each(Limits::validate)
     }
 
@@ -196,13 +224,24 @@ impl Policy {
 
     pub(crate) fn checks(&self, names: Names) -> Checks {
         let allowed = |allowances: &[Allowance]| {
-            let holding = allowances
-                .iter()
-                .filter(|allowance| allowance.pattern.as_ref().is_none_or(|pattern| names.fit(pattern)));
+            let holding = allowances.iter().filter(|allowance| {
+                allowance
+                    .pattern
+                    .as_ref()
+                    .is_none_or(|pattern| names.fit(pattern))
+            });
             holding.fold(0, |kinds, allowance| kinds | 1 << allowance.kind as u16)
         };
-        let mut checks = Checks { limits: self.limits, allowed: allowed(&self.allow), ..Checks::default() };
-        for rule in self.rules.iter().filter(|rule| names.fit_any(&rule.patterns)) {
+        let mut checks = Checks {
+            limits: self.limits,
+            allowed: allowed(&self.allow),
+            ..Checks::default()
+        };
+        for rule in self
+            .rules
+            .iter()
+            .filter(|rule| names.fit_any(&rule.patterns))
+        {
             if !rule.limits.is_empty() {
                 checks.limits = rule.limits;
             }

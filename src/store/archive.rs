@@ -47,25 +47,34 @@ pub(crate) struct Member {
 pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
     let fault = |error| match error {
         ZipError::Io(error) if error.kind() != io::ErrorKind::UnexpectedEof => Error::from(error),
-        other => Error::cut_short(format!("truncated or damaged ZIP archive of {} bytes: {other}", archive.len())),
+        other => Error::cut_short(format!(
+            "truncated or damaged ZIP archive of {} bytes: {other}",
+            archive.len()
+        )),
     };
     let zip = ZipArchive::new(Reader::buffered(archive, 0)).map_err(fault)?;
     if zip.has_duplicate_names() {
         return Err(Error::invalid("a member's name is repeated in the archive"));
     }
-    let mut entries =
-        (0..zip.len()).map(|index| zip.by_index_data(index)).collect::<Result<Vec<_>, _>>().map_err(fault)?;
+    let mut entries = (0..zip.len())
+        .map(|index| zip.by_index_data(index))
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(fault)?;
     entries.sort_by_key(|entry| entry.header_start());
     let (spill, mut inflated, mut members) = (Spill::default(), 0u64, Vec::new());
     for (index, entry) in entries.iter().enumerate() {
         let path = entry.name().map_err(fault)?.into_owned();
-        let end =
-            entries.get(index + 1).map_or(zip.central_directory_start(), |next| next.header_start()).min(archive.len());
+        let end = entries
+            .get(index + 1)
+            .map_or(zip.central_directory_start(), |next| next.header_start())
+            .min(archive.len());
         let deflated = match entry.compression() {
             CompressionMethod::STORE if !entry.encrypted() => None,
             CompressionMethod::DEFLATE if !entry.encrypted() => Some(entry.crc32()),
             _ => {
-                let cause = format!("member {path} is encrypted, or compressed with something other than deflate");
+                let cause = format!(
+                    "member {path} is encrypted, or compressed with something other than deflate"
+                );
                 return Err(Error::new(
                     ErrorKind::Unsupported,
                     cause,
@@ -73,7 +82,11 @@ pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
                 ));
             }
         };
-        let fits = entry.header_start().saturating_add(LOCAL_HEADER).saturating_add(entry.compressed_size()) <= end;
+        let fits = entry
+            .header_start()
+            .saturating_add(LOCAL_HEADER)
+            .saturating_add(entry.compressed_size())
+            <= end;
         if !fits || (deflated.is_none() && entry.size() != entry.compressed_size()) {
             return Err(Error::invalid(format!(
                 "member {path} claims {} bytes, and overlaps what follows it",
@@ -95,7 +108,11 @@ pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
         }));
         inflated = inflated.saturating_add(deflated.map_or(0, |_| entry.size()));
     }
-    if inflated > MAX_INFLATED.0.max(archive.len().saturating_mul(MAX_INFLATED.1)) {
+    if inflated
+        > MAX_INFLATED
+            .0
+            .max(archive.len().saturating_mul(MAX_INFLATED.1))
+    {
         return Err(Error::limit(format!(
             "it inflates to {inflated} bytes, past the limit of 1 GiB or 100 times its size"
         )));
@@ -111,8 +128,13 @@ impl Member {
             let header = self.archive.fetch(self.extent.start, LOCAL_HEADER)?;
             let length = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
             let start = self.extent.start + LOCAL_HEADER + length(26) + length(28);
-            let fits = header.starts_with(b"PK\x03\x04") && start + self.packed_len <= self.extent.end;
-            if fits { Ok(start) } else { Err(Error::invalid("the member's header is damaged").in_file(&self.name)) }
+            let fits =
+                header.starts_with(b"PK\x03\x04") && start + self.packed_len <= self.extent.end;
+            if fits {
+                Ok(start)
+            } else {
+                Err(Error::invalid("the member's header is damaged").in_file(&self.name))
+            }
         };
         self.start.get_or_init(find).clone()
     }
@@ -121,26 +143,43 @@ impl Member {
     pub fn stream(&self) -> Result<Box<dyn Read>> {
         let packed = Reader::new(&self.archive, self.start()?).take(self.packed_len);
         Ok(match self.deflated {
-            Some(_) => Box::new(DeflateDecoder::new(BufReader::with_capacity(32 << 10, packed))),
+            Some(_) => Box::new(DeflateDecoder::new(BufReader::with_capacity(
+                32 << 10,
+                packed,
+            ))),
             None => Box::new(packed),
         })
     }
 
     /// Hands over the whole content in parts, and checks its length and checksum.
     fn inflate(&self, mut take: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
-        let damaged = |cause: &str| Error::invalid(format!("damaged compressed data: {cause}")).in_file(&self.name);
-        let (mut stream, mut part, mut done) =
-            (CrcReader::new(self.stream()?), vec![0; (self.len + 1).min(256 << 10) as usize], 0);
+        let damaged = |cause: &str| {
+            Error::invalid(format!("damaged compressed data: {cause}")).in_file(&self.name)
+        };
+        let (mut stream, mut part, mut done) = (
+            CrcReader::new(self.stream()?),
+            vec![0; (self.len + 1).min(256 << 10) as usize],
+            0,
+        );
         loop {
-            let count = stream
-                .read(&mut part)
-                .map_err(|error| error.downcast().unwrap_or_else(|error| damaged(&error.to_string())))?;
+            let count = stream.read(&mut part).map_err(|error| {
+                error
+                    .downcast()
+                    .unwrap_or_else(|error| damaged(&error.to_string()))
+            })?;
             if done + count as u64 > self.len {
-                return Err(damaged(&format!("it inflates past its stated {} bytes", self.len)));
+                return Err(damaged(&format!(
+                    "it inflates past its stated {} bytes",
+                    self.len
+                )));
             }
             if count == 0 {
                 let intact = done == self.len && Some(stream.crc().sum()) == self.deflated;
-                return if intact { Ok(()) } else { Err(damaged("its length or checksum is wrong")) };
+                return if intact {
+                    Ok(())
+                } else {
+                    Err(damaged("its length or checksum is wrong"))
+                };
             }
             take(done, &part[..count])?;
             done += count as u64;
@@ -150,14 +189,20 @@ impl Member {
     fn spill(&self) -> Result<Arc<File>> {
         let no_room = |error: io::Error| {
             let cause = format!("cannot inflate it into a temporary file: {error}");
-            Error::new(ErrorKind::Io, cause, "point TMPDIR at a folder with room for the checkpoint")
-                .in_file(&self.name)
+            Error::new(
+                ErrorKind::Io,
+                cause,
+                "point TMPDIR at a folder with room for the checkpoint",
+            )
+            .in_file(&self.name)
         };
         let file = {
             let mut spill = self.spill.lock().expect("no reader panics");
             match &*spill {
                 Some(file) => file.clone(),
-                None => spill.insert(Arc::new(tempfile::tempfile().map_err(no_room)?)).clone(),
+                None => spill
+                    .insert(Arc::new(tempfile::tempfile().map_err(no_room)?))
+                    .clone(),
             }
         };
         self.inflate(|offset, part| {
@@ -193,7 +238,8 @@ impl Store for Member {
         let file = self.inflated.get_or_init(|| self.spill()).clone()?;
         // On Windows a read by position moves the cursor that the writers use.
         let _position = cfg!(windows).then(|| self.spill.lock());
-        read_at(&file, self.spill_offset + offset, out).map_err(|error| Error::from(error).in_file(&self.name))
+        read_at(&file, self.spill_offset + offset, out)
+            .map_err(|error| Error::from(error).in_file(&self.name))
     }
 
     fn announce(&self, range: Range<u64>) {
@@ -202,6 +248,7 @@ impl Store for Member {
             return self.archive.announce(start..end);
         }
         // Where the data starts is not known yet, only that it is within the extent's slack.
-        self.archive.announce(start + range.start..end - (self.len - range.end));
+        self.archive
+            .announce(start + range.start..end - (self.len - range.end));
     }
 }

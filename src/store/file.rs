@@ -54,15 +54,26 @@ pub(super) struct LocalFile {
 impl LocalFile {
     pub fn open(path: &Path, name: String) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let metadata = path.metadata().map_err(|error| Error::from(error).in_file(&name))?;
+        let metadata = path
+            .metadata()
+            .map_err(|error| Error::from(error).in_file(&name))?;
         // Opening a pipe would wait for a writer, and it could not be read by position.
         if !metadata.is_file() {
-            let cause = "not a regular file: a pipe, a device or a folder cannot be read by position";
-            return Err(
-                Error::new(ErrorKind::NotACheckpoint, cause, "save the checkpoint to a file first").in_file(name)
-            );
+            let cause =
+                "not a regular file: a pipe, a device or a folder cannot be read by position";
+            return Err(Error::new(
+                ErrorKind::NotACheckpoint,
+                cause,
+                "save the checkpoint to a file first",
+            )
+            .in_file(name));
         }
-        Ok(Self { id: NEXT_ID.fetch_add(1, Relaxed), path: path.to_owned(), name, stamp: metadata.into() })
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            path: path.to_owned(),
+            name,
+            stamp: metadata.into(),
+        })
     }
 
     fn handle(&self) -> io::Result<Arc<File>> {
@@ -94,7 +105,11 @@ pub(super) fn read_at(file: &File, offset: u64, out: &mut [u8]) -> io::Result<()
 pub(super) fn read_at(file: &File, offset: u64, out: &mut [u8]) -> io::Result<()> {
     let mut done = 0;
     while done < out.len() {
-        match std::os::windows::fs::FileExt::seek_read(file, &mut out[done..], offset + done as u64)? {
+        match std::os::windows::fs::FileExt::seek_read(
+            file,
+            &mut out[done..],
+            offset + done as u64,
+        )? {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             count => done += count,
         }
@@ -113,10 +128,12 @@ impl Store for LocalFile {
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let read = |offset, out: &mut [u8]| {
-            self.handle().and_then(|file| read_at(&file, offset, out)).or_else(|error| {
-                self.verify()?;
-                Err(Error::from(error).in_file(&self.name))
-            })
+            self.handle()
+                .and_then(|file| read_at(&file, offset, out))
+                .or_else(|error| {
+                    self.verify()?;
+                    Err(Error::from(error).in_file(&self.name))
+                })
         };
         match out.len() {
             0 => Ok(()),

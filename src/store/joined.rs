@@ -32,11 +32,21 @@ pub(super) fn read(
     read: impl FnOnce(u64, &mut [u8]) -> Result<()>,
 ) -> Result<()> {
     WINDOWS.with_borrow_mut(|windows| {
-        let at = windows.iter().position(|window| window.file == file).unwrap_or_else(|| {
-            windows.truncate(FILES - 1);
-            windows.insert(0, Window { file, next: u64::MAX, ..Window::default() });
-            0
-        });
+        let at = windows
+            .iter()
+            .position(|window| window.file == file)
+            .unwrap_or_else(|| {
+                windows.truncate(FILES - 1);
+                windows.insert(
+                    0,
+                    Window {
+                        file,
+                        next: u64::MAX,
+                        ..Window::default()
+                    },
+                );
+                0
+            });
         let (window, end) = (&mut windows[at], offset + out.len() as u64);
         let follows = std::mem::replace(&mut window.next, end) == offset;
         if offset < window.start || end > window.start + window.bytes.len() as u64 {

@@ -30,10 +30,16 @@ impl Folder for LocalFolder {
         if !folder.is_dir() {
             return Ok(Some(Vec::new()));
         }
-        let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+        let entries = folder
+            .read_dir()
+            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
         let entries = entries.map_err(|error| Error::from(error).in_file(self.label(prefix)))?;
         let files = entries.iter().filter(|entry| !entry.path().is_dir());
-        Ok(Some(files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()))
+        Ok(Some(
+            files
+                .map(|entry| entry.file_name().to_string_lossy().into_owned())
+                .collect(),
+        ))
     }
 }
 
@@ -44,8 +50,18 @@ pub(crate) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
         (path, None)
     } else {
         let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         (path.parent().unwrap_or(path), Some((name, store)))
     };
-    Ok(Place { folder: Arc::new(LocalFolder(folder.to_owned())), prefix: String::new(), file, label, revision: None })
+    Ok(Place {
+        folder: Arc::new(LocalFolder(folder.to_owned())),
+        prefix: String::new(),
+        file,
+        label,
+        revision: None,
+    })
 }

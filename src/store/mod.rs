@@ -54,8 +54,10 @@ impl dyn Store {
     /// Reads a header-sized range.
     pub fn fetch(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
         if len > MAX_HEADER {
-            return Err(Error::limit(format!("a header or index of {len} bytes is past the limit of 100 MB"))
-                .in_file(self.name()));
+            return Err(Error::limit(format!(
+                "a header or index of {len} bytes is past the limit of 100 MB"
+            ))
+            .in_file(self.name()));
         }
         self.require(offset.saturating_add(len))?;
         let mut bytes = vec![0; len as usize];
@@ -103,7 +105,8 @@ pub(crate) struct Place {
 /// The place that a path or an address names. `label` stands for a local path in messages.
 pub(crate) fn locate(source: &Path, label: Option<&str>, hub: &HubOptions) -> Result<Place> {
     let is_address = |text: &&str| {
-        text.split_once("://").is_some_and(|(scheme, _)| ["hf", "http", "https"].contains(&&*scheme.to_lowercase()))
+        text.split_once("://")
+            .is_some_and(|(scheme, _)| ["hf", "http", "https"].contains(&&*scheme.to_lowercase()))
     };
     match source.to_str().filter(is_address) {
         None => local::locate(source, label),

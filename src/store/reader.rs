@@ -12,7 +12,10 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub fn new(store: &Arc<dyn Store>, position: u64) -> Self {
-        Self { store: store.clone(), position }
+        Self {
+            store: store.clone(),
+            position,
+        }
     }
 
     pub fn buffered(store: &Arc<dyn Store>, position: u64) -> BufReader<Self> {
@@ -22,9 +25,15 @@ impl Reader {
 
 impl Read for Reader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.store.len().saturating_sub(self.position).min(out.len() as u64) as usize;
+        let count = self
+            .store
+            .len()
+            .saturating_sub(self.position)
+            .min(out.len() as u64) as usize;
         if count > 0 {
-            self.store.read(self.position, &mut out[..count]).map_err(io::Error::other)?;
+            self.store
+                .read(self.position, &mut out[..count])
+                .map_err(io::Error::other)?;
         }
         self.position += count as u64;
         Ok(count)

@@ -23,22 +23,35 @@ pub struct HubOptions {
 impl HubOptions {
     /// The settings that `huggingface_hub` would take from the environment and its token file.
     pub fn from_env() -> Self {
-        let text =
-            |name: &str| env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-        let flag =
-            |name: &str| text(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()));
+        let text = |name: &str| {
+            env::var(name)
+                .ok()
+                .map(|value| value.trim().to_owned())
+                .filter(|value| !value.is_empty())
+        };
+        let flag = |name: &str| {
+            text(name)
+                .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+        };
         let path = |name: &str| {
             let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
-            Some(path.strip_prefix("~").ok().zip(env::home_dir()).map_or(path.clone(), |(rest, home)| home.join(rest)))
+            Some(
+                path.strip_prefix("~")
+                    .ok()
+                    .zip(env::home_dir())
+                    .map_or(path.clone(), |(rest, home)| home.join(rest)),
+            )
         };
         let caches = path("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let home = path("HF_HOME").or_else(|| Some(caches?.join("huggingface")));
         let in_home = |name: &str| home.as_ref().map(|home| home.join(name));
         let saved_token = || {
             Some(
-                crate::text::decode(&fs::read(path("HF_TOKEN_PATH").or_else(|| in_home("token"))?).ok()?)
-                    .trim()
-                    .to_owned(),
+                crate::text::decode(
+                    &fs::read(path("HF_TOKEN_PATH").or_else(|| in_home("token"))?).ok()?,
+                )
+                .trim()
+                .to_owned(),
             )
         };
         Self {
@@ -46,7 +59,9 @@ impl HubOptions {
             token: text("HF_TOKEN")
                 .or_else(saved_token)
                 .filter(|token| !token.is_empty() && !flag("HF_HUB_DISABLE_IMPLICIT_TOKEN")),
-            cache: path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE")).or_else(|| in_home("hub")),
+            cache: path("HF_HUB_CACHE")
+                .or_else(|| path("HUGGINGFACE_HUB_CACHE"))
+                .or_else(|| in_home("hub")),
             offline: flag("HF_HUB_OFFLINE"),
             timeout: text("HF_HUB_DOWNLOAD_TIMEOUT")
                 .and_then(|seconds| seconds.parse::<u32>().ok())
@@ -57,6 +72,9 @@ impl HubOptions {
 
 impl fmt::Debug for HubOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HubOptions").field("cache", &self.cache).field("offline", &self.offline).finish_non_exhaustive()
+        f.debug_struct("HubOptions")
+            .field("cache", &self.cache)
+            .field("offline", &self.offline)
+            .finish_non_exhaustive()
     }
 }

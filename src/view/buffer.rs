@@ -24,7 +24,11 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     pub fn new(len: usize) -> Self {
-        let reused = if len <= MAX_KEPT { FREE.with_borrow_mut(Vec::pop) } else { None };
+        let reused = if len <= MAX_KEPT {
+            FREE.with_borrow_mut(Vec::pop)
+        } else {
+            None
+        };
         let mut lines = reused.unwrap_or_default();
         if lines.len() * 64 < len {
             lines = vec![Line::zeroed(); len.div_ceil(64)];

@@ -35,19 +35,27 @@ pub(crate) fn derived(
     dtype: Dtype,
     read: impl Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync + 'static,
 ) -> View {
-    Arc::new(Mapped { source, dtype, read })
+    Arc::new(Mapped {
+        source,
+        dtype,
+        read,
+    })
 }
 
 /// Edits the source's bytes in place.
 pub(crate) fn map_bytes(source: View, edit: impl Fn(&mut [u8]) + Send + Sync + 'static) -> View {
     let dtype = source.dtype().clone();
-    derived(source, dtype, move |source, start, out| source.read(start, out).map(|()| edit(out)))
+    derived(source, dtype, move |source, start, out| {
+        source.read(start, out).map(|()| edit(out))
+    })
 }
 
 /// Big-endian elements as little-endian ones.
 pub(crate) fn byte_swapped(source: View) -> View {
     let width = source.dtype().size() / if source.dtype().is_complex() { 2 } else { 1 };
-    map_bytes(source, move |bytes| bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse))
+    map_bytes(source, move |bytes| {
+        bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse)
+    })
 }
 
 /// Edits the source's values, as `f32`.
@@ -65,6 +73,8 @@ pub(crate) fn rounded(source: View, format: FloatFormat) -> View {
         return map_floats(source, move |values| format.round_all(values));
     }
     map_bytes(source, move |bytes| {
-        cast_slice_mut::<u8, f64>(bytes).iter_mut().for_each(|value| *value = format.round(*value).unwrap_or(*value));
+        cast_slice_mut::<u8, f64>(bytes)
+            .iter_mut()
+            .for_each(|value| *value = format.round(*value).unwrap_or(*value));
     })
 }

@@ -47,13 +47,26 @@ impl Memo {
     }
 
     /// Block `index`, built if need be. It is let go when calls have `used` its `uses` in all.
-    pub fn get(&self, index: u64, used: u64, uses: u64, build: impl FnOnce() -> Result<Buffer>) -> Result<Arc<Buffer>> {
+    pub fn get(
+        &self,
+        index: u64,
+        used: u64,
+        uses: u64,
+        build: impl FnOnce() -> Result<Buffer>,
+    ) -> Result<Arc<Buffer>> {
         READER.with(|_| ());
         let key = (self.0, index);
         let slot = {
             let mut recent = RECENT.lock().expect("no reader panics");
-            let found = recent.iter().position(|entry| entry.key == key).and_then(|at| recent.remove(at));
-            let mut entry = found.unwrap_or_else(|| Entry { key, slot: Slot::default(), wanted: uses });
+            let found = recent
+                .iter()
+                .position(|entry| entry.key == key)
+                .and_then(|at| recent.remove(at));
+            let mut entry = found.unwrap_or_else(|| Entry {
+                key,
+                slot: Slot::default(),
+                wanted: uses,
+            });
             entry.wanted = entry.wanted.saturating_sub(used);
             let slot = entry.slot.clone();
             if entry.wanted > 0 {

@@ -45,7 +45,10 @@ impl dyn Values {
     }
 
     pub fn elements<'a>(&'a self, bytes: &'a [u8]) -> Elements<'a> {
-        Elements { dtype: self.dtype(), bytes }
+        Elements {
+            dtype: self.dtype(),
+            bytes,
+        }
     }
 
     pub fn read_f32(&self, start: u64, out: &mut [f32]) -> Result<()> {
@@ -68,9 +71,11 @@ impl dyn Values {
         let mut buffer = Buffer::new(count * 8);
         let out = buffer.cast_mut::<f64>().iter_mut();
         if Elements::fits_f32(self.dtype()) {
-            out.zip(self.take_f32(start, count)?.cast::<f32>()).for_each(|(out, &value)| *out = value.into());
+            out.zip(self.take_f32(start, count)?.cast::<f32>())
+                .for_each(|(out, &value)| *out = value.into());
         } else {
-            out.zip(self.elements(&self.take(start, count)?).numbers()).for_each(|(out, number)| *out = number.re);
+            out.zip(self.elements(&self.take(start, count)?).numbers())
+                .for_each(|(out, number)| *out = number.re);
         }
         Ok(buffer)
     }
@@ -91,7 +96,12 @@ pub(crate) fn pieces(start: u64, count: usize, columns: u64) -> impl Iterator<It
     let (mut row, mut column, mut at) = (start / columns.max(1), start % columns.max(1), 0);
     std::iter::from_fn(move || {
         let len = (columns - column).min((count - at) as u64) as usize;
-        let piece = Piece { row, column, at, len };
+        let piece = Piece {
+            row,
+            column,
+            at,
+            len,
+        };
         (row, column, at) = (row + 1, 0, at + len);
         (len > 0).then_some(piece)
     })
@@ -102,5 +112,12 @@ pub(crate) fn pieces(start: u64, count: usize, columns: u64) -> impl Iterator<It
 pub(crate) fn of<T: bytemuck::Pod>(dtype: Dtype, values: &[T]) -> View {
     let bytes = bytemuck::cast_slice(values).to_vec();
     let len = bytes.len() as u64;
-    stored(Arc::new(crate::store::Memory { name: "test".into(), bytes }), 0..len, &dtype)
+    stored(
+        Arc::new(crate::store::Memory {
+            name: "test".into(),
+            bytes,
+        }),
+        0..len,
+        &dtype,
+    )
 }

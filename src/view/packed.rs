@@ -18,16 +18,24 @@ pub(crate) struct Packing {
 
 /// The codes in `source`'s bytes, whatever dtype those are stored as, one `U8` each.
 pub(crate) fn unpacked(source: View, packing: Packing) -> View {
-    let Packing { bits, row_bytes, high_first, .. } = packing;
+    let Packing {
+        bits,
+        row_bytes,
+        high_first,
+        ..
+    } = packing;
     // Without padding the rows are one long row, which unpacks in fewer, longer loops.
     let dense = packing.columns * u64::from(bits) == row_bytes * 8;
     let columns = if dense { u64::MAX } else { packing.columns };
     derived(source, Dtype::U8, move |source, start, out| {
-        let Some(last) = (out.len() as u64).checked_sub(1) else { return Ok(()) };
+        let Some(last) = (out.len() as u64).checked_sub(1) else {
+            return Ok(());
+        };
         let bit_of = |row: u64, column: u64| row * row_bytes * 8 + column * u64::from(bits);
         let word = source.dtype().size() as u64 * 8;
         let first = bit_of(start / columns, start % columns) / word;
-        let end = (bit_of((start + last) / columns, (start + last) % columns) + u64::from(bits)).div_ceil(word);
+        let end = (bit_of((start + last) / columns, (start + last) % columns) + u64::from(bits))
+            .div_ceil(word);
         let bytes = source.take(first, (end - first) as usize)?;
         for piece in pieces(start, out.len(), columns) {
             let bit = (bit_of(piece.row, piece.column) - first * word) as usize;
@@ -55,7 +63,10 @@ fn nibbles(mut bytes: &[u8], mid_byte: bool, high_first: bool, mut out: &mut [u8
     vectorized(
         #[inline(always)]
         move || {
-            pairs.iter_mut().zip(bytes).for_each(|(pair, byte)| *pair = [(byte >> first) & 15, (byte >> second) & 15])
+            pairs
+                .iter_mut()
+                .zip(bytes)
+                .for_each(|(pair, byte)| *pair = [(byte >> first) & 15, (byte >> second) & 15])
         },
     );
 }
@@ -63,14 +74,17 @@ fn nibbles(mut bytes: &[u8], mid_byte: bool, high_first: bool, mut out: &mut [u8
 fn any_width(bytes: &[u8], first_bit: usize, bits: usize, out: &mut [u8]) {
     for (index, out) in out.iter_mut().enumerate() {
         let bit = first_bit + index * bits;
-        let window = u16::from_le_bytes([bytes[bit / 8], bytes.get(bit / 8 + 1).copied().unwrap_or(0)]);
+        let window =
+            u16::from_le_bytes([bytes[bit / 8], bytes.get(bit / 8 + 1).copied().unwrap_or(0)]);
         *out = ((window >> (bit % 8)) & ((1 << bits) - 1)) as u8;
     }
 }
 
 /// The table's entry for each one-byte code.
 pub(crate) fn lookup(codes: View, table: &'static [f32; 256]) -> View {
-    derived(codes, Dtype::F32, move |codes, start, out| look_up(codes, table, start, out))
+    derived(codes, Dtype::F32, move |codes, start, out| {
+        look_up(codes, table, start, out)
+    })
 }
 
 /// As [`lookup`], where the table is a tensor of `len` entries. It is not read until the codes are.
@@ -113,8 +127,13 @@ mod tests {
             let (bits, columns, rows) = (rng.usize(1..=8), rng.usize(1..70), rng.usize(1..5));
             let row_words = (columns * bits).div_ceil(32);
             let words: Vec<u32> = (0..rows * row_words).map(|_| rng.u32(..)).collect();
-            let bit = |row: usize, at: usize| (words[row * row_words + at / 32] >> (at % 32)) as u8 & 1;
-            let code = |i: usize| (0..bits).map(|b| bit(i / columns, i % columns * bits + b) << b).sum::<u8>();
+            let bit =
+                |row: usize, at: usize| (words[row * row_words + at / 32] >> (at % 32)) as u8 & 1;
+            let code = |i: usize| {
+                (0..bits)
+                    .map(|b| bit(i / columns, i % columns * bits + b) << b)
+                    .sum::<u8>()
+            };
             let packing = Packing {
                 bits: bits as u32,
                 columns: columns as u64,
@@ -124,7 +143,10 @@ mod tests {
             let view = unpacked(crate::view::of(Dtype::U32, &words), packing);
             let start = rng.usize(..rows * columns);
             let end = rng.usize(start..=rows * columns);
-            assert_eq!(view.take(start as u64, end - start).unwrap()[..], (start..end).map(code).collect::<Vec<_>>());
+            assert_eq!(
+                view.take(start as u64, end - start).unwrap()[..],
+                (start..end).map(code).collect::<Vec<_>>()
+            );
         }
     }
 }

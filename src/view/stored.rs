@@ -20,10 +20,19 @@ pub(crate) fn stored(store: Arc<dyn Store>, range: Range<u64>, dtype: &Dtype) ->
     match dtype.bits().zip(code_table(dtype)) {
         Some((bits @ ..8, table)) => {
             let row_bytes = range.end - range.start;
-            let packing = Packing { bits, columns: row_bytes * 8 / u64::from(bits), row_bytes, high_first: false };
+            let packing = Packing {
+                bits,
+                columns: row_bytes * 8 / u64::from(bits),
+                row_bytes,
+                high_first: false,
+            };
             lookup(unpacked(stored(store, range, &Dtype::U8), packing), table)
         }
-        _ => Arc::new(Stored { store, range, dtype: dtype.clone() }),
+        _ => Arc::new(Stored {
+            store,
+            range,
+            dtype: dtype.clone(),
+        }),
     }
 }
 

@@ -35,7 +35,9 @@ struct Strided {
 
 /// The strides of a contiguous tensor.
 pub(crate) fn row_major(shape: &[u64]) -> Vec<u64> {
-    (1..=shape.len()).map(|axis| shape[axis..].iter().product()).collect()
+    (1..=shape.len())
+        .map(|axis| shape[axis..].iter().product())
+        .collect()
 }
 
 /// A tensor of `shape` with its last two axes swapped.
@@ -49,28 +51,59 @@ pub(crate) fn transposed(source: View, shape: &[u64]) -> View {
 /// Element `i` of the result is element `offset + Σ i·strides` of the source, which must hold it.
 pub(crate) fn strided(source: View, offset: u64, shape: &[u64], strides: &[u64]) -> View {
     let mut axes = Vec::<Axis>::new();
-    for ((&len, &from), to) in shape.iter().zip(strides).zip(row_major(shape)).filter(|((len, _), _)| **len != 1) {
+    for ((&len, &from), to) in shape
+        .iter()
+        .zip(strides)
+        .zip(row_major(shape))
+        .filter(|((len, _), _)| **len != 1)
+    {
         match axes.last_mut() {
             Some(outer) if Some(outer.from) == len.checked_mul(from) => {
-                *outer = Axis { len: outer.len * len, from, to }
+                *outer = Axis {
+                    len: outer.len * len,
+                    from,
+                    to,
+                }
             }
             _ => axes.push(Axis { len, from, to }),
         }
     }
     if shape.contains(&0) || matches!(axes[..], [] | [Axis { from: 1, .. }]) {
         let dtype = source.dtype().clone();
-        return super::derived(source, dtype, move |source, start, out| source.read(offset + start, out));
+        return super::derived(source, dtype, move |source, start, out| {
+            source.read(offset + start, out)
+        });
     }
     // The tile is as small as it can be while it takes long runs from the source.
     let size = source.dtype().size() as u64;
-    let along_source = axes.iter().filter(|axis| axis.from > 0).min_by_key(|axis| axis.from);
-    let wanted = along_source.map_or(0, |axis| (axis.to * size).saturating_mul(axis.len.min(GAP_BYTES / size)));
-    let tile = wanted
-        .clamp(STAGE_BYTES, if wanted / 16 > MAX_TILE_BYTES / 4 { MAX_TILE_BYTES } else { MAX_TILE_BYTES / 4 })
-        / size;
-    let cut = axes.iter().position(|axis| axis.to <= tile).unwrap_or(axes.len() - 1);
+    let along_source = axes
+        .iter()
+        .filter(|axis| axis.from > 0)
+        .min_by_key(|axis| axis.from);
+    let wanted = along_source.map_or(0, |axis| {
+        (axis.to * size).saturating_mul(axis.len.min(GAP_BYTES / size))
+    });
+    let tile = wanted.clamp(
+        STAGE_BYTES,
+        if wanted / 16 > MAX_TILE_BYTES / 4 {
+            MAX_TILE_BYTES
+        } else {
+            MAX_TILE_BYTES / 4
+        },
+    ) / size;
+    let cut = axes
+        .iter()
+        .position(|axis| axis.to <= tile)
+        .unwrap_or(axes.len() - 1);
     let step = (tile / axes[cut].to).min(axes[cut].len);
-    Arc::new(Strided { source, offset, axes, cut, step, tiles: Memo::new() })
+    Arc::new(Strided {
+        source,
+        offset,
+        axes,
+        cut,
+        step,
+        tiles: Memo::new(),
+    })
 }
 
 fn count(axes: &[Axis]) -> u64 {
@@ -78,7 +111,10 @@ fn count(axes: &[Axis]) -> u64 {
 }
 
 fn span(axes: &[Axis]) -> u64 {
-    1 + axes.iter().map(|axis| (axis.len - 1) * axis.from).sum::<u64>()
+    1 + axes
+        .iter()
+        .map(|axis| (axis.len - 1) * axis.from)
+        .sum::<u64>()
 }
 
 impl Strided {
@@ -88,8 +124,11 @@ impl Strided {
 
     /// The `len` indices of the cut axis that start at element `first`.
     fn tile(&self, first: u64, len: u64) -> Result<Buffer> {
-        let from =
-            self.offset + self.axes[..=self.cut].iter().map(|axis| first / axis.to % axis.len * axis.from).sum::<u64>();
+        let from = self.offset
+            + self.axes[..=self.cut]
+                .iter()
+                .map(|axis| first / axis.to % axis.len * axis.from)
+                .sum::<u64>();
         let mut axes = self.axes[self.cut..].to_vec();
         axes[0].len = len;
         let mut tile = Buffer::new((count(&axes) * self.size()) as usize);
@@ -102,20 +141,38 @@ impl Strided {
     fn gather(&self, axes: &mut [Axis], from: u64, out: &mut [u8]) -> Result<()> {
         let size = self.size();
         if count(axes) * size > STAGE_BYTES {
-            let outer = axes.iter().position(|axis| axis.len > 1).expect("a large box has a long axis");
+            let outer = axes
+                .iter()
+                .position(|axis| axis.len > 1)
+                .expect("a large box has a long axis");
             let whole = axes[outer];
-            for (first, len) in [(0, whole.len / 2), (whole.len / 2, whole.len - whole.len / 2)] {
+            for (first, len) in [
+                (0, whole.len / 2),
+                (whole.len / 2, whole.len - whole.len / 2),
+            ] {
                 axes[outer].len = len;
-                self.gather(axes, from + first * whole.from, &mut out[(first * whole.to * size) as usize..])?;
+                self.gather(
+                    axes,
+                    from + first * whole.from,
+                    &mut out[(first * whole.to * size) as usize..],
+                )?;
             }
             axes[outer] = whole;
             return Ok(());
         }
         let compact = row_major(&axes.iter().map(|axis| axis.len).collect::<Vec<_>>());
-        let inward: Vec<_> = axes.iter().zip(&compact).map(|(axis, &to)| Axis { to, ..*axis }).collect();
+        let inward: Vec<_> = axes
+            .iter()
+            .zip(&compact)
+            .map(|(axis, &to)| Axis { to, ..*axis })
+            .collect();
         let mut stage = Buffer::new((count(axes) * size) as usize);
         self.stage(&inward, from, &mut stage)?;
-        let mut outward: Vec<_> = axes.iter().zip(&compact).map(|(axis, &from)| Axis { from, ..*axis }).collect();
+        let mut outward: Vec<_> = axes
+            .iter()
+            .zip(&compact)
+            .map(|(axis, &from)| Axis { from, ..*axis })
+            .collect();
         outward.sort_by_key(|axis| std::cmp::Reverse(axis.to));
         copy(size, &outward, &stage, out);
         Ok(())
@@ -124,16 +181,28 @@ impl Strided {
     /// Reads a small box into `out`, which it fills, in the source's order.
     fn stage(&self, axes: &[Axis], from: u64, out: &mut [u8]) -> Result<()> {
         let size = self.size();
-        if axes.iter().all(|axis| axis.len == 1 || axis.from == axis.to) {
+        if axes
+            .iter()
+            .all(|axis| axis.len == 1 || axis.from == axis.to)
+        {
             return self.source.read(from, out);
         }
         let (outer, inner) = (axes[0], &axes[1..]);
-        if outer.from.saturating_sub(span(inner)) * size <= GAP_BYTES && span(axes) * size <= 8 * STAGE_BYTES {
-            copy(size, axes, &self.source.take(from, span(axes) as usize)?, out);
+        if outer.from.saturating_sub(span(inner)) * size <= GAP_BYTES
+            && span(axes) * size <= 8 * STAGE_BYTES
+        {
+            copy(
+                size,
+                axes,
+                &self.source.take(from, span(axes) as usize)?,
+                out,
+            );
             return Ok(());
         }
         let parts = out.chunks_mut((outer.to * size) as usize);
-        (0..).zip(parts).try_for_each(|(index, part)| self.stage(inner, from + index * outer.from, part))
+        (0..)
+            .zip(parts)
+            .try_for_each(|(index, part)| self.stage(inner, from + index * outer.from, part))
     }
 }
 
@@ -141,13 +210,32 @@ fn copy(size: u64, axes: &[Axis], from: &[u8], to: &mut [u8]) {
     fn items<T: Copy>(axes: &[Axis], from: &[T], to: &mut [T]) {
         match *axes {
             [] => to[0] = from[0],
-            [Axis { len, from: 1, to: 1 }] => to[..len as usize].copy_from_slice(&from[..len as usize]),
-            [Axis { len, from: step, to: 1 }] => {
-                to[..len as usize].iter_mut().enumerate().for_each(|(index, to)| *to = from[index * step as usize]);
+            [
+                Axis {
+                    len,
+                    from: 1,
+                    to: 1,
+                },
+            ] => to[..len as usize].copy_from_slice(&from[..len as usize]),
+            [
+                Axis {
+                    len,
+                    from: step,
+                    to: 1,
+                },
+            ] => {
+                to[..len as usize]
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(index, to)| *to = from[index * step as usize]);
             }
             [outer, ref inner @ ..] => {
                 for index in 0..outer.len {
-                    items(inner, &from[(index * outer.from) as usize..], &mut to[(index * outer.to) as usize..]);
+                    items(
+                        inner,
+                        &from[(index * outer.from) as usize..],
+                        &mut to[(index * outer.to) as usize..],
+                    );
                 }
             }
         }
@@ -176,7 +264,9 @@ impl Values for Strided {
             let first = start - start % cut.to - index % self.step * cut.to;
             let len = self.step.min(cut.len - (index - index % self.step));
             let taken = (first + len * cut.to - start).min(out.len() as u64 / size);
-            let tile = self.tiles.get(first, taken, len * cut.to, || self.tile(first, len))?;
+            let tile = self
+                .tiles
+                .get(first, taken, len * cut.to, || self.tile(first, len))?;
             let part;
             (part, out) = out.split_at_mut((taken * size) as usize);
             part.copy_from_slice(&tile[((start - first) * size) as usize..][..part.len()]);
@@ -213,14 +303,27 @@ mod tests {
             }
             rng.shuffle(&mut axes);
             let (shape, strides): (Vec<u64>, Vec<u64>) = axes.into_iter().unzip();
-            let (view, inner) = (strided(source.clone(), 5, &shape, &strides), row_major(&shape));
-            let expected =
-                |i: u64| 5 + (0..rank).map(|axis| i / inner[axis] % shape[axis] * strides[axis]).sum::<u64>() as u32;
+            let (view, inner) = (
+                strided(source.clone(), 5, &shape, &strides),
+                row_major(&shape),
+            );
+            let expected = |i: u64| {
+                5 + (0..rank)
+                    .map(|axis| i / inner[axis] % shape[axis] * strides[axis])
+                    .sum::<u64>() as u32
+            };
             let total: u64 = shape.iter().product();
             let start = rng.u64(..total);
             let end = rng.u64(start..=total);
             let found = view.take(start, (end - start) as usize).unwrap();
-            assert!(found.cast::<u32>().iter().copied().eq((start..end).map(expected)), "{shape:?} {strides:?}");
+            assert!(
+                found
+                    .cast::<u32>()
+                    .iter()
+                    .copied()
+                    .eq((start..end).map(expected)),
+                "{shape:?} {strides:?}"
+            );
         }
     }
 }

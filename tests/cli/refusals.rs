@@ -46,14 +46,19 @@ refusals! {
 
 #[test]
 fn a_missing_path() {
-    Desk::new().save("a", &llama(1)).refuses("a nowhere", &["nowhere", "no such file"]);
+    Desk::new()
+        .save("a", &llama(1))
+        .refuses("a nowhere", &["nowhere", "no such file"]);
 }
 
 #[test]
 fn a_missing_shard_with_or_without_its_index() {
     let desk = Desk::new();
     desk.save_sharded("m", &llama(1), 3);
-    for file in ["model-00002-of-00003.safetensors", "model.safetensors.index.json"] {
+    for file in [
+        "model-00002-of-00003.safetensors",
+        "model.safetensors.index.json",
+    ] {
         std::fs::remove_file(desk.path.join("m").join(file)).unwrap();
         desk.refuses("m m", &["model-00002-of-00003", "missing"]);
     }
@@ -64,18 +69,25 @@ fn an_index_that_names_a_missing_tensor_or_leaves_its_folder() {
     let desk = Desk::new();
     desk.save("m/s.safetensors", &one(floats(&[1.0])));
     let index = |entry: &str| format!(r#"{{"weight_map": {{"w": "s.safetensors", {entry}}}}}"#);
-    desk.write("m/model.safetensors.index.json", index(r#""lost": "s.safetensors""#))
-        .refuses("m m", &["lost", "does not hold"]);
+    desk.write(
+        "m/model.safetensors.index.json",
+        index(r#""lost": "s.safetensors""#),
+    )
+    .refuses("m m", &["lost", "does not hold"]);
     for path in ["../m/s.safetensors", "/etc/hostname", "C:\\\\s"] {
-        desk.write("m/model.safetensors.index.json", index(&format!(r#""v": "{path}""#)))
-            .refuses("m m", &["outside its folder"]);
+        desk.write(
+            "m/model.safetensors.index.json",
+            index(&format!(r#""v": "{path}""#)),
+        )
+        .refuses("m m", &["outside its folder"]);
     }
 }
 
 #[test]
 fn two_checkpoints_in_one_folder() {
     let desk = Desk::new();
-    desk.save_sharded("m", &llama(1), 2).save("m/model.safetensors", &llama(1));
+    desk.save_sharded("m", &llama(1), 2)
+        .save("m/model.safetensors", &llama(1));
     desk.refuses("m m", &["model.safetensors, model.safetensors.index.json"]);
     desk.save("n/x.safetensors", &llama(1))
         .save("n/y.safetensors", &llama(1))
@@ -91,7 +103,13 @@ fn nothing_to_compare() {
 #[test]
 fn a_pipe_is_refused_without_waiting_for_a_writer() {
     let desk = Desk::new();
-    assert!(desk.command("mkfifo").arg("pipe").status().unwrap().success());
+    assert!(
+        desk.command("mkfifo")
+            .arg("pipe")
+            .status()
+            .unwrap()
+            .success()
+    );
     desk.refuses("pipe pipe", &["not a regular file"]);
 }
 
@@ -99,10 +117,14 @@ fn a_pipe_is_refused_without_waiting_for_a_writer() {
 fn a_file_that_changes_while_it_is_read() {
     for keep in [100, usize::MAX] {
         let desk = Desk::pair(&llama(1), &llama(1));
-        let [before, after] = ["a", "b"].map(|name| Checkpoint::open(desk.path.join(name)).unwrap());
+        let [before, after] =
+            ["a", "b"].map(|name| Checkpoint::open(desk.path.join(name)).unwrap());
         let bytes = [serialized(&llama(1), &[]), vec![0]].concat();
         desk.write("b", &bytes[..keep.min(bytes.len())]);
         let error = stdiff::compare(&before, &after, &Options::default()).unwrap_err();
-        assert_eq!((error.kind(), error.file()), (ErrorKind::Changed, Some(after.source())));
+        assert_eq!(
+            (error.kind(), error.file()),
+            (ErrorKind::Changed, Some(after.source()))
+        );
     }
 }

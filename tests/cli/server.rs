@@ -27,7 +27,10 @@ pub struct Response {
 
 impl Response {
     pub fn status(status: u16) -> Self {
-        Self { status, ..Self::default() }
+        Self {
+            status,
+            ..Self::default()
+        }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -38,15 +41,30 @@ impl Response {
 
     /// The part of `content` that was asked for.
     pub fn ranged(request: &Request, content: &[u8]) -> Self {
-        let Some((first, last)) =
-            request.headers.get("range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
+        let Some((first, last)) = request
+            .headers
+            .get("range")
+            .and_then(|range| range.strip_prefix("bytes=")?.split_once('-'))
         else {
-            return Self { body: content.to_vec(), ..Self::status(200) };
+            return Self {
+                body: content.to_vec(),
+                ..Self::status(200)
+            };
         };
-        let (first, last): (usize, usize) =
-            (first.parse().unwrap(), last.parse::<usize>().unwrap().min(content.len() - 1));
-        let response = Self { body: content[first..=last].to_vec(), ..Self::status(206) };
-        response.with("Content-Range", format!("bytes {first}-{last}/{}", content.len())).with("ETag", "\"one\"")
+        let (first, last): (usize, usize) = (
+            first.parse().unwrap(),
+            last.parse::<usize>().unwrap().min(content.len() - 1),
+        );
+        let response = Self {
+            body: content[first..=last].to_vec(),
+            ..Self::status(206)
+        };
+        response
+            .with(
+                "Content-Range",
+                format!("bytes {first}-{last}/{}", content.len()),
+            )
+            .with("ETag", "\"one\"")
     }
 }
 
@@ -60,7 +78,10 @@ pub struct Server {
 impl Server {
     pub fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), log: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            log: Arc::default(),
+        };
         let shared = Arc::new((answer, server.log.clone()));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -72,7 +93,12 @@ impl Server {
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        self.log.lock().unwrap().iter().map(|(request, _)| request.clone()).collect()
+        self.log
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(request, _)| request.clone())
+            .collect()
     }
 
     pub fn bytes_sent(&self) -> usize {
@@ -85,20 +111,42 @@ fn serve(mut stream: &TcpStream, answer: &impl Fn(&Request) -> Response, log: &L
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
     loop {
         let start: Vec<String> = lines.next()?.split(' ').map(String::from).collect();
-        let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+        let header = |line: String| {
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        };
         let headers = lines.by_ref().map_while(header).collect();
         let (response, sent) = {
             let mut log = log.lock().unwrap();
-            let request = Request { method: start[0].clone(), target: start[1].clone(), headers, number: log.len() };
+            let request = Request {
+                method: start[0].clone(),
+                target: start[1].clone(),
+                headers,
+                number: log.len(),
+            };
             let response = answer(&request);
-            let sent = if request.method == "HEAD" { 0 } else { response.cut.unwrap_or(response.body.len()) };
+            let sent = if request.method == "HEAD" {
+                0
+            } else {
+                response.cut.unwrap_or(response.body.len())
+            };
             log.push((request, sent));
             (response, sent)
         };
-        let headers: String = response.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let head =
-            format!("HTTP/1.1 {} X\r\nContent-Length: {}\r\n{headers}\r\n", response.status, response.body.len());
-        stream.write_all(head.as_bytes()).and_then(|()| stream.write_all(&response.body[..sent])).ok()?;
+        let headers: String = response
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        let head = format!(
+            "HTTP/1.1 {} X\r\nContent-Length: {}\r\n{headers}\r\n",
+            response.status,
+            response.body.len()
+        );
+        stream
+            .write_all(head.as_bytes())
+            .and_then(|()| stream.write_all(&response.body[..sent]))
+            .ok()?;
         if response.stall {
             lines.next();
         }

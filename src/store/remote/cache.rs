@@ -40,7 +40,12 @@ impl Drop for Cache {
 impl Cache {
     pub fn add(self: &Arc<Self>, object: Object, head: Vec<u8>) -> Arc<dyn Store> {
         let (name, len) = (object.name.clone(), object.len);
-        Arc::new(RemoteFile { file: self.0.lock().segments.add_file(object, head), cache: self.clone(), name, len })
+        Arc::new(RemoteFile {
+            file: self.0.lock().segments.add_file(object, head),
+            cache: self.clone(),
+            name,
+            len,
+        })
     }
 }
 
@@ -52,7 +57,11 @@ impl Shared {
     /// Fetches a segment, without the lock.
     fn load<'a>(&'a self, mut ledger: MutexGuard<'a, Ledger>, id: usize) -> MutexGuard<'a, Ledger> {
         let segments = &mut ledger.segments;
-        let (mut bytes, object, range) = (segments.start(id), segments.object(id), segments.all[id].range.clone());
+        let (mut bytes, object, range) = (
+            segments.start(id),
+            segments.object(id),
+            segments.all[id].range.clone(),
+        );
         drop(ledger);
         bytes.resize((range.end - range.start) as usize, 0);
         let result = object.fetch(range.start, &mut bytes);
@@ -69,7 +78,9 @@ impl Shared {
         let mut ledger = self.lock();
         while !ledger.closed && !ledger.segments.is_plan_done() {
             ledger = match ledger.segments.next_ahead() {
-                Some(id) if matches!(ledger.segments.all[id].state, State::Absent) => self.load(ledger, id),
+                Some(id) if matches!(ledger.segments.all[id].state, State::Absent) => {
+                    self.load(ledger, id)
+                }
                 Some(_) => ledger,
                 None => self.advanced.wait(ledger).expect("no fetcher panics"),
             };
@@ -78,14 +89,23 @@ impl Shared {
     }
 
     /// The segment that holds `offset`, and where it starts.
-    fn segment(self: &Arc<Self>, file: usize, offset: u64, len: u64) -> Result<(Arc<Vec<u8>>, u64)> {
+    fn segment(
+        self: &Arc<Self>,
+        file: usize,
+        offset: u64,
+        len: u64,
+    ) -> Result<(Arc<Vec<u8>>, u64)> {
         let mut ledger = self.lock();
         if ledger.segments.make_plan() {
             self.advanced.notify_all();
             for _ in ledger.fetchers..CONNECTIONS {
                 // Without fetchers, readers fetch for themselves.
                 let shared = self.clone();
-                ledger.fetchers += usize::from(thread::Builder::new().spawn(move || shared.fetch_ahead()).is_ok());
+                ledger.fetchers += usize::from(
+                    thread::Builder::new()
+                        .spawn(move || shared.fetch_ahead())
+                        .is_ok(),
+                );
             }
         }
         let reached = ledger.segments.reached;

@@ -21,12 +21,20 @@ const MAX_RETRY_AFTER: u64 = 120;
 /// Why an attempt failed.
 pub(super) enum Fault {
     Final(Error),
-    Passing { cause: String, cost: u32, wait: Option<Duration> },
+    Passing {
+        cause: String,
+        cost: u32,
+        wait: Option<Duration>,
+    },
 }
 
 impl Fault {
     pub fn passing(cause: impl Into<String>, cost: u32) -> Self {
-        Self::Passing { cause: cause.into(), cost, wait: None }
+        Self::Passing {
+            cause: cause.into(),
+            cost,
+            wait: None,
+        }
     }
 }
 
@@ -50,21 +58,33 @@ impl From<ureq::Error> for Fault {
         match error {
             ureq::Error::Timeout(_) => Self::passing("the server stalled", 2),
             ureq::Error::HostNotFound => Self::passing("the host was not found", 2),
-            ureq::Error::Io(error) if error.kind() == InvalidData && error.to_string().contains("certificate") => {
+            ureq::Error::Io(error)
+                if error.kind() == InvalidData && error.to_string().contains("certificate") =>
+            {
                 untrusted(error.to_string())
             }
             ureq::Error::Io(error) => Self::passing(
                 format!("the connection failed: {error}"),
-                if error.kind() == ConnectionRefused { 2 } else { 1 },
+                if error.kind() == ConnectionRefused {
+                    2
+                } else {
+                    1
+                },
             ),
             ureq::Error::Rustls(error) => untrusted(error.to_string()),
             ureq::Error::Protocol(_) | ureq::Error::ConnectionFailed => {
                 Self::passing("the server's reply broke off, or was not HTTP", 1)
             }
-            ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => {
-                refused("the proxy refused the connection", "check HTTPS_PROXY and NO_PROXY").into()
-            }
-            _ => refused("the request could not be made", "check the address and the token").into(),
+            ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => refused(
+                "the proxy refused the connection",
+                "check HTTPS_PROXY and NO_PROXY",
+            )
+            .into(),
+            _ => refused(
+                "the request could not be made",
+                "check the address and the token",
+            )
+            .into(),
         }
     }
 }
@@ -123,7 +143,10 @@ pub(super) struct Client {
 impl Client {
     /// A client for `home`, with `token` or else the user and password in that URL.
     pub fn new(home: &Url, token: Option<&str>, patient: Option<Duration>) -> Self {
-        #[allow(deprecated, reason = "aws-lc, the alternative, needs more than a C compiler on some targets")]
+        #[allow(
+            deprecated,
+            reason = "aws-lc, the alternative, needs more than a C compiler on some targets"
+        )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
@@ -136,14 +159,26 @@ impl Client {
             .max_idle_connections(4 * CONNECTIONS)
             .max_idle_connections_per_host(2 * CONNECTIONS);
         let login = (!home.username().is_empty() || home.password().is_some()).then(|| {
-            let login = format!("{}:{}", home.username(), home.password().unwrap_or_default());
+            let login = format!(
+                "{}:{}",
+                home.username(),
+                home.password().unwrap_or_default()
+            );
             format!(
                 "Basic {}",
-                base64::prelude::BASE64_STANDARD.encode(Vec::from_iter(percent_encoding::percent_decode_str(&login)))
+                base64::prelude::BASE64_STANDARD
+                    .encode(Vec::from_iter(percent_encoding::percent_decode_str(&login)))
             )
         });
-        let credentials = token.map(|token| format!("Bearer {token}")).or(login).map(|value| (home.origin(), value));
-        Self { agent: config.build().into(), credentials, patient: patient.unwrap_or(STALL).max(STALL) }
+        let credentials = token
+            .map(|token| format!("Bearer {token}"))
+            .or(login)
+            .map(|value| (home.origin(), value));
+        Self {
+            agent: config.build().into(),
+            credentials,
+            patient: patient.unwrap_or(STALL).max(STALL),
+        }
     }
 
     pub fn has_credentials(&self) -> bool {
@@ -151,34 +186,49 @@ impl Client {
     }
 
     /// Follows redirects. A `HEAD` stays on its host, since it is the Hub's own answer that it asks for.
-    pub fn send(&self, method: &Method, url: &Url, range: Option<(u64, u64)>, repeat: bool) -> Result<Reply, Fault> {
+    pub fn send(
+        &self,
+        method: &Method,
+        url: &Url,
+        range: Option<(u64, u64)>,
+        repeat: bool,
+    ) -> Result<Reply, Fault> {
         let (mut url, mut commit, mut credentials) = (url.clone(), None, self.credentials.as_ref());
         let stall = Some(if repeat { self.patient } else { STALL });
         for _ in 0..=MAX_REDIRECTS {
             // Once a redirect has left the origin, the credentials are gone for good.
             credentials = credentials.filter(|(origin, _)| *origin == url.origin());
             let _ = (url.set_username(""), url.set_password(None));
-            let mut request = Request::builder().method(method).uri(&url[..url::Position::AfterQuery]);
+            let mut request = Request::builder()
+                .method(method)
+                .uri(&url[..url::Position::AfterQuery]);
             if let Some((_, value)) = credentials {
                 request = request.header("Authorization", value);
             }
             if let Some((start, end)) = range {
                 request = request.header("Range", format!("bytes={start}-{}", end - 1));
             }
-            let request = self.agent.configure_request(request.body(()).map_err(ureq::Error::Http)?);
+            let request = self
+                .agent
+                .configure_request(request.body(()).map_err(ureq::Error::Http)?);
             let request = request
                 .timeout_resolve(stall)
                 .timeout_connect(stall)
                 .timeout_recv_response(stall)
                 .timeout_recv_body(stall)
                 .build();
-            let mut reply = Reply { response: self.agent.run(request)?, url, commit: None };
+            let mut reply = Reply {
+                response: self.agent.run(request)?,
+                url,
+                commit: None,
+            };
             commit = commit.or(reply.header("x-repo-commit").map(str::to_owned));
             let next = reply
                 .header("location")
                 .filter(|_| reply.response.status().is_redirection())
                 .and_then(|to| reply.url.join(to).ok());
-            match next.filter(|next| method != Method::HEAD || next.origin() == reply.url.origin()) {
+            match next.filter(|next| method != Method::HEAD || next.origin() == reply.url.origin())
+            {
                 Some(next) if next.scheme() != "https" && next.scheme() != reply.url.scheme() => {
                     return Err(refused(
                         "the server redirects to an address that is not encrypted",
@@ -193,7 +243,11 @@ impl Client {
                 }
             }
         }
-        Err(refused(format!("more than {MAX_REDIRECTS} redirects"), "check the address").into())
+        Err(refused(
+            format!("more than {MAX_REDIRECTS} redirects"),
+            "check the address",
+        )
+        .into())
     }
 }
 
@@ -201,8 +255,13 @@ impl Client {
 fn busy(reply: &Reply) -> Option<Fault> {
     let cause = format!("the server answered {}", reply.response.status());
     let seconds = reply.header("retry-after").map(str::trim).and_then(|when| {
-        let until = |date: SystemTime| date.duration_since(SystemTime::now()).map_or(0, |wait| wait.as_secs() + 1);
-        when.parse::<u64>().ok().or(httpdate::parse_http_date(when).ok().map(until))
+        let until = |date: SystemTime| {
+            date.duration_since(SystemTime::now())
+                .map_or(0, |wait| wait.as_secs() + 1)
+        };
+        when.parse::<u64>()
+            .ok()
+            .or(httpdate::parse_http_date(when).ok().map(until))
     });
     match (reply.status(), seconds) {
         (429 | 503, Some(seconds)) if seconds > MAX_RETRY_AFTER => Some(

@@ -16,8 +16,13 @@ use crate::store::local::LocalFolder;
 use crate::store::{Folder, HubOptions, MAX_HEADER, Place, Store};
 
 /// Asking for any file names the commit, as a rule even if the file is missing.
-const PROBES: [&str; 5] =
-    ["config.json", "model.safetensors", "model.safetensors.index.json", "adapter_config.json", "model_index.json"];
+const PROBES: [&str; 5] = [
+    "config.json",
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "adapter_config.json",
+    "model_index.json",
+];
 
 struct Repository {
     address: Address,
@@ -40,11 +45,18 @@ fn is_commit(text: &str) -> bool {
 pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> Result<Place> {
     let (label, path) = (address.label(&address.path), address.path.clone());
     let revision = address.revision.as_deref().unwrap_or("main");
-    let cached = options
-        .cache
-        .as_ref()
-        .map(|cache| cache.join(format!("{}--{}", address.kind, address.repo.replace('/', "--"))));
-    let snapshot = |commit: &str| cached.as_ref().map(|cached| cached.join("snapshots").join(commit));
+    let cached = options.cache.as_ref().map(|cache| {
+        cache.join(format!(
+            "{}--{}",
+            address.kind,
+            address.repo.replace('/', "--")
+        ))
+    });
+    let snapshot = |commit: &str| {
+        cached
+            .as_ref()
+            .map(|cached| cached.join("snapshots").join(commit))
+    };
     let not_cached = || {
         Error::new(
             ErrorKind::NotFound,
@@ -55,30 +67,63 @@ pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> 
     };
 
     let (commit, online) = if options.offline {
-        let named = cached.as_ref().and_then(|cached| std::fs::read_to_string(cached.join("refs").join(revision)).ok());
+        let named = cached
+            .as_ref()
+            .and_then(|cached| std::fs::read_to_string(cached.join("refs").join(revision)).ok());
         let commit = named.as_deref().map_or(revision, str::trim);
-        let held = is_commit(commit) && snapshot(commit).is_some_and(|snapshot| snapshot.join(&path).exists());
-        (held.then(|| commit.to_owned()).ok_or_else(not_cached)?, None)
+        let held = is_commit(commit)
+            && snapshot(commit).is_some_and(|snapshot| snapshot.join(&path).exists());
+        (
+            held.then(|| commit.to_owned()).ok_or_else(not_cached)?,
+            None,
+        )
     } else {
-        let client = Arc::new(Client::new(endpoint, options.token.as_deref(), options.timeout));
-        let files_at = |revision: &str| join(endpoint, address.segments().chain(["resolve", revision]));
-        let commit = pin(&client, &files_at(revision), &address).map_err(|error| error.in_file(&label))?;
+        let client = Arc::new(Client::new(
+            endpoint,
+            options.token.as_deref(),
+            options.timeout,
+        ));
+        let files_at =
+            |revision: &str| join(endpoint, address.segments().chain(["resolve", revision]));
+        let commit =
+            pin(&client, &files_at(revision), &address).map_err(|error| error.in_file(&label))?;
         let listing_url = join(
             endpoint,
-            ["api", address.kind].into_iter().chain(address.repo.split('/')).chain(["revision", &commit]),
+            ["api", address.kind]
+                .into_iter()
+                .chain(address.repo.split('/'))
+                .chain(["revision", &commit]),
         );
         let site = Site::new(client, files_at(&commit));
-        (commit, Some(Online { site, listing_url, files: OnceLock::new() }))
+        (
+            commit,
+            Some(Online {
+                site,
+                listing_url,
+                files: OnceLock::new(),
+            }),
+        )
     };
-    let folder = Arc::new(Repository { snapshot: snapshot(&commit), address, online });
-    let store = if path.is_empty() { None } else { folder.open(&path)? };
+    let folder = Arc::new(Repository {
+        snapshot: snapshot(&commit),
+        address,
+        online,
+    });
+    let store = if path.is_empty() {
+        None
+    } else {
+        folder.open(&path)?
+    };
     let (prefix, file) = match store {
         Some(store) => {
             let (prefix, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
             (prefix.to_owned(), Some((name.to_owned(), store)))
         }
         None if path.is_empty() => (path, None),
-        None if [".safetensors", ".json", ".gguf", ".bin", ".pt"].iter().any(|ending| path.ends_with(ending)) => {
+        None if [".safetensors", ".json", ".gguf", ".bin", ".pt"]
+            .iter()
+            .any(|ending| path.ends_with(ending)) =>
+        {
             return Err(Error::new(
                 ErrorKind::NotFound,
                 "no such file in the repository",
@@ -88,17 +133,33 @@ pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> 
         }
         None => (path + "/", None),
     };
-    Ok(Place { folder, prefix, file, label, revision: Some(commit) })
+    Ok(Place {
+        folder,
+        prefix,
+        file,
+        label,
+        revision: Some(commit),
+    })
 }
 
 /// The commit that the revision in `base` stands for now.
 fn pin(client: &Client, base: &Url, address: &Address) -> Result<String> {
-    for file in Some(&*address.path).filter(|path| !path.is_empty()).into_iter().chain(PROBES) {
-        let reply = retry(|repeat| client.send(&Method::HEAD, &join(base, file.split('/')), None, repeat))?;
+    for file in Some(&*address.path)
+        .filter(|path| !path.is_empty())
+        .into_iter()
+        .chain(PROBES)
+    {
+        let reply =
+            retry(|repeat| client.send(&Method::HEAD, &join(base, file.split('/')), None, repeat))?;
         if let Some(error) = denial(&reply, client, address) {
             return Err(error);
         }
-        match reply.commit.as_deref().or(address.revision.as_deref()).filter(|commit| is_commit(commit)) {
+        match reply
+            .commit
+            .as_deref()
+            .or(address.revision.as_deref())
+            .filter(|commit| is_commit(commit))
+        {
             Some(commit) => return Ok(commit.to_owned()),
             None if reply.status() < 400 => {
                 return Err(refused(
@@ -118,14 +179,22 @@ fn pin(client: &Client, base: &Url, address: &Address) -> Result<String> {
 
 /// What a refusal means, unless it is only that one file is missing.
 fn denial(reply: &Reply, client: &Client, address: &Address) -> Option<Error> {
-    let not_found = |cause: String, advice: &str| Some(Error::new(ErrorKind::NotFound, cause, advice));
-    match (reply.header("x-error-code"), reply.status(), client.has_credentials()) {
+    let not_found =
+        |cause: String, advice: &str| Some(Error::new(ErrorKind::NotFound, cause, advice));
+    match (
+        reply.header("x-error-code"),
+        reply.status(),
+        client.has_credentials(),
+    ) {
         (Some("GatedRepo"), ..) => Some(refused(
             "this repository is gated",
             "accept its terms on its page on the Hub, and set HF_TOKEN to a token of that account",
         )),
         (Some("RevisionNotFound"), ..) => not_found(
-            format!("the repository has no revision \"{}\"", address.revision.as_deref().unwrap_or("main")),
+            format!(
+                "the repository has no revision \"{}\"",
+                address.revision.as_deref().unwrap_or("main")
+            ),
             "give a branch, tag or commit that it has after the @",
         ),
         // Without a token, the Hub does not say whether a repository is missing or private.
@@ -146,9 +215,10 @@ fn denial(reply: &Reply, client: &Client, address: &Address) -> Option<Error> {
             "the Hub denies access to this repository (403)",
             "check its name, and that HF_TOKEN may read it",
         )),
-        _ => {
-            Some(refused(format!("the Hub answered {}", reply.response.status()), "check the address and HF_ENDPOINT"))
-        }
+        _ => Some(refused(
+            format!("the Hub answered {}", reply.response.status()),
+            "check the address and HF_ENDPOINT",
+        )),
     }
 }
 
@@ -156,13 +226,26 @@ impl Online {
     /// Every path in the commit. Mirrors may have no API; files are then found by their usual names.
     fn files(&self) -> Option<&Vec<String>> {
         let fetch = || {
-            let mut reply =
-                retry(|repeat| self.site.client.send(&Method::GET, &self.listing_url, None, repeat)).ok()?;
+            let mut reply = retry(|repeat| {
+                self.site
+                    .client
+                    .send(&Method::GET, &self.listing_url, None, repeat)
+            })
+            .ok()?;
             let info: Value = serde_json::from_reader(std::io::BufReader::new(
-                reply.response.body_mut().with_config().limit(MAX_HEADER).reader(),
+                reply
+                    .response
+                    .body_mut()
+                    .with_config()
+                    .limit(MAX_HEADER)
+                    .reader(),
             ))
             .ok()?;
-            info["siblings"].as_array()?.iter().map(|file| file["rfilename"].as_str().map(str::to_owned)).collect()
+            info["siblings"]
+                .as_array()?
+                .iter()
+                .map(|file| file["rfilename"].as_str().map(str::to_owned))
+                .collect()
         };
         self.files.get_or_init(fetch).as_ref()
     }
@@ -174,10 +257,17 @@ impl Folder for Repository {
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
-        if let Some(path) = self.snapshot.as_ref().map(|snapshot| snapshot.join(file)).filter(|path| path.is_file()) {
+        if let Some(path) = self
+            .snapshot
+            .as_ref()
+            .map(|snapshot| snapshot.join(file))
+            .filter(|path| path.is_file())
+        {
             return Ok(Some(Arc::new(LocalFile::open(&path, self.label(file))?)));
         }
-        let Some(Online { site, .. }) = &self.online else { return Ok(None) };
+        let Some(Online { site, .. }) = &self.online else {
+            return Ok(None);
+        };
         match site.open_as(file, &self.label(file))? {
             Ok(store) => Ok(Some(store)),
             Err(reply) => denial(&reply, &site.client, &self.address)

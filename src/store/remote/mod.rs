@@ -17,10 +17,20 @@ use address::Address;
 pub(super) fn locate(source: &str, options: &HubOptions) -> Result<Place> {
     // The text is not quoted, because it may hold a password.
     let parse = |text: &str, what: &str| {
-        Url::parse(text)
-            .map_err(|error| Error::usage(format!("{what} is not a valid URL: {error}"), "check it for typing errors"))
+        Url::parse(text).map_err(|error| {
+            Error::usage(
+                format!("{what} is not a valid URL: {error}"),
+                "check it for typing errors",
+            )
+        })
     };
-    let endpoint = parse(options.endpoint.as_deref().unwrap_or("https://huggingface.co"), "HF_ENDPOINT")?;
+    let endpoint = parse(
+        options
+            .endpoint
+            .as_deref()
+            .unwrap_or("https://huggingface.co"),
+        "HF_ENDPOINT",
+    )?;
     if let Some(address) = source.strip_prefix("hf://") {
         return hub::locate(Address::parse(address)?, &endpoint, options);
     }

@@ -59,7 +59,10 @@ pub(super) struct Segments {
 
 impl Segments {
     pub fn add_file(&mut self, object: Object, head: Vec<u8>) -> usize {
-        self.files.push(File { object: Arc::new(object), segments: BTreeMap::new() });
+        self.files.push(File {
+            object: Arc::new(object),
+            segments: BTreeMap::new(),
+        });
         let (file, len) = (self.files.len() - 1, head.len() as u64);
         let id = self.add(file, 0..len);
         self.hold(id, head);
@@ -71,8 +74,17 @@ impl Segments {
     }
 
     fn add(&mut self, file: usize, range: Range<u64>) -> usize {
-        self.files[file].segments.insert(range.start, self.all.len());
-        self.all.push(Segment { file, range, state: State::Absent, unread: 0, turn: None, fetched_before: false });
+        self.files[file]
+            .segments
+            .insert(range.start, self.all.len());
+        self.all.push(Segment {
+            file,
+            range,
+            state: State::Absent,
+            unread: 0,
+            turn: None,
+            fetched_before: false,
+        });
         self.all.len() - 1
     }
 
@@ -82,14 +94,18 @@ impl Segments {
         match segments.range(..=offset).next_back() {
             Some((_, &id)) if self.all[id].range.contains(&offset) => id,
             _ => {
-                let next = segments.range(offset..).next().map_or(object.len, |(&start, _)| start);
+                let next = segments
+                    .range(offset..)
+                    .next()
+                    .map_or(object.len, |(&start, _)| start);
                 self.add(file, offset..end.min(next).min(offset + SEGMENT))
             }
         }
     }
 
     pub fn announce(&mut self, file: usize, range: Range<u64>) {
-        self.announced.extend((!range.is_empty()).then_some((file, range)));
+        self.announced
+            .extend((!range.is_empty()).then_some((file, range)));
     }
 
     /// Turns what was announced into a new plan. Says whether there was anything.
@@ -102,7 +118,11 @@ impl Segments {
         runs.sort_by_key(|(file, range)| (*file, range.start));
         runs.dedup_by(|(file, next), (same, run)| {
             let joins = file == same && next.start <= run.end + GAP;
-            run.end = if joins { run.end.max(next.end) } else { run.end };
+            run.end = if joins {
+                run.end.max(next.end)
+            } else {
+                run.end
+            };
             joins
         });
         for (file, Range { mut start, end }) in runs {
@@ -111,9 +131,9 @@ impl Segments {
                 start = self.all[id].range.end;
             }
         }
-        self.all
-            .iter_mut()
-            .for_each(|segment| (segment.turn, segment.unread, segment.fetched_before) = (None, 0, false));
+        self.all.iter_mut().for_each(|segment| {
+            (segment.turn, segment.unread, segment.fetched_before) = (None, 0, false)
+        });
         (self.plan, self.reached, self.fetched) = (Vec::new(), 0, 0);
         for (file, Range { mut start, end }) in announced {
             while start < end {
@@ -125,7 +145,8 @@ impl Segments {
                     segment.turn = Some(self.plan.len());
                     self.plan.push((
                         id,
-                        self.plan.last().map_or(0, |last| last.1) + segment.range.end - segment.range.start,
+                        self.plan.last().map_or(0, |last| last.1) + segment.range.end
+                            - segment.range.start,
                     ));
                 }
             }
@@ -136,13 +157,21 @@ impl Segments {
     /// The segment for a read of `len` bytes at `offset`, which is now counted as made.
     pub fn read(&mut self, file: usize, offset: u64, len: u64) -> usize {
         // Headers that are parsed from the front are not announced; each further part of one is twice the last.
-        let previous = self.files[file].segments.range(..offset).next_back().map(|(_, &id)| &self.all[id].range);
+        let previous = self.files[file]
+            .segments
+            .range(..offset)
+            .next_back()
+            .map(|(_, &id)| &self.all[id].range);
         let step = previous
             .filter(|range| offset - range.end.min(offset) <= GAP && len <= HEAD)
-            .map_or(HEAD / 16, |range| (2 * (range.end - range.start)).min(SEGMENT / 4));
+            .map_or(HEAD / 16, |range| {
+                (2 * (range.end - range.start)).min(SEGMENT / 4)
+            });
         let id = self.cover(file, offset, offset + len.max(step));
         let segment = &mut self.all[id];
-        segment.unread = segment.unread.saturating_sub(len.min(segment.range.end - offset));
+        segment.unread = segment
+            .unread
+            .saturating_sub(len.min(segment.range.end - offset));
         self.reached = self.reached.max(segment.turn.map_or(0, |turn| turn + 1));
         if let Some(at) = self.held.iter().rposition(|&held| held == id) {
             self.held.remove(at);
@@ -158,8 +187,14 @@ impl Segments {
     /// The next planned segment, unless the readers are too far behind it.
     pub fn next_ahead(&mut self) -> Option<usize> {
         self.fetched = self.fetched.max(self.reached);
-        let read = self.reached.checked_sub(1).map_or(0, |last| self.plan[last].1);
-        let &(id, _) = self.plan.get(self.fetched).filter(|(_, end)| end - read <= AHEAD)?;
+        let read = self
+            .reached
+            .checked_sub(1)
+            .map_or(0, |last| self.plan[last].1);
+        let &(id, _) = self
+            .plan
+            .get(self.fetched)
+            .filter(|(_, end)| end - read <= AHEAD)?;
         self.fetched += 1;
         Some(id)
     }
@@ -187,16 +222,23 @@ impl Segments {
                 .filter(|id| behind(id))
                 .map(|&id| self.all[id].range.end - self.all[id].range.start)
                 .sum();
-            let finished = self.held.iter().position(|id| behind(id) && self.all[*id].unread == 0);
+            let finished = self
+                .held
+                .iter()
+                .position(|id| behind(id) && self.all[*id].unread == 0);
             let oldest = match size {
                 _ if size > BEHIND.1 => finished.or(self.held.iter().position(behind)),
                 _ if size > BEHIND.0 && !self.went_back => finished,
                 _ => None,
             };
-            let Some(gone) = oldest.and_then(|at| self.held.remove(at)) else { break };
-            if let State::Held(bytes) = std::mem::replace(&mut self.all[gone].state, State::Absent) {
+            let Some(gone) = oldest.and_then(|at| self.held.remove(at)) else {
+                break;
+            };
+            if let State::Held(bytes) = std::mem::replace(&mut self.all[gone].state, State::Absent)
+            {
                 self.spare.extend(
-                    Arc::into_inner(bytes).filter(|bytes| bytes.len() as u64 > SEGMENT / 2 && self.spare.len() < 3),
+                    Arc::into_inner(bytes)
+                        .filter(|bytes| bytes.len() as u64 > SEGMENT / 2 && self.spare.len() < 3),
                 );
             }
         }

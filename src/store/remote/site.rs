@@ -35,7 +35,9 @@ pub(super) fn join<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) -
 }
 
 pub(super) fn decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+    percent_encoding::percent_decode_str(text)
+        .decode_utf8_lossy()
+        .into_owned()
 }
 
 /// An address without its password and query, which may be secrets.
@@ -45,7 +47,13 @@ fn shown(url: &Url) -> String {
 
 impl Site {
     pub fn new(client: Arc<Client>, base: Url) -> Self {
-        Self { client, base, cache: Arc::default(), opened: Mutex::default(), held_whole: AtomicU64::new(0) }
+        Self {
+            client,
+            base,
+            cache: Arc::default(),
+            opened: Mutex::default(),
+            held_whole: AtomicU64::new(0),
+        }
     }
 
     /// A file by its name under the base, or the server's refusal.
@@ -58,15 +66,22 @@ impl Site {
         if let Some(store) = opened().get(name) {
             return Ok(Ok(store.clone()));
         }
-        let store =
-            match Object::open(&self.client, url, name, MAX_WHOLE.saturating_sub(self.held_whole.load(Relaxed)))? {
-                Opened::Ranged(object, head) => self.cache.add(object, head),
-                Opened::Whole(bytes) => {
-                    self.held_whole.fetch_add(bytes.len() as u64, Relaxed);
-                    Arc::new(Memory { name: name.to_owned(), bytes })
-                }
-                Opened::Denied(reply) => return Ok(Err(reply)),
-            };
+        let store = match Object::open(
+            &self.client,
+            url,
+            name,
+            MAX_WHOLE.saturating_sub(self.held_whole.load(Relaxed)),
+        )? {
+            Opened::Ranged(object, head) => self.cache.add(object, head),
+            Opened::Whole(bytes) => {
+                self.held_whole.fetch_add(bytes.len() as u64, Relaxed);
+                Arc::new(Memory {
+                    name: name.to_owned(),
+                    bytes,
+                })
+            }
+            Opened::Denied(reply) => return Ok(Err(reply)),
+        };
         opened().insert(name.to_owned(), store.clone());
         Ok(Ok(store))
     }
@@ -75,8 +90,15 @@ impl Site {
 fn denial(reply: &Reply) -> Error {
     let cause = format!("the server answered {}", reply.response.status());
     match reply.status() {
-        404 | 410 => Error::new(ErrorKind::NotFound, cause, "check the address; a folder's ends in /"),
-        401 | 403 => refused(cause, "check the address, and the password or signature in it"),
+        404 | 410 => Error::new(
+            ErrorKind::NotFound,
+            cause,
+            "check the address; a folder's ends in /",
+        ),
+        401 | 403 => refused(
+            cause,
+            "check the address, and the password or signature in it",
+        ),
         _ => refused(cause, "check the address"),
     }
 }
@@ -90,7 +112,11 @@ impl Folder for Site {
         match self.open_as(file, &self.label(file))? {
             Ok(store) => Ok(Some(store)),
             // Object stores answer 403 for what does not exist.
-            Err(reply) if matches!(reply.status(), 403 | 404 | 410) || reply.url.path().ends_with('/') => Ok(None),
+            Err(reply)
+                if matches!(reply.status(), 403 | 404 | 410) || reply.url.path().ends_with('/') =>
+            {
+                Ok(None)
+            }
             Err(reply) => Err(denial(&reply).in_file(self.label(file))),
         }
     }
@@ -121,7 +147,9 @@ pub(super) fn locate(url: &Url) -> Result<Place> {
         let site = Site::new(client.clone(), parent);
         match site.open_at(url, &label)? {
             Ok(store) => return Ok(place(site, Some((name, store)))),
-            Err(reply) if reply.url.path().ends_with('/') || (reply.status() == 404 && !name.contains('.')) => {}
+            Err(reply)
+                if reply.url.path().ends_with('/')
+                    || (reply.status() == 404 && !name.contains('.')) => {}
             Err(reply) => return Err(denial(&reply).in_file(&label)),
         }
     }

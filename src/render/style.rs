@@ -1,0 +1,88 @@
+//! What a caller can choose about a report.
+
+use std::path::Path;
+
+/// The form of a report.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// For a terminal or a log.
+    Text,
+    /// Every figure, unfolded.
+    Json,
+    /// For a pull request comment or a job summary.
+    Markdown,
+    /// JUnit XML, with a test case for each tensor.
+    Junit,
+    /// One page that works offline.
+    Html,
+}
+
+impl Format {
+    /// The format that a file's extension stands for: `.txt .json .md .xml .html`.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        match path
+            .as_ref()
+            .extension()?
+            .to_str()?
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "txt" => Some(Self::Text),
+            "json" => Some(Self::Json),
+            "md" => Some(Self::Markdown),
+            "xml" => Some(Self::Junit),
+            "html" | "htm" => Some(Self::Html),
+            _ => None,
+        }
+    }
+}
+
+/// The order of the changed rows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sort {
+    /// By relative L2 distance, highest first.
+    #[default]
+    Drift,
+    /// By the largest difference.
+    MaxAbs,
+    /// By the number of elements.
+    Size,
+    /// By name, in natural order.
+    Name,
+}
+
+/// How text and Markdown are laid out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Style {
+    /// Give every tensor its own row, and leave nothing out.
+    pub all: bool,
+    /// Show at most this many changed rows. The rest are counted.
+    pub top: Option<usize>,
+    /// Their order.
+    pub sort: Sort,
+    /// The width of text, in columns.
+    pub width: usize,
+    /// Colour text with ANSI escapes.
+    pub color: bool,
+    /// Show an inspection as a tree.
+    pub tree: bool,
+    /// Show an inspection's metadata.
+    pub metadata: bool,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self {
+            all: false,
+            top: None,
+            sort: Sort::Drift,
+            width: 120,
+            color: false,
+            tree: false,
+            metadata: false,
+        }
+    }
+}

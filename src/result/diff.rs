@@ -1,0 +1,54 @@
+//! Everything that differs between two checkpoints.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Input, RenamedBy, Summary, TensorDiff};
+
+/// Everything that differs between two checkpoints.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The first checkpoint.
+    pub before: Input,
+    /// The second checkpoint.
+    pub after: Input,
+    /// Whether only headers were read.
+    pub structure_only: bool,
+    /// The counts and the overall figures.
+    pub summary: Summary,
+    /// Every tensor that was selected, in natural name order.
+    pub tensors: Vec<TensorDiff>,
+    /// The rules that paired different names.
+    pub renames: Vec<RenameRule>,
+    /// The header keys and config files that differ.
+    pub metadata: Vec<MetadataChange>,
+    /// What happened, as far as it can be told.
+    pub findings: Vec<Finding>,
+    /// What a reader should know besides: files passed over, checks skipped.
+    pub notes: Vec<String>,
+}
+
+/// A rule that paired tensors with different names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RenameRule {
+    /// `REGEX=TEXT`, as `--rename` takes it. The rules apply in the order listed.
+    pub rule: String,
+    /// How many names it rewrites.
+    pub tensors: usize,
+    /// Whether the user gave it or stdiff found it.
+    pub by: RenamedBy,
+}
+
+/// A header key, or a folder's config file, that differs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MetadataChange {
+    /// The key, or the file's name.
+    pub key: String,
+    /// Its text before; `None` if it was added.
+    pub before: Option<String>,
+    /// Its text after; `None` if it was removed.
+    pub after: Option<String>,
+}

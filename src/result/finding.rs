@@ -1,0 +1,20 @@
+//! What happened to some tensors, as far as it can be told.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use serde_json::{Map, Value};
+
+/// Something that happened to one or more tensors.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// A stable name, such as `cast` or `low-rank`. They are listed in docs/findings.md.
+    pub id: String,
+    /// The tensors that it covers.
+    pub tensors: Vec<String>,
+    /// The fact and its likely cause, in a sentence.
+    pub message: String,
+    /// The fact as data; its fields depend on `id`.
+    pub detail: Map<String, Value>,
+}

@@ -1,0 +1,29 @@
+//! Every type that is written as JSON, and nothing else.
+//!
+//! These are plain data: the pipeline fills them in, and the renderers read them. Their fields are
+//! a stored format, and their doc comments are the text of `docs/report.schema.json`.
+
+mod diff;
+mod figures;
+mod finding;
+mod inspection;
+mod report;
+mod series;
+mod summary;
+mod tensor;
+mod verdict;
+
+pub use diff::{Diff, MetadataChange, RenameRule};
+pub use figures::{Delta, Outlier, Stats};
+pub(crate) use figures::{Profile, finite, rel_l2, unravel};
+pub use finding::Finding;
+pub(crate) use inspection::InspectionSchema;
+pub use inspection::{InspectedTensor, Inspection};
+pub use report::Report;
+pub(crate) use report::ReportSchema;
+pub(crate) use series::SeriesSchema;
+pub use series::{Curve, Series, Step};
+pub use summary::{Input, Summary, Totals};
+pub use tensor::{ComparedAs, RenamedBy, Side, Status, TensorDiff};
+pub(crate) use tensor::{line_up, resized_axis};
+pub use verdict::{PatternMatch, Verdict, Violation};

@@ -1,0 +1,92 @@
+//! The totals of a checkpoint and of a comparison.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{Dtype, TensorDescriptor};
+
+/// How much some tensors hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Totals {
+    /// How many tensors.
+    pub tensors: usize,
+    /// How many elements: the parameter count.
+    pub elements: u64,
+    /// How many bytes they take.
+    pub bytes: u64,
+}
+
+impl Totals {
+    pub(crate) fn add(&mut self, elements: u64, bytes: u64) {
+        self.tensors += 1;
+        self.elements = self.elements.saturating_add(elements);
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+
+    /// The totals of all `tensors`, and of each dtype.
+    pub(crate) fn of<'a>(
+        tensors: impl Iterator<Item = &'a TensorDescriptor>,
+    ) -> (Self, BTreeMap<Dtype, Self>) {
+        let (mut all, mut by_dtype) = (Self::default(), BTreeMap::<Dtype, Self>::new());
+        for tensor in tensors {
+            all.add(tensor.elements(), tensor.bytes());
+            by_dtype
+                .entry(tensor.dtype().clone())
+                .or_default()
+                .add(tensor.elements(), tensor.bytes());
+        }
+        (all, by_dtype)
+    }
+}
+
+/// One of the checkpoints in a report, whole, whatever was filtered out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Input {
+    /// Its path or address.
+    pub source: String,
+    /// The commit that a Hub repository was read at.
+    pub revision: Option<String>,
+    /// What it holds.
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// The same for each dtype.
+    pub dtypes: BTreeMap<Dtype, Totals>,
+    /// Why loaders would reject it, or disagree on it.
+    pub malformed: Vec<String>,
+}
+
+/// A comparison in numbers. The first six counts add up to the number of tensors listed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Pairs with equal values.
+    pub unchanged: usize,
+    /// Pairs of one shape whose values differ.
+    pub changed: usize,
+    /// Tensors that only AFTER has.
+    pub added: usize,
+    /// Tensors that only BEFORE has.
+    pub removed: usize,
+    /// Pairs whose shapes differ.
+    pub reshaped: usize,
+    /// Pairs of one shape whose values were not compared.
+    pub not_compared: usize,
+    /// Pairs whose dtypes differ, whatever their status.
+    pub retyped: usize,
+    /// Pairs whose names differ, whatever their status.
+    pub renamed: usize,
+    /// Tensors that were filtered out.
+    pub ignored: usize,
+    /// Tensors with NaN or infinity in AFTER.
+    pub nonfinite: usize,
+    /// The largest distance in any same-shape float pair.
+    pub max_abs: Option<f64>,
+    /// ‖after − before‖ / ‖before‖ over all those pairs together: the overall drift.
+    pub rel_l2: Option<f64>,
+    /// The pair among them with the highest `rel_l2`, unless none moved.
+    pub worst_tensor: Option<String>,
+}

@@ -1,0 +1,233 @@
+//! What became of each tensor: added, removed, reshaped, retyped, renamed.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Dtype;
+use crate::checkpoint::Tensor;
+use crate::policy::Names;
+use crate::result::{Delta, Profile, Stats};
+
+/// What became of a tensor. Being retyped or renamed is apart from this.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The same shape, and every value is equal.
+    Unchanged,
+    /// The same shape, and some value differs.
+    Changed,
+    /// Only AFTER has it.
+    Added,
+    /// Only BEFORE has it.
+    Removed,
+    /// The shapes differ.
+    Reshaped,
+    /// The same shape, and the values were not compared.
+    NotCompared,
+}
+
+/// How the values of a reshaped pair were lined up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ComparedAs {
+    /// One axis changed, and the part that both have was compared.
+    Overlap,
+    /// The last two axes are swapped.
+    Transposed,
+    /// As many elements in another shape, compared in row-major order.
+    Flat,
+}
+
+/// What paired two tensors that have different names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RenamedBy {
+    /// A rename in the policy.
+    User,
+    /// A format's own naming, such as GGUF's.
+    Format,
+    /// A wrapper or a spelling that stdiff inferred.
+    Rule,
+    /// Equal values.
+    Content,
+}
+
+/// A tensor as one checkpoint has it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Side {
+    /// Its name.
+    pub name: String,
+    /// Its dtype.
+    pub dtype: Dtype,
+    /// Its shape.
+    pub shape: Vec<u64>,
+    /// Its values, if they were read and could be decoded.
+    pub stats: Option<Stats>,
+}
+
+/// One tensor across both checkpoints.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TensorDiff {
+    /// AFTER's name, if it has one.
+    pub name: String,
+    /// What became of it.
+    pub status: Status,
+    /// `None` if it was added.
+    pub before: Option<Side>,
+    /// `None` if it was removed.
+    pub after: Option<Side>,
+    /// `None` if the values were not compared, or only as bytes.
+    pub delta: Option<Delta>,
+    /// For a reshaped pair: how its values were lined up.
+    pub compared_as: Option<ComparedAs>,
+    /// Why the values were not compared.
+    pub reason: Option<String>,
+    /// For a pair with two names: what paired them.
+    pub renamed_by: Option<RenamedBy>,
+    /// For an added or removed tensor: one that stayed, and that it equals on its own side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tied_to: Option<String>,
+    /// Whether an adapter was merged into BEFORE's tensor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adapted: bool,
+    #[serde(skip)]
+    pub(crate) profile: Option<Box<Profile>>,
+}
+
+impl Side {
+    pub(crate) fn new(tensor: &Tensor) -> Self {
+        Self {
+            name: tensor.name().to_owned(),
+            dtype: tensor.dtype().clone(),
+            shape: tensor.shape().to_vec(),
+            stats: None,
+        }
+    }
+
+    /// The product of its shape.
+    pub fn elements(&self) -> u64 {
+        self.shape
+            .iter()
+            .fold(1, |product, &len| product.saturating_mul(len))
+    }
+
+    pub(crate) fn nonfinite(&self) -> u64 {
+        self.stats.as_ref().map_or(0, Stats::nonfinite)
+    }
+}
+
+impl TensorDiff {
+    /// What headers tell. A pair of one shape is `NotCompared` until its values are read.
+    pub(crate) fn new(
+        before: Option<&Tensor>,
+        after: Option<&Tensor>,
+        renamed_by: Option<RenamedBy>,
+    ) -> Self {
+        let status = match (before, after) {
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+            (Some(before), Some(after)) if before.shape() != after.shape() => Status::Reshaped,
+            _ => Status::NotCompared,
+        };
+        Self {
+            name: after.or(before).map_or("", Tensor::name).to_owned(),
+            status,
+            before: before.map(Side::new),
+            after: after.map(Side::new),
+            delta: None,
+            compared_as: None,
+            reason: None,
+            renamed_by,
+            adapted: before.is_some_and(|tensor| tensor.unmerged.is_some()),
+            tied_to: None,
+            profile: None,
+        }
+    }
+
+    /// Whether both sides have it, with different dtypes.
+    pub fn is_retyped(&self) -> bool {
+        self.sides()
+            .is_some_and(|(before, after)| before.dtype != after.dtype)
+    }
+
+    /// Whether both sides have it, under different names.
+    pub fn is_renamed(&self) -> bool {
+        self.sides()
+            .is_some_and(|(before, after)| before.name != after.name)
+    }
+
+    pub(crate) fn sides(&self) -> Option<(&Side, &Side)> {
+        self.before.as_ref().zip(self.after.as_ref())
+    }
+
+    /// AFTER's side, or BEFORE's if it was removed.
+    pub(crate) fn latest(&self) -> Option<&Side> {
+        self.after.as_ref().or(self.before.as_ref())
+    }
+
+    pub(crate) fn names(&self) -> Names<'_> {
+        Names(
+            self.before.as_ref().map(|side| &*side.name),
+            self.after.as_ref().map(|side| &*side.name),
+        )
+    }
+
+    /// Whether both sides are integers: a step counter, which would drown the weights in a ranking.
+    pub(crate) fn is_integer(&self) -> bool {
+        self.sides()
+            .is_some_and(|(before, after)| before.dtype.is_integer() && after.dtype.is_integer())
+    }
+
+    /// Whether the values that were compared differ.
+    pub(crate) fn moved(&self) -> bool {
+        self.status == Status::Changed || self.delta.as_ref().is_some_and(|delta| delta.changed > 0)
+    }
+
+    /// Whether NaN or infinity is new, moved or gone. Where values were not compared, any in AFTER is new.
+    pub(crate) fn has_new_nonfinite(&self) -> bool {
+        match &self.delta {
+            Some(delta) => delta.nonfinite_changed + delta.nonfinite_added > 0,
+            None => self.has_nonfinite(),
+        }
+    }
+
+    /// Whether AFTER has any NaN or infinity.
+    pub(crate) fn has_nonfinite(&self) -> bool {
+        self.after.as_ref().is_some_and(|side| side.nonfinite() > 0)
+    }
+
+    /// Its figures, if they count towards the whole checkpoint's.
+    pub(crate) fn drift(&self) -> Option<&Delta> {
+        self.delta
+            .as_ref()
+            .filter(|_| self.status != Status::Reshaped && !self.is_integer())
+    }
+}
+
+/// The one axis in which two shapes differ.
+pub(crate) fn resized_axis(before: &[u64], after: &[u64]) -> Option<usize> {
+    let mut differing = (0..before.len()).filter(|&axis| after.get(axis) != Some(&before[axis]));
+    differing
+        .next()
+        .filter(|_| before.len() == after.len() && differing.next().is_none())
+}
+
+/// How tensors of two different shapes can be compared, if they can.
+pub(crate) fn line_up(before: &[u64], after: &[u64]) -> Option<ComparedAs> {
+    match (before, after) {
+        _ if before.contains(&0) || after.contains(&0) => None,
+        _ if resized_axis(before, after).is_some() => Some(ComparedAs::Overlap),
+        ([outer @ .., a, b], [same @ .., c, d]) if outer == same && (a, b) == (d, c) => {
+            Some(ComparedAs::Transposed)
+        }
+        _ => (before.iter().product::<u64>() == after.iter().product::<u64>())
+            .then_some(ComparedAs::Flat),
+    }
+}

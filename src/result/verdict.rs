@@ -1,0 +1,52 @@
+//! What the gate decided, and why.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Whether the gate passed, and why not.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Whether there are no violations.
+    pub passed: bool,
+    /// Whether the policy asked for anything but plain equality.
+    pub custom: bool,
+    /// Every violation: the files' first, then the tensors' in the diff's order.
+    pub violations: Vec<Violation>,
+    /// How many tensors each pattern matched.
+    pub patterns: Vec<PatternMatch>,
+    /// Parts of the policy that had nothing to check.
+    pub warnings: Vec<String>,
+}
+
+/// One broken rule.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The tensor; `None` if the violation is a file's.
+    pub tensor: Option<String>,
+    /// The flag's name (`atol` for `atol` and `rtol`), a kind of difference, or `metadata`.
+    pub rule: String,
+    /// The rule's limit, if it has one.
+    pub limit: Option<f64>,
+    /// What was measured against it; `None` if that is undefined.
+    pub found: Option<f64>,
+    /// For the `atol` rule: the relative tolerance, if one was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rtol: Option<f64>,
+    /// For a file's violation: the fault, or the metadata key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// One pattern of the policy, and its reach.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PatternMatch {
+    /// Where it was given: `only`, `ignore`, `frozen`, `expect-changed`, `allow KIND` or `rule`.
+    pub option: String,
+    /// The pattern.
+    pub pattern: String,
+    /// How many tensors it matched.
+    pub tensors: usize,
+}
