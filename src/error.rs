@@ -4,6 +4,11 @@ use std::{fmt, io};
 
 use crate::text::{abridge, escape};
 
+/// A tensor's name comes from a file, and a cause may quote one, so either can be of any length.
+/// A message shows this much of each.
+const MAX_TENSOR_CHARACTERS: usize = 300;
+const MAX_CAUSE_CHARACTERS: usize = 2000;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -56,13 +61,12 @@ struct Details {
 impl Error {
     /// An error with its cause and what the user should do next.
     pub fn new(kind: ErrorKind, cause: impl Into<String>, advice: impl Into<String>) -> Self {
-        let (cause, advice) = (cause.into(), advice.into());
         Self(Box::new(Details {
             kind,
             file: None,
             tensor: None,
-            cause,
-            advice,
+            cause: cause.into(),
+            advice: advice.into(),
         }))
     }
 
@@ -92,15 +96,18 @@ impl Error {
         &self.0.cause
     }
 
+    /// Names the tensor at fault, unless one is named already.
     pub(crate) fn of_tensor(mut self, tensor: &str) -> Self {
         self.0.tensor.get_or_insert_with(|| tensor.to_owned());
         self
     }
 
+    /// The options or the policy are wrong.
     pub(crate) fn usage(cause: impl Into<String>, advice: impl Into<String>) -> Self {
         Self::new(ErrorKind::Usage, cause, advice)
     }
 
+    /// A file contradicts itself or its format.
     pub(crate) fn invalid(cause: impl Into<String>) -> Self {
         Self::new(
             ErrorKind::Invalid,
@@ -109,16 +116,19 @@ impl Error {
         )
     }
 
+    /// An input is past a documented limit.
     pub(crate) fn limit(cause: impl Into<String>) -> Self {
         let advice = "check that the file is intact; the limits are listed in docs/inputs.md";
         Self::new(ErrorKind::Limit, cause, advice)
     }
 
+    /// A file has `found` bytes, and needs `expected`.
     pub(crate) fn truncated(expected: u64, found: u64) -> Self {
         let cause = format!("truncated: expected at least {expected} bytes, found {found}");
         Self::cut_short(cause)
     }
 
+    /// A file ends early, and how long it should be is not known.
     pub(crate) fn cut_short(cause: impl Into<String>) -> Self {
         Self::new(
             ErrorKind::Truncated,
@@ -127,6 +137,7 @@ impl Error {
         )
     }
 
+    /// A file changed while it was read.
     pub(crate) fn changed() -> Self {
         let advice = "wait until the writer has finished, or compare a copy";
         Self::new(
@@ -158,25 +169,15 @@ impl From<io::Error> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details {
-            file,
-            tensor,
-            cause,
-            advice,
-            ..
-        } = &*self.0;
-        if let Some(file) = file {
+        if let Some(file) = self.file() {
             write!(f, "{}: ", escape(file))?;
         }
-        if let Some(tensor) = tensor {
-            write!(f, "tensor \"{}\": ", escape(&abridge(tensor, 300)))?;
+        if let Some(tensor) = self.tensor() {
+            let tensor = abridge(tensor, MAX_TENSOR_CHARACTERS);
+            write!(f, "tensor \"{}\": ", escape(&tensor))?;
         }
-        write!(
-            f,
-            "{}\n  next: {}",
-            escape(&abridge(cause, 2000)),
-            escape(advice)
-        )
+        let cause = abridge(self.cause(), MAX_CAUSE_CHARACTERS);
+        write!(f, "{}\n  next: {}", escape(&cause), escape(&self.0.advice))
     }
 }
 

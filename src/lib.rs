@@ -67,4 +67,4 @@ pub use result::{
     Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;
-pub use transform::lora::Adapter;
+pub use transform::Adapter;

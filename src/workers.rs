@@ -9,21 +9,15 @@ use std::thread;
 
 use crate::error::{Error, Result};
 
-struct Queue<T, F> {
-    due: usize,
-    early: BTreeMap<usize, Result<T>>,
-    failure: Option<Error>,
-    accept: F,
-}
-
-/// Calls `accept` with the result of each task, in order. The error is that of the first task to fail.
+/// Calls `work` for each task number on up to `threads` threads, and `accept` with each result,
+/// in the order of the numbers. The error is that of the first task in that order to fail.
 pub(crate) fn run<T: Send>(
     threads: usize,
     tasks: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
     accept: impl FnMut(usize, T) + Send,
 ) -> Result<()> {
-    let next = AtomicUsize::new(0);
+    let next_task = AtomicUsize::new(0);
     let queue = Mutex::new(Queue {
         due: 0,
         early: BTreeMap::new(),
@@ -32,23 +26,19 @@ pub(crate) fn run<T: Send>(
     });
     let worker = || {
         loop {
-            let task = next.fetch_add(1, Relaxed);
+            let task = next_task.fetch_add(1, Relaxed);
             if task >= tasks {
                 return;
             }
             let result = work(task);
             if result.is_err() {
-                next.store(tasks, Relaxed);
+                // No further task starts.
+                next_task.store(tasks, Relaxed);
             }
-            let queue = &mut *queue.lock().expect("no worker panics");
-            queue.early.insert(task, result);
-            while let Some(result) = queue.early.remove(&queue.due) {
-                match result {
-                    Ok(value) => (queue.accept)(queue.due, value),
-                    Err(error) => return queue.failure = Some(error),
-                }
-                queue.due += 1;
-            }
+            queue
+                .lock()
+                .expect("no worker panics")
+                .hand_in(task, result);
         }
     };
     thread::scope(|scope| {
@@ -58,11 +48,10 @@ pub(crate) fn run<T: Send>(
         }
         worker();
     });
-    queue
-        .into_inner()
-        .expect("no worker panics")
-        .failure
-        .map_or(Ok(()), Err)
+    match queue.into_inner().expect("no worker panics").failure {
+        Some(error) => Err(error),
+        None => Ok(()),
+    }
 }
 
 /// Maps `items` in parallel.
@@ -81,26 +70,50 @@ pub(crate) fn map<I: Sync, T: Send>(
     Ok(results)
 }
 
+/// Puts results back in the order of their tasks.
+struct Queue<T, F> {
+    /// The task whose result is to be accepted next. After a failure it stays at that task.
+    due: usize,
+    /// Results that wait for an earlier task to finish.
+    early: BTreeMap<usize, Result<T>>,
+    failure: Option<Error>,
+    accept: F,
+}
+
+impl<T, F: FnMut(usize, T)> Queue<T, F> {
+    fn hand_in(&mut self, task: usize, result: Result<T>) {
+        self.early.insert(task, result);
+        while let Some(result) = self.early.remove(&self.due) {
+            match result {
+                Ok(value) => (self.accept)(self.due, value),
+                Err(error) => {
+                    self.failure = Some(error);
+                    return;
+                }
+            }
+            self.due += 1;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn results_and_errors_come_in_task_order() {
+    fn results_come_in_task_order() {
         let items: Vec<usize> = (0..5000).collect();
-        assert_eq!(map(7, &items, |&n| Ok(n)).unwrap(), items);
-        let failing = |&n: &usize| {
-            if n >= 1234 {
-                Err(Error::invalid(format!("at {n}.")))
-            } else {
-                Ok(n)
-            }
+        assert_eq!(map(7, &items, |&item| Ok(item)).unwrap(), items);
+    }
+
+    #[test]
+    fn the_error_is_that_of_the_first_task_to_fail() {
+        let items: Vec<usize> = (0..5000).collect();
+        let failing = |&item: &usize| match item {
+            ..1234 => Ok(item),
+            _ => Err(Error::invalid(format!("at {item}."))),
         };
-        assert!(
-            map(7, &items, failing)
-                .unwrap_err()
-                .to_string()
-                .contains("at 1234.")
-        );
+        let error = map(7, &items, failing).unwrap_err();
+        assert!(error.to_string().contains("at 1234."));
     }
 }

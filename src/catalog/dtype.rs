@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// Defines [`Dtype`] from a table of each plain type's variant, name and bits per element.
 macro_rules! dtypes {
     ($($(#[$doc:meta])* $variant:ident = $name:literal, $bits:literal;)*) => {
         /// The type of a tensor's elements. It is written, in reports too, as safetensors spells it.

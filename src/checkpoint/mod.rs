@@ -1,20 +1,26 @@
 //! An opened checkpoint: its catalog, its metadata and a way to its values.
+//!
+//! Opening takes three steps. `resolve` finds the files that a path stands for, `format` reads
+//! each file's header, and `quantized` joins quantized weights with their scales.
 
 mod contents;
 mod format;
 mod quantized;
 mod resolve;
-
-pub(crate) use contents::{Content, Contents, Tensor};
-use resolve::Dir;
+mod tensor;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::catalog::{self, Catalog};
+use contents::Contents;
+use resolve::Dir;
+pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef};
+
+use crate::catalog::{Catalog, TensorId};
 use crate::error::Result;
+use crate::names::sort_by_name;
 use crate::store::{self, HubOptions, Memory, Place, Store};
 
 /// How a path is read.
@@ -32,14 +38,41 @@ pub struct OpenOptions {
 }
 
 /// A model checkpoint. Opening one reads headers alone; values are read when they are compared.
+///
+/// A clone is cheap: it shares the open files and the catalog.
+#[derive(Clone)]
 pub struct Checkpoint {
-    source: String,
-    /// Built when it is first asked for; a comparison does not need this second list.
-    catalog: OnceLock<Catalog>,
-    pub(crate) revision: Option<String>,
-    pub(crate) raw: bool,
-    /// Its tensors are in the catalog's order.
-    pub(crate) contents: Contents,
+    catalog: Arc<Catalog>,
+    /// What the catalog does not say of each tensor, in the catalog's order.
+    data: Arc<Vec<TensorData>>,
+    origin: Arc<Origin>,
+}
+
+struct TensorData {
+    content: Content,
+    history: History,
+}
+
+/// Where a checkpoint was read from, and what its files hold besides tensors.
+pub(crate) struct Origin {
+    /// The path or address, without any password or query.
+    pub source: String,
+    /// The commit that a Hub repository was read at.
+    pub revision: Option<String>,
+    /// Whether it was opened with [`OpenOptions::raw`].
+    pub raw: bool,
+    pub is_gguf: bool,
+    pub is_folder: bool,
+    /// The keys and values in its headers.
+    pub metadata: BTreeMap<String, String>,
+    /// The text of a folder's `config.json` and its like, by file name.
+    pub configs: BTreeMap<String, String>,
+    /// Why loaders would reject it, or disagree on it.
+    pub malformed: Vec<String>,
+    /// What the user should know about how it was read.
+    pub notes: Vec<String>,
+    /// Every file that was read.
+    stores: Vec<Arc<dyn Store>>,
 }
 
 impl Checkpoint {
@@ -57,39 +90,8 @@ impl Checkpoint {
     /// # Errors
     /// As [`Self::open`].
     pub fn open_with(source: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        Self::read(&locate(source.as_ref(), options)?, options)
-    }
-
-    /// Opens a checkpoint, and a file that has to lie beside its weights.
-    pub(crate) fn open_beside(
-        source: &Path,
-        options: &OpenOptions,
-        file: &str,
-    ) -> Result<(Self, Arc<dyn Store>)> {
-        let place = locate(source, options)?;
-        let beside = Dir {
-            folder: place.folder.as_ref(),
-            prefix: &place.prefix,
-        }
-        .require(file, "it has to lie beside the weights")?;
-        Ok((Self::read(&place, options)?, beside))
-    }
-
-    fn read(place: &Place, options: &OpenOptions) -> Result<Self> {
-        let decode = |contents: &mut Contents, dir: Dir| {
-            if options.raw {
-                Ok(())
-            } else {
-                quantized::decode(contents, Some(dir))
-            }
-        };
-        let contents = resolve::read_place(place, options.variant.as_deref(), &decode)?;
-        Self::new(
-            place.label.clone(),
-            place.revision.clone(),
-            contents,
-            options.raw,
-        )
+        let place = options.locate(source.as_ref())?;
+        Self::read(&place, options)
     }
 
     /// Opens one file's bytes. `name` stands for it in reports and errors.
@@ -103,75 +105,140 @@ impl Checkpoint {
         });
         let mut contents = format::read_file(&store)?;
         quantized::decode(&mut contents, None).map_err(|error| error.in_file(name))?;
-        Self::new(name.to_owned(), None, contents, false)
-    }
-
-    fn new(
-        source: String,
-        revision: Option<String>,
-        mut contents: Contents,
-        raw: bool,
-    ) -> Result<Self> {
-        format::check_whole(&contents, &source)?;
-        contents
-            .tensors
-            .iter_mut()
-            .enumerate()
-            .for_each(|(position, tensor)| tensor.position = position);
-        catalog::put_in_order(&mut contents.tensors, Tensor::name)
-            .map_err(|error| error.in_file(&source))?;
-        Ok(Self {
-            source,
-            catalog: OnceLock::new(),
-            revision,
-            raw,
-            contents,
-        })
+        Self::new(contents, name, None, &OpenOptions::default())
     }
 
     /// The path or address that was opened, without any password or query.
     pub fn source(&self) -> &str {
-        &self.source
+        &self.origin.source
     }
 
     /// Its tensors.
     pub fn catalog(&self) -> &Catalog {
-        let descriptors = || {
-            self.tensors()
-                .iter()
-                .map(|tensor| tensor.descriptor.clone())
-                .collect()
-        };
-        self.catalog
-            .get_or_init(|| Catalog::new(descriptors()).expect("the names were checked on opening"))
+        &self.catalog
     }
 
     /// The keys and values in its headers.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.contents.metadata
+        &self.origin.metadata
     }
 
-    pub(crate) fn tensors(&self) -> &[Tensor] {
-        &self.contents.tensors
+    pub(crate) fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub(crate) fn tensor(&self, id: TensorId) -> TensorRef<'_> {
+        let data = &self.data[id.index()];
+        TensorRef {
+            descriptor: &self.catalog[id],
+            content: &data.content,
+            history: &data.history,
+        }
+    }
+
+    /// Every tensor, in the catalog's order.
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = TensorRef<'_>> {
+        self.catalog.ids().map(|id| self.tensor(id))
+    }
+
+    /// A copy of its tensors for a transform to edit. No values are copied.
+    pub(crate) fn to_tensors(&self) -> Vec<Tensor> {
+        self.tensors().map(TensorRef::to_tensor).collect()
+    }
+
+    /// The same checkpoint with these tensors in place of its own.
+    pub(crate) fn with_tensors(&self, tensors: Vec<Tensor>) -> Result<Self> {
+        Self::from_tensors(tensors, self.origin.clone())
     }
 
     /// Fails if any of its files has changed since it was opened.
     pub(crate) fn verify(&self) -> Result<()> {
-        self.contents
-            .stores
-            .iter()
-            .try_for_each(|store| store.verify())
+        for store in &self.origin.stores {
+            store.verify()?;
+        }
+        Ok(())
     }
-}
 
-fn locate(source: &Path, options: &OpenOptions) -> Result<Place> {
-    store::locate(source, options.label.as_deref(), &options.hub)
+    pub(crate) fn read(place: &Place, options: &OpenOptions) -> Result<Self> {
+        let decode = |contents: &mut Contents, dir: Dir| {
+            if options.raw {
+                return Ok(());
+            }
+            quantized::decode(contents, Some(dir))
+        };
+        let contents = resolve::read_place(place, options.variant.as_deref(), &decode)?;
+        Self::new(contents, &place.label, place.revision.clone(), options)
+    }
+
+    fn new(
+        contents: Contents,
+        source: &str,
+        revision: Option<String>,
+        options: &OpenOptions,
+    ) -> Result<Self> {
+        format::check_whole(&contents, source)?;
+        let mut tensors = contents.tensors;
+        for (position, tensor) in tensors.iter_mut().enumerate() {
+            tensor.history.position = position;
+        }
+        let origin = Origin {
+            source: source.to_owned(),
+            revision,
+            raw: options.raw,
+            is_gguf: contents.gguf.is_some(),
+            is_folder: contents.is_folder,
+            metadata: contents.metadata,
+            configs: contents.configs,
+            malformed: contents.malformed,
+            notes: contents.notes,
+            stores: contents.stores,
+        };
+        Self::from_tensors(tensors, Arc::new(origin))
+    }
+
+    fn from_tensors(mut tensors: Vec<Tensor>, origin: Arc<Origin>) -> Result<Self> {
+        // Sorted here, so that the catalog keeps this order and `data` has it too.
+        sort_by_name(&mut tensors, Tensor::name);
+        let mut descriptors = Vec::with_capacity(tensors.len());
+        let mut data = Vec::with_capacity(tensors.len());
+        for Tensor {
+            descriptor,
+            content,
+            history,
+        } in tensors
+        {
+            descriptors.push(descriptor);
+            data.push(TensorData { content, history });
+        }
+        let catalog = Catalog::new(descriptors).map_err(|error| error.in_file(&origin.source))?;
+        Ok(Self {
+            catalog: Arc::new(catalog),
+            data: Arc::new(data),
+            origin,
+        })
+    }
 }
 
 impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Checkpoint")
-            .field("source", &self.source)
+            .field("source", &self.source())
             .finish_non_exhaustive()
     }
+}
+
+impl OpenOptions {
+    /// The file or folder that a path or an address names.
+    pub(crate) fn locate(&self, source: &Path) -> Result<Place> {
+        store::locate(source, self.label.as_deref(), &self.hub)
+    }
+}
+
+/// A file that has to lie beside the weights at `place`.
+pub(crate) fn file_beside(place: &Place, file: &str) -> Result<Arc<dyn Store>> {
+    let dir = Dir {
+        folder: place.folder.as_ref(),
+        prefix: &place.prefix,
+    };
+    dir.require(file, "it has to lie beside the weights")
 }

@@ -3,73 +3,113 @@
 use std::cmp::Ordering;
 
 /// Compares runs of digits as numbers and the rest as bytes. Only equal strings are equal.
-pub(crate) fn natural(a: &str, b: &str) -> Ordering {
-    let (a, b) = (a.as_bytes(), b.as_bytes());
-    let shared = a.iter().zip(b).take_while(|(x, y)| x == y).count();
-    let start = shared
-        - a[..shared]
-            .iter()
-            .rev()
-            .take_while(|c| c.is_ascii_digit())
-            .count();
-    let (mut x, mut y) = (&a[start..], &b[start..]);
-    while let (Some(p), Some(q)) = (x.first(), y.first()) {
-        let order = if p.is_ascii_digit() && q.is_ascii_digit() {
-            let (m, n) = (take_number(&mut x), take_number(&mut y));
-            m.len().cmp(&n.len()).then_with(|| m.cmp(n))
+pub(crate) fn natural(left: &str, right: &str) -> Ordering {
+    let start = first_difference(left.as_bytes(), right.as_bytes());
+    let mut left_rest = &left.as_bytes()[start..];
+    let mut right_rest = &right.as_bytes()[start..];
+    while let (Some(left_byte), Some(right_byte)) = (left_rest.first(), right_rest.first()) {
+        let order = if left_byte.is_ascii_digit() && right_byte.is_ascii_digit() {
+            compare_numbers(take_number(&mut left_rest), take_number(&mut right_rest))
         } else {
-            (x, y) = (&x[1..], &y[1..]);
-            p.cmp(q)
+            left_rest = &left_rest[1..];
+            right_rest = &right_rest[1..];
+            left_byte.cmp(right_byte)
         };
         if order.is_ne() {
             return order;
         }
     }
-    x.len().cmp(&y.len()).then_with(|| a.cmp(b))
+    // The bytes decide between names that differ in leading zeros alone.
+    left_rest
+        .len()
+        .cmp(&right_rest.len())
+        .then_with(|| left.cmp(right))
 }
 
-/// Sorts into natural order. The items may be large, so it is their numbers that are sorted.
-pub(crate) fn sort_by_name<T>(items: &mut [T], name: fn(&T) -> &str) {
-    let mut order: Vec<(&str, usize)> = items.iter().map(name).zip(0..).collect();
-    order.sort_by(|a, b| natural(a.0, b.0));
-    let mut order: Vec<usize> = order.into_iter().map(|(_, from)| from).collect();
-    for start in 0..order.len() {
-        let mut at = start;
-        while order[at] != start {
-            let from = std::mem::replace(&mut order[at], at);
-            items.swap(at, from);
-            at = from;
-        }
-        order[at] = at;
-    }
+/// Where two names start to differ. If that is inside a number, it is where the number starts.
+fn first_difference(left: &[u8], right: &[u8]) -> usize {
+    let shared = left
+        .iter()
+        .zip(right)
+        .take_while(|(left, right)| left == right)
+        .count();
+    let digits = left[..shared]
+        .iter()
+        .rev()
+        .take_while(|byte| byte.is_ascii_digit());
+    shared - digits.count()
 }
 
-/// Takes the leading digits, and returns them without leading zeros.
+/// Takes the leading digits off `text`, and returns them without leading zeros.
 fn take_number<'a>(text: &mut &'a [u8]) -> &'a [u8] {
-    let digits;
-    (digits, *text) = text.split_at(text.iter().take_while(|c| c.is_ascii_digit()).count());
-    &digits[digits.iter().take_while(|&&c| c == b'0').count()..]
+    let len = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let (digits, rest) = text.split_at(len);
+    *text = rest;
+    let zeros = digits.iter().take_while(|&&digit| digit == b'0').count();
+    &digits[zeros..]
+}
+
+/// Compares numbers of any length by their digits.
+fn compare_numbers(left: &[u8], right: &[u8]) -> Ordering {
+    left.len().cmp(&right.len()).then_with(|| left.cmp(right))
+}
+
+/// Sorts into natural order. Items of one name keep their order.
+///
+/// The items may be large, so their indices are sorted, and each item is then moved once.
+pub(crate) fn sort_by_name<T>(items: &mut [T], name: fn(&T) -> &str) {
+    let mut named: Vec<(usize, &str)> = items.iter().map(name).enumerate().collect();
+    named.sort_by(|(_, left), (_, right)| natural(left, right));
+    let sources = named.into_iter().map(|(index, _)| index).collect();
+    permute(items, sources);
+}
+
+/// Moves the item at `sources[index]` to `index`, by following each cycle of the permutation.
+fn permute<T>(items: &mut [T], mut sources: Vec<usize>) {
+    for start in 0..sources.len() {
+        let mut index = start;
+        while sources[index] != start {
+            let source = sources[index];
+            items.swap(index, source);
+            // An item that is in its place is its own source.
+            sources[index] = index;
+            index = source;
+        }
+        sources[index] = index;
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const SORTED: [&str; 7] = [
+        "h",
+        "h.02.w",
+        "h.2.w",
+        "h.10.a",
+        "h.10.w",
+        "h.99999999999999999999999",
+        "h.a",
+    ];
+
     #[test]
     fn numbers_sort_by_value() {
-        let sorted = [
-            "h",
-            "h.02.w",
-            "h.2.w",
-            "h.10.a",
-            "h.10.w",
-            "h.99999999999999999999999",
-            "h.a",
-        ];
-        for (i, a) in sorted.iter().enumerate() {
-            for (j, b) in sorted.iter().enumerate() {
-                assert_eq!(natural(a, b), i.cmp(&j), "{a} {b}");
+        for (left_index, left) in SORTED.iter().enumerate() {
+            for (right_index, right) in SORTED.iter().enumerate() {
+                let expected = left_index.cmp(&right_index);
+                assert_eq!(natural(left, right), expected, "{left} {right}");
             }
+        }
+    }
+
+    #[test]
+    fn any_shuffle_is_sorted() {
+        for seed in 0..50 {
+            let mut names = SORTED;
+            fastrand::Rng::with_seed(seed).shuffle(&mut names);
+            sort_by_name(&mut names, |name| name);
+            assert_eq!(names, SORTED);
         }
     }
 }

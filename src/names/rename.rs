@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::error::{Error, Result};
 
@@ -13,8 +14,9 @@ use crate::error::{Error, Result};
 /// Every match is replaced. `$1` or `${name}` in the text stands for a group.
 #[derive(Debug, Clone)]
 pub struct Rename {
-    regex: Regex,
+    /// The rule as it was written.
     text: String,
+    regex: Regex,
     replacement: String,
 }
 
@@ -28,38 +30,26 @@ impl FromStr for Rename {
     type Err = Error;
 
     fn from_str(rule: &str) -> Result<Self> {
-        let bad = |cause: &str| {
-            Error::usage(
-                format!("bad rename \"{rule}\": {cause}"),
-                r"write REGEX=TEXT, such as '^module\.=' or 'h\.(\d+)=layers.$1'",
-            )
+        let Some((pattern, replacement)) = rule.split_once('=') else {
+            return Err(bad_rename(rule, "there is no ="));
         };
-        let (pattern, text) = rule.split_once('=').ok_or_else(|| bad("there is no ="))?;
-        let regex = Regex::new(pattern)
-            .map_err(|error| bad(error.to_string().lines().last().unwrap_or_default()))?;
-        // The regex crate would read `$1_proj` as a group named `1_proj`, and put nothing in its place.
-        let reference = Regex::new(r"\$\$|\$(\d+|\w+)|\$\{(\w+)\}").expect("a valid regex");
-        let mut unknown = None;
-        let replacement = reference.replace_all(text, |found: &regex::Captures| {
-            let Some(group) = found.get(1).or(found.get(2)).map(|group| group.as_str()) else {
-                return "$$".to_owned();
-            };
-            let numbered = group
-                .parse()
-                .is_ok_and(|index: usize| index < regex.captures_len());
-            if !numbered && !regex.capture_names().any(|name| name == Some(group)) {
-                unknown = Some(group.to_owned());
+        let regex = Regex::new(pattern).map_err(|error| {
+            // The lines above the last draw the pattern with a caret under it.
+            let message = error.to_string();
+            bad_rename(rule, message.lines().last().unwrap_or_default())
+        })?;
+        for reference in REFERENCE.captures_iter(replacement) {
+            if let Some(group) = group_of(&reference)
+                && !has_group(&regex, group)
+            {
+                return Err(bad_rename(rule, &format!("the regex has no group {group}")));
             }
-            format!("${{{group}}}")
-        });
-        match unknown {
-            Some(group) => Err(bad(&format!("the regex has no group {group}"))),
-            None => Ok(Self {
-                replacement: replacement.into_owned(),
-                text: rule.to_owned(),
-                regex,
-            }),
         }
+        Ok(Self {
+            text: rule.to_owned(),
+            regex,
+            replacement: with_braces(replacement),
+        })
     }
 }
 
@@ -69,23 +59,55 @@ impl fmt::Display for Rename {
     }
 }
 
+fn bad_rename(rule: &str, cause: &str) -> Error {
+    Error::usage(
+        format!("bad rename \"{rule}\": {cause}"),
+        r"write REGEX=TEXT, such as '^module\.=' or 'h\.(\d+)=layers.$1'",
+    )
+}
+
+/// What a `$` starts in a replacement: `$$`, which is a dollar sign, or a group's number or name.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\$|\$(?<bare>\d+|\w+)|\$\{(?<braced>\w+)\}").expect("a valid regex")
+});
+
+/// The group that a [`REFERENCE`] names; `None` for `$$`.
+fn group_of<'a>(reference: &Captures<'a>) -> Option<&'a str> {
+    let group = reference.name("bare").or(reference.name("braced"))?;
+    Some(group.as_str())
+}
+
+fn has_group(regex: &Regex, group: &str) -> bool {
+    match group.parse::<usize>() {
+        Ok(number) => number < regex.captures_len(),
+        Err(_) => regex.capture_names().any(|name| name == Some(group)),
+    }
+}
+
+/// Writes each `$1` as `${1}`. The regex crate would read `$1_proj` as a group named `1_proj`,
+/// and put nothing in its place.
+fn with_braces(replacement: &str) -> String {
+    let braced = |reference: &Captures| match group_of(reference) {
+        Some(group) => format!("${{{group}}}"),
+        None => "$$".to_owned(),
+    };
+    REFERENCE.replace_all(replacement, braced).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_group_number_ends_at_its_last_digit() {
-        assert_eq!(
-            r"\.(q|k)$=.$1_proj"
-                .parse::<Rename>()
-                .unwrap()
-                .apply("attn.q"),
-            "attn.q_proj"
-        );
-        assert!(
-            r"(a)=$2".parse::<Rename>().is_err()
-                && "a".parse::<Rename>().is_err()
-                && "(=b".parse::<Rename>().is_err()
-        );
+        let rename: Rename = r"\.(q|k)$=.$1_proj".parse().unwrap();
+        assert_eq!(rename.apply("attn.q"), "attn.q_proj");
+    }
+
+    #[test]
+    fn bad_rules_are_refused() {
+        for rule in ["(a)=$2", "a", "(=b"] {
+            assert!(rule.parse::<Rename>().is_err(), "{rule}");
+        }
     }
 }

@@ -1,14 +1,17 @@
-//! Lists one checkpoint.
+//! The job that lists one checkpoint.
 
+use super::explain;
+use super::measure::{Measured, measure};
+use super::options::Options;
+use super::pairing::{Pairing, Which};
+use super::{select, structure};
+use crate::catalog::TensorId;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::pipeline::align::Pairing;
-use crate::pipeline::diff::Options;
-use crate::pipeline::explain::{self};
-use crate::pipeline::measure::{self as compare, Row};
-use crate::policy::Names;
-use crate::result::Totals;
-use crate::result::{InspectedTensor, Inspection};
+use crate::names::Names;
+use crate::policy::Policy;
+use crate::result::{InspectedTensor, Inspection, InspectionSchema, Totals};
+use crate::transform::Sides;
 
 /// How to list a checkpoint.
 #[derive(Debug, Clone, Default)]
@@ -27,63 +30,82 @@ pub struct InspectOptions {
 /// # Errors
 /// If the patterns select nothing, or values are asked for and cannot be read.
 pub fn inspect(checkpoint: &Checkpoint, options: &InspectOptions) -> Result<Inspection> {
-    let mut policy = crate::policy::Policy::default();
-    (policy.only, policy.ignore) = (
-        options.common.policy.only.clone(),
-        options.common.policy.ignore.clone(),
-    );
-    let all = checkpoint.tensors();
-    if !(policy.only.is_empty() && policy.ignore.is_empty()) {
-        policy.coverage(
-            &all.iter()
-                .map(|tensor| Names(None, Some(tensor.name())))
-                .collect::<Vec<_>>(),
-        )?;
-    }
-    let mut chosen: Vec<_> = all
-        .iter()
-        .filter(|tensor| policy.selects(Names(None, Some(tensor.name()))))
-        .collect();
+    let catalog = checkpoint.catalog();
+    let mut listed = selected(checkpoint, &options.common.policy)?;
     if options.file_order {
-        chosen.sort_by_key(|tensor| tensor.position);
+        listed.sort_by_key(|&id| checkpoint.tensor(id).history.position);
     }
-    let mut rows = Vec::new();
+
+    let sides = Sides {
+        before: checkpoint.clone(),
+        after: checkpoint.clone(),
+    };
+    let mut measured = Vec::new();
     if options.stats {
-        rows.extend(chosen.iter().map(|&tensor| {
-            Row::new(Pairing {
-                before: None,
-                after: Some(tensor),
-                renamed_by: None,
-            })
-        }));
-        compare::measure(&mut rows, &policy, false, options.common.pass())?;
+        measured = measure_as_added(&sides, &listed, &options.common)?;
     }
     checkpoint.verify()?;
-    let tensors = chosen
-        .iter()
+
+    let descriptors = || listed.iter().map(|&id| &catalog[id]);
+    let tensors = descriptors()
         .enumerate()
-        .map(|(at, tensor)| InspectedTensor {
+        .map(|(index, tensor)| InspectedTensor {
             name: tensor.name().to_owned(),
             dtype: tensor.dtype().clone(),
             shape: tensor.shape().to_vec(),
-            bytes: tensor.descriptor.bytes(),
-            stats: rows.get(at).and_then(|row| Some(row.side(true)?.1.clone())),
+            bytes: tensor.bytes(),
+            stats: measured
+                .get(index)
+                .and_then(|tensor| tensor.stats(Which::After).cloned()),
         });
-    let (summary, dtypes) = Totals::of(chosen.iter().map(|tensor| &tensor.descriptor));
+    let origin = checkpoint.origin();
     Ok(Inspection {
-        schema: crate::result::InspectionSchema::V1,
-        source: checkpoint.source().to_owned(),
-        revision: checkpoint.revision.clone(),
-        summary,
-        dtypes,
-        ignored: all.len() - chosen.len(),
-        metadata: checkpoint.metadata().clone(),
+        schema: InspectionSchema::V1,
+        source: origin.source.clone(),
+        revision: origin.revision.clone(),
+        summary: Totals::of(descriptors()),
+        dtypes: Totals::by_dtype(descriptors()),
+        ignored: catalog.tensors().len() - listed.len(),
+        metadata: origin.metadata.clone(),
         tensors: tensors.collect(),
-        findings: explain::nonfinite(&rows)
-            .into_iter()
-            .chain(explain::inert_adapter(&rows))
-            .collect(),
-        malformed: checkpoint.contents.malformed.clone(),
-        notes: checkpoint.contents.notes.clone(),
+        findings: explain::of_one_checkpoint(&measured),
+        malformed: origin.malformed.clone(),
+        notes: origin.notes.clone(),
     })
+}
+
+/// The tensors that the policy's `only` and `ignore` leave. The rest of it does not apply.
+fn selected(checkpoint: &Checkpoint, policy: &Policy) -> Result<Vec<TensorId>> {
+    let catalog = checkpoint.catalog();
+    let names = |id: TensorId| Names::single(catalog[id].name());
+    // With no filter, a checkpoint without tensors is listed, and is no error.
+    if !policy.only.is_empty() || !policy.ignore.is_empty() {
+        let filters = Policy {
+            only: policy.only.clone(),
+            ignore: policy.ignore.clone(),
+            ..Policy::default()
+        };
+        let all_names: Vec<Names> = catalog.ids().map(names).collect();
+        select::count_matches(&filters, &all_names)?;
+    }
+    Ok(catalog
+        .ids()
+        .filter(|&id| policy.selects(names(id)))
+        .collect())
+}
+
+/// A tensor's statistics are those that a comparison would give it if it had been added.
+fn measure_as_added<'a>(
+    sides: &'a Sides,
+    ids: &[TensorId],
+    common: &Options,
+) -> Result<Vec<Measured<'a>>> {
+    let options = Options {
+        threads: common.threads,
+        progress: common.progress.clone(),
+        ..Options::default()
+    };
+    let pairings = ids.iter().copied().map(Pairing::Added).collect();
+    let structures = structure::diff(sides.before.catalog(), sides.after.catalog(), pairings);
+    measure(sides, &structures, &options)
 }

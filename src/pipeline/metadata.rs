@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::checkpoint::Contents;
+use crate::checkpoint::Origin;
 use crate::result::MetadataChange;
 use crate::text::json;
 
+/// Any whole number of this many digits fits a `u64`. The JSON parser may round a longer one.
+const EXACT_DIGITS: usize = 19;
+
 /// Config files are compared only between two folders; a lone file has none to lose.
-pub(crate) fn changes(before: &Contents, after: &Contents) -> Vec<MetadataChange> {
+pub(super) fn changes(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
     let mut changes = differing(&before.metadata, &after.metadata);
     if before.is_folder && after.is_folder {
         changes.extend(differing(&before.configs, &after.configs));
@@ -19,29 +22,33 @@ fn differing(
     before: &BTreeMap<String, String>,
     after: &BTreeMap<String, String>,
 ) -> Vec<MetadataChange> {
-    let same_json = |a: &str, b: &str| {
-        json::canonical(a).is_some_and(|a| Some(a) == json::canonical(b))
-            && long_numbers(a) == long_numbers(b)
-    };
-    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-    let changed = keys.into_iter().filter(|&key| {
-        !before
-            .get(key)
-            .zip(after.get(key))
-            .is_some_and(|(a, b)| a == b || same_json(a, b))
-    });
-    changed
-        .map(|key| MetadataChange {
-            key: key.clone(),
-            before: before.get(key).cloned(),
-            after: after.get(key).cloned(),
-        })
-        .collect()
+    let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let mut changes = Vec::new();
+    for key in keys {
+        match (before.get(key), after.get(key)) {
+            (Some(before), Some(after)) if before == after || is_same_json(before, after) => {}
+            (before, after) => {
+                changes.push(MetadataChange {
+                    key: key.clone(),
+                    before: before.cloned(),
+                    after: after.cloned(),
+                });
+            }
+        }
+    }
+    changes
+}
+
+/// Whether two texts are JSON that differs in spacing and in the order of keys alone.
+fn is_same_json(before: &str, after: &str) -> bool {
+    let canonical = json::canonical(before);
+    canonical.is_some()
+        && canonical == json::canonical(after)
+        && long_numbers(before) == long_numbers(after)
 }
 
 /// The runs of digits that parsing could round, such as a 128-bit seed.
 fn long_numbers(text: &str) -> BTreeSet<&str> {
-    text.split(|c: char| !c.is_ascii_digit())
-        .filter(|digits| digits.len() > 19)
-        .collect()
+    let runs = text.split(|character: char| !character.is_ascii_digit());
+    runs.filter(|digits| digits.len() > EXACT_DIGITS).collect()
 }

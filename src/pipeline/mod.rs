@@ -1,17 +1,38 @@
-//! The stages.
+//! The stages of a comparison, and the three jobs that run them.
+//!
+//! Each stage takes the last one's value and returns its own. Start at [`compare`], in `diff.rs`.
 
+// What the stages share.
+mod content;
+mod options;
+mod pairing;
+
+// The stages, in the order in which they run. Each may use those above it.
 mod align;
-mod coverage;
-mod diff;
-mod explain;
-mod gate;
-mod inspect;
+
+mod select;
+
+mod structure;
+
 mod measure;
-mod metadata;
+
+mod twins;
+
 mod rematch;
+
+mod explain;
+
+mod metadata;
+mod summary;
+
+mod gate;
+
+// The jobs.
+mod diff;
+mod inspect;
 mod series;
 
-pub use diff::{Options, compare};
+pub use diff::compare;
 pub use inspect::{InspectOptions, inspect};
-pub use measure::Progress;
+pub use options::{Options, Progress};
 pub use series::{SeriesOptions, series};

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Pattern;
 use crate::error::{Error, Result};
+use crate::names::{Names, Pattern};
 
+/// Defines an enum whose variants have the names that users type. `$noun` words the error for any
+/// other name.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident, $noun:literal { $($(#[$item:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
@@ -26,7 +28,10 @@ macro_rules! named {
             fn from_str(text: &str) -> Result<Self> {
                 match text.trim() {
                     $($name => Ok(Self::$variant),)*
-                    _ => Err(Error::usage(format!("\"{text}\" is not {}", $noun), format!("use one of: {}", [$($name),*].join(", ")))),
+                    _ => Err(Error::usage(
+                        format!("\"{text}\" is not {}", $noun),
+                        format!("use one of: {}", [$($name),*].join(", ")),
+                    )),
                 }
             }
         }
@@ -85,11 +90,18 @@ impl Allowance {
     /// # Errors
     /// If a kind is unknown or the pattern is bad.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+        // A pattern may hold commas of its own.
         if text.contains(':') {
-            Ok(vec![text.parse()?])
-        } else {
-            text.split(',').map(str::parse).collect()
+            return Ok(vec![text.parse()?]);
         }
+        text.split(',').map(str::parse).collect()
+    }
+
+    /// Whether it holds for what has these names.
+    pub(crate) fn covers(&self, names: Names) -> bool {
+        self.pattern
+            .as_ref()
+            .is_none_or(|pattern| names.match_pattern(pattern))
     }
 }
 
@@ -122,9 +134,10 @@ impl FromStr for Allowance {
 
 impl fmt::Display for Allowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.kind.name())?;
-        self.pattern
-            .iter()
-            .try_for_each(|pattern| write!(f, ":{pattern}"))
+        let kind = self.kind.name();
+        match &self.pattern {
+            Some(pattern) => write!(f, "{kind}:{pattern}"),
+            None => f.write_str(kind),
+        }
     }
 }

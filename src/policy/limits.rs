@@ -25,66 +25,107 @@ pub struct Limits {
     pub applied_within: Option<f64>,
 }
 
+/// One field of [`Limits`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Limit {
+    Atol,
+    Rtol,
+    MaxRelL2,
+    MinCosine,
+    MaxChangedFraction,
+    MaxMeanDelta,
+    MaxStdDelta,
+    AppliedWithin,
+}
+
+impl Limit {
+    pub const ALL: [Self; 8] = [
+        Self::Atol,
+        Self::Rtol,
+        Self::MaxRelL2,
+        Self::MinCosine,
+        Self::MaxChangedFraction,
+        Self::MaxMeanDelta,
+        Self::MaxStdDelta,
+        Self::AppliedWithin,
+    ];
+
+    /// The name of its flag, of its key in a policy file, and of its rule in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Atol => "atol",
+            Self::Rtol => "rtol",
+            Self::MaxRelL2 => "max-rel-l2",
+            Self::MinCosine => "min-cosine",
+            Self::MaxChangedFraction => "max-changed-fraction",
+            Self::MaxMeanDelta => "max-mean-delta",
+            Self::MaxStdDelta => "max-std-delta",
+            Self::AppliedWithin => "applied-within",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|limit| limit.name() == name)
+    }
+
+    /// Fails unless the limit can have this value.
+    pub(super) fn check(self, value: f64) -> Result<()> {
+        let (range, expected) = match self {
+            Self::MinCosine => (-1.0..=1.0, "a number from -1 to 1"),
+            Self::MaxChangedFraction => (0.0..=1.0, "a fraction from 0 to 1"),
+            _ => (0.0..=f64::MAX, "a finite number that is not negative"),
+        };
+        if !range.contains(&value) {
+            return Err(Error::usage(
+                format!("{} cannot be {value}", self.name()),
+                format!("give {expected}"),
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl Limits {
-    /// Each limit under the name of its flag.
-    pub(super) fn slots(&mut self) -> [(&'static str, &mut Option<f64>); 8] {
-        [
-            ("atol", &mut self.atol),
-            ("rtol", &mut self.rtol),
-            ("max-rel-l2", &mut self.max_rel_l2),
-            ("min-cosine", &mut self.min_cosine),
-            ("max-changed-fraction", &mut self.max_changed_fraction),
-            ("max-mean-delta", &mut self.max_mean_delta),
-            ("max-std-delta", &mut self.max_std_delta),
-            ("applied-within", &mut self.applied_within),
-        ]
+    pub(crate) fn get(mut self, limit: Limit) -> Option<f64> {
+        *self.field(limit)
     }
 
-    /// The limits that are set, by name.
-    pub(crate) fn given(mut self) -> Vec<(&'static str, f64)> {
-        self.slots()
+    pub(super) fn set(&mut self, limit: Limit, value: f64) {
+        *self.field(limit) = Some(value);
+    }
+
+    fn field(&mut self, limit: Limit) -> &mut Option<f64> {
+        match limit {
+            Limit::Atol => &mut self.atol,
+            Limit::Rtol => &mut self.rtol,
+            Limit::MaxRelL2 => &mut self.max_rel_l2,
+            Limit::MinCosine => &mut self.min_cosine,
+            Limit::MaxChangedFraction => &mut self.max_changed_fraction,
+            Limit::MaxMeanDelta => &mut self.max_mean_delta,
+            Limit::MaxStdDelta => &mut self.max_std_delta,
+            Limit::AppliedWithin => &mut self.applied_within,
+        }
+    }
+
+    /// The limits that are set, with their values.
+    pub(crate) fn given(self) -> impl Iterator<Item = (Limit, f64)> {
+        Limit::ALL
             .into_iter()
-            .filter_map(|(name, value)| Some((name, (*value)?)))
-            .collect()
-    }
-
-    /// The bound on each element, if `atol` or `rtol` is set.
-    pub(crate) fn tolerance(&self) -> Option<Tolerance> {
-        self.atol.or(self.rtol).map(|_| Tolerance {
-            atol: self.atol.unwrap_or(0.0),
-            rtol: self.rtol.unwrap_or(0.0),
-        })
+            .filter_map(move |limit| Some((limit, self.get(limit)?)))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// Takes over every limit that `other` sets.
-    pub(super) fn replace_with(&mut self, mut other: Self) {
-        for ((_, own), (_, given)) in self.slots().into_iter().zip(other.slots()) {
-            *own = given.or(*own);
+    /// The bound on each element, if `atol` or `rtol` is set.
+    pub(crate) fn tolerance(&self) -> Option<Tolerance> {
+        if self.atol.is_none() && self.rtol.is_none() {
+            return None;
         }
+        Some(Tolerance {
+            atol: self.atol.unwrap_or(0.0),
+            rtol: self.rtol.unwrap_or(0.0),
+        })
     }
-
-    pub(super) fn validate(self) -> Result<()> {
-        self.given()
-            .into_iter()
-            .try_for_each(|(name, value)| check(name, value))
-    }
-}
-
-pub(super) fn check(name: &str, value: f64) -> Result<()> {
-    let (range, expected) = match name {
-        "min-cosine" => (-1.0..=1.0, "a number from -1 to 1"),
-        "max-changed-fraction" => (0.0..=1.0, "a fraction from 0 to 1"),
-        _ => (0.0..=f64::MAX, "a finite number that is not negative"),
-    };
-    if range.contains(&value) {
-        return Ok(());
-    }
-    Err(Error::usage(
-        format!("{name} cannot be {value}"),
-        format!("give {expected}"),
-    ))
 }

@@ -1,12 +1,7 @@
-//! The figures of a report, finished from the kernel's sums.
+//! The figures of one tensor, and of a pair.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::kernel::{Moments, PairMoments};
-
-/// Below this size an `f64`'s square has lost digits or vanished, so its figures are left out.
-const SMALLEST_SQUARABLE: f64 = 1e-140;
 
 /// One tensor's values. A complex tensor's are its magnitudes.
 ///
@@ -98,59 +93,7 @@ pub(crate) fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value + 0.0)
 }
 
-/// The root of a sum of squares of values, the largest of which has size `largest`.
-fn root(squares: f64, largest: f64) -> Option<f64> {
-    finite(squares.sqrt()).filter(|_| largest == 0.0 || largest >= SMALLEST_SQUARABLE)
-}
-
-/// A norm that can be divided by.
-fn divisor(squares: f64) -> Option<f64> {
-    finite(squares.sqrt()).filter(|&norm| norm >= SMALLEST_SQUARABLE)
-}
-
-/// The relative distance, from the sums of squared distances and of before's squares.
-pub(crate) fn rel_l2(distances: f64, before: f64, max_abs: f64) -> Option<f64> {
-    if max_abs == 0.0 {
-        Some(0.0)
-    } else {
-        finite(root(distances, max_abs)? / divisor(before)?)
-    }
-}
-
-/// The index in `shape` of a row-major position.
-pub(crate) fn unravel(mut position: u64, shape: &[u64]) -> Vec<u64> {
-    let mut index = shape.to_vec();
-    for len in index.iter_mut().rev() {
-        (*len, position) = (position % *len, position / *len);
-    }
-    index
-}
-
 impl Stats {
-    pub(crate) fn new(moments: &Moments) -> Self {
-        let Moments {
-            finite: count,
-            min,
-            max,
-            nan,
-            inf,
-            zeros,
-            ..
-        } = *moments;
-        let any = |value: Option<f64>| value.filter(|_| count > 0);
-        Self {
-            mean: any(finite(moments.pivot + moments.offset)),
-            std: any(root(moments.deviations.max(0.0) / count as f64, max - min))
-                .filter(|_| !moments.deviations.is_nan()),
-            min: finite(min),
-            max: finite(max),
-            l2: any(root(moments.squares, min.abs().max(max.abs()))),
-            nan,
-            inf,
-            zeros,
-        }
-    }
-
     pub(crate) fn nonfinite(&self) -> u64 {
         self.nan + self.inf
     }
@@ -160,76 +103,34 @@ impl Stats {
         self.min == self.max
     }
 
-    /// The exact statistics, which any two orderings of the same values share.
-    pub(crate) fn signature(&self) -> [u64; 5] {
-        let bits = |value: Option<f64>| value.map_or(u64::MAX, f64::to_bits);
-        [
-            bits(self.min),
-            bits(self.max),
-            self.zeros,
-            self.nan,
-            self.inf,
-        ]
+    pub(crate) fn signature(&self) -> Signature {
+        Signature {
+            min_bits: self.min.map(f64::to_bits),
+            max_bits: self.max.map(f64::to_bits),
+            zeros: self.zeros,
+            nan: self.nan,
+            inf: self.inf,
+        }
     }
 }
 
+/// The statistics that are exact, which any two orderings of the same values share.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Signature {
+    min_bits: Option<u64>,
+    max_bits: Option<u64>,
+    zeros: u64,
+    nan: u64,
+    inf: u64,
+}
+
 impl Delta {
-    pub(crate) fn new(moments: &PairMoments, shape: &[u64], with_tolerance: bool) -> Self {
-        let (difference, before, after) = (
-            &moments.difference,
-            Stats::new(&moments.before),
-            Stats::new(&moments.after),
-        );
-        let moved =
-            |statistic: fn(&Stats) -> Option<f64>| finite(statistic(&after)? - statistic(&before)?);
-        let count = difference.finite.max(1) as f64;
-        let cosine = || {
-            let cosine = finite(
-                difference.products
-                    / divisor(difference.before_squares)?
-                    / divisor(difference.after_squares)?,
-            )?;
-            Some(if difference.max_abs == 0.0 {
-                1.0
-            } else {
-                cosine.clamp(-1.0, 1.0)
-            })
-        };
-        Self {
-            compared: shape.iter().product(),
-            changed: difference.changed,
-            nonfinite_changed: difference.nonfinite_changed,
-            nonfinite_added: 0,
-            max_abs: finite(difference.max_abs),
-            max_abs_index: (difference.max_abs > 0.0)
-                .then(|| unravel(difference.max_abs_at, shape)),
-            mean_abs: finite(difference.distances / count),
-            rmse: root(difference.squares / count, difference.max_abs),
-            rel_l2: rel_l2(
-                difference.squares,
-                difference.before_squares,
-                difference.max_abs,
-            ),
-            cosine: cosine(),
-            // From the parts, which keep the digits that a 64-bit integer's mean would lose.
-            mean: moved(|stats| stats.mean).and_then(|_| {
-                finite(
-                    (moments.after.pivot - moments.before.pivot)
-                        + (moments.after.offset - moments.before.offset),
-                )
-            }),
-            std: moved(|stats| stats.std),
-            min: moved(|stats| stats.min),
-            max: moved(|stats| stats.max),
-            outside: with_tolerance.then_some(difference.outside),
-            first_outside: difference.first_outside.map(|it| {
-                Box::new(Outlier {
-                    index: unravel(it.position, shape),
-                    before: it.before,
-                    after: it.after,
-                })
-            }),
-            applied: None,
+    /// Whether the mean moved by more than this `share` of the RMS distance. It moves by all of it
+    /// only if every element moved by one amount.
+    pub(crate) fn mean_shift_exceeds(&self, share: f64) -> bool {
+        match (self.mean, self.rmse) {
+            (Some(mean), Some(rmse)) => mean.abs() > share * rmse,
+            _ => false,
         }
     }
 
@@ -252,43 +153,4 @@ pub(crate) struct Profile {
     /// A character for each cell: `.` for no change, `!` for a non-finite one, and `A` to `Z` for its
     /// largest distance as a share of the tensor's.
     pub cells: String,
-}
-
-impl Profile {
-    pub fn new(grid: crate::kernel::Grid, bins: &[u64], cells: &[f32], unchanged: u64) -> Self {
-        const OCTAVES: usize = 20;
-        let (mut rose, mut fell) = (bins[..255].to_vec(), bins[256..511].to_vec());
-        // Equal values are counted with the subnormal differences, most as +0 and some as −0.
-        let from_rose = rose[0].min(unchanged);
-        (rose[0], fell[0]) = (
-            rose[0] - from_rose,
-            fell[0].saturating_sub(unchanged - from_rose),
-        );
-        let used = |bin: &usize| rose[*bin] + fell[*bin] > 0;
-        let last = (0..255).rfind(used).unwrap_or(0);
-        let first = (0..255)
-            .find(used)
-            .unwrap_or(0)
-            .saturating_sub(1)
-            .max((last + 1).saturating_sub(OCTAVES));
-        let trimmed =
-            |bins: &[u64]| [&[bins[..=first].iter().sum()], &bins[first + 1..=last]].concat();
-        let peak = cells
-            .iter()
-            .copied()
-            .filter(|cell| cell.is_finite())
-            .fold(0.0, f32::max);
-        let shade = |&cell: &f32| match cell {
-            0.0 => '.',
-            f32::INFINITY => '!',
-            _ => char::from(b'A' + (cell / peak * 25.0).round() as u8),
-        };
-        Self {
-            exponent: first as i32 - 127,
-            fell: trimmed(&fell),
-            rose: trimmed(&rose),
-            extent: [grid.rows, grid.columns, grid.cell_rows, grid.cell_columns],
-            cells: cells.iter().map(shade).collect(),
-        }
-    }
 }

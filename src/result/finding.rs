@@ -18,3 +18,24 @@ pub struct Finding {
     /// The fact as data; its fields depend on `id`.
     pub detail: Map<String, Value>,
 }
+
+impl Finding {
+    /// A finding that is about no tensor yet. `detail` is a JSON object.
+    pub(crate) fn new(id: &str, message: impl Into<String>, detail: Value) -> Self {
+        let Value::Object(detail) = detail else {
+            unreachable!("a detail is an object")
+        };
+        Self {
+            id: id.to_owned(),
+            tensors: Vec::new(),
+            message: message.into(),
+            detail,
+        }
+    }
+
+    /// Adds a tensor to those that it covers.
+    pub(crate) fn about(mut self, tensor: &str) -> Self {
+        self.tensors.push(tensor.to_owned());
+        self
+    }
+}

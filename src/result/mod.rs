@@ -15,15 +15,13 @@ mod verdict;
 
 pub use diff::{Diff, MetadataChange, RenameRule};
 pub use figures::{Delta, Outlier, Stats};
-pub(crate) use figures::{Profile, finite, rel_l2, unravel};
+pub(crate) use figures::{Profile, finite};
 pub use finding::Finding;
 pub(crate) use inspection::InspectionSchema;
 pub use inspection::{InspectedTensor, Inspection};
 pub use report::Report;
-pub(crate) use report::ReportSchema;
 pub(crate) use series::SeriesSchema;
 pub use series::{Curve, Series, Step};
 pub use summary::{Input, Summary, Totals};
 pub use tensor::{ComparedAs, RenamedBy, Side, Status, TensorDiff};
-pub(crate) use tensor::{line_up, resized_axis};
 pub use verdict::{PatternMatch, Verdict, Violation};

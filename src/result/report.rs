@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
-    pub(crate) schema: ReportSchema,
+    schema: Schema,
     /// What differs.
     #[serde(flatten)]
     pub diff: Diff,
@@ -20,13 +20,20 @@ pub struct Report {
 
 /// The report's format and its version.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "Schema")]
-pub(crate) enum ReportSchema {
+enum Schema {
     #[serde(rename = "stdiff.diff/1")]
     V1,
 }
 
 impl Report {
+    pub(crate) fn new(diff: Diff, gate: Verdict) -> Self {
+        Self {
+            schema: Schema::V1,
+            diff,
+            gate,
+        }
+    }
+
     /// Reads a JSON report back. Fields that a later release added are skipped.
     ///
     /// # Errors

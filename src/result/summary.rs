@@ -26,19 +26,23 @@ impl Totals {
         self.bytes = self.bytes.saturating_add(bytes);
     }
 
-    /// The totals of all `tensors`, and of each dtype.
-    pub(crate) fn of<'a>(
-        tensors: impl Iterator<Item = &'a TensorDescriptor>,
-    ) -> (Self, BTreeMap<Dtype, Self>) {
-        let (mut all, mut by_dtype) = (Self::default(), BTreeMap::<Dtype, Self>::new());
+    pub(crate) fn of<'a>(tensors: impl IntoIterator<Item = &'a TensorDescriptor>) -> Self {
+        let mut totals = Self::default();
         for tensor in tensors {
-            all.add(tensor.elements(), tensor.bytes());
-            by_dtype
-                .entry(tensor.dtype().clone())
-                .or_default()
-                .add(tensor.elements(), tensor.bytes());
+            totals.add(tensor.elements(), tensor.bytes());
         }
-        (all, by_dtype)
+        totals
+    }
+
+    pub(crate) fn by_dtype<'a>(
+        tensors: impl IntoIterator<Item = &'a TensorDescriptor>,
+    ) -> BTreeMap<Dtype, Self> {
+        let mut by_dtype = BTreeMap::<Dtype, Self>::new();
+        for tensor in tensors {
+            let totals = by_dtype.entry(tensor.dtype().clone()).or_default();
+            totals.add(tensor.elements(), tensor.bytes());
+        }
+        by_dtype
     }
 }
 

@@ -1,12 +1,11 @@
-//! What became of each tensor: added, removed, reshaped, retyped, renamed.
+//! One tensor's entry in a report.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Delta, Profile, Stats};
 use crate::catalog::Dtype;
-use crate::checkpoint::Tensor;
-use crate::policy::Names;
-use crate::result::{Delta, Profile, Stats};
+use crate::names::Names;
 
 /// What became of a tensor. Being retyped or renamed is apart from this.
 #[derive(
@@ -97,25 +96,24 @@ pub struct TensorDiff {
     /// Whether an adapter was merged into BEFORE's tensor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adapted: bool,
+    /// For the HTML report alone.
     #[serde(skip)]
     pub(crate) profile: Option<Box<Profile>>,
 }
 
 impl Side {
-    pub(crate) fn new(tensor: &Tensor) -> Self {
-        Self {
-            name: tensor.name().to_owned(),
-            dtype: tensor.dtype().clone(),
-            shape: tensor.shape().to_vec(),
-            stats: None,
-        }
-    }
-
     /// The product of its shape.
     pub fn elements(&self) -> u64 {
         self.shape
             .iter()
             .fold(1, |product, &len| product.saturating_mul(len))
+    }
+
+    /// Whether its values were read, and none is anything but zero.
+    pub(crate) fn is_all_zeros(&self) -> bool {
+        self.stats
+            .as_ref()
+            .is_some_and(|stats| stats.zeros == self.elements())
     }
 
     pub(crate) fn nonfinite(&self) -> u64 {
@@ -124,33 +122,6 @@ impl Side {
 }
 
 impl TensorDiff {
-    /// What headers tell. A pair of one shape is `NotCompared` until its values are read.
-    pub(crate) fn new(
-        before: Option<&Tensor>,
-        after: Option<&Tensor>,
-        renamed_by: Option<RenamedBy>,
-    ) -> Self {
-        let status = match (before, after) {
-            (None, _) => Status::Added,
-            (_, None) => Status::Removed,
-            (Some(before), Some(after)) if before.shape() != after.shape() => Status::Reshaped,
-            _ => Status::NotCompared,
-        };
-        Self {
-            name: after.or(before).map_or("", Tensor::name).to_owned(),
-            status,
-            before: before.map(Side::new),
-            after: after.map(Side::new),
-            delta: None,
-            compared_as: None,
-            reason: None,
-            renamed_by,
-            adapted: before.is_some_and(|tensor| tensor.unmerged.is_some()),
-            tied_to: None,
-            profile: None,
-        }
-    }
-
     /// Whether both sides have it, with different dtypes.
     pub fn is_retyped(&self) -> bool {
         self.sides()
@@ -163,6 +134,7 @@ impl TensorDiff {
             .is_some_and(|(before, after)| before.name != after.name)
     }
 
+    /// BEFORE's side and AFTER's, if it is a pair.
     pub(crate) fn sides(&self) -> Option<(&Side, &Side)> {
         self.before.as_ref().zip(self.after.as_ref())
     }
@@ -173,10 +145,10 @@ impl TensorDiff {
     }
 
     pub(crate) fn names(&self) -> Names<'_> {
-        Names(
-            self.before.as_ref().map(|side| &*side.name),
-            self.after.as_ref().map(|side| &*side.name),
-        )
+        Names {
+            before: self.before.as_ref().map(|side| side.name.as_str()),
+            after: self.after.as_ref().map(|side| side.name.as_str()),
+        }
     }
 
     /// Whether both sides are integers: a step counter, which would drown the weights in a ranking.
@@ -205,29 +177,9 @@ impl TensorDiff {
 
     /// Its figures, if they count towards the whole checkpoint's.
     pub(crate) fn drift(&self) -> Option<&Delta> {
-        self.delta
-            .as_ref()
-            .filter(|_| self.status != Status::Reshaped && !self.is_integer())
-    }
-}
-
-/// The one axis in which two shapes differ.
-pub(crate) fn resized_axis(before: &[u64], after: &[u64]) -> Option<usize> {
-    let mut differing = (0..before.len()).filter(|&axis| after.get(axis) != Some(&before[axis]));
-    differing
-        .next()
-        .filter(|_| before.len() == after.len() && differing.next().is_none())
-}
-
-/// How tensors of two different shapes can be compared, if they can.
-pub(crate) fn line_up(before: &[u64], after: &[u64]) -> Option<ComparedAs> {
-    match (before, after) {
-        _ if before.contains(&0) || after.contains(&0) => None,
-        _ if resized_axis(before, after).is_some() => Some(ComparedAs::Overlap),
-        ([outer @ .., a, b], [same @ .., c, d]) if outer == same && (a, b) == (d, c) => {
-            Some(ComparedAs::Transposed)
+        if self.status == Status::Reshaped || self.is_integer() {
+            return None;
         }
-        _ => (before.iter().product::<u64>() == after.iter().product::<u64>())
-            .then_some(ComparedAs::Flat),
+        self.delta.as_ref()
     }
 }

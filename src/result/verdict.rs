@@ -39,6 +39,33 @@ pub struct Violation {
     pub detail: Option<String>,
 }
 
+impl Violation {
+    pub(crate) fn of_tensor(tensor: &str, rule: &str) -> Self {
+        Self {
+            tensor: Some(tensor.to_owned()),
+            ..Self::of_rule(rule)
+        }
+    }
+
+    pub(crate) fn of_file(rule: &str, detail: &str) -> Self {
+        Self {
+            detail: Some(detail.to_owned()),
+            ..Self::of_rule(rule)
+        }
+    }
+
+    fn of_rule(rule: &str) -> Self {
+        Self {
+            tensor: None,
+            rule: rule.to_owned(),
+            limit: None,
+            found: None,
+            rtol: None,
+            detail: None,
+        }
+    }
+}
+
 /// One pattern of the policy, and its reach.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

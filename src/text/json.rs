@@ -1,9 +1,11 @@
 //! Reading JSON as checkpoints hold it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::Value;
@@ -31,9 +33,11 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
         while let Some(entry) = map.next_entry()? {
             entries.push(entry);
         }
-        let mut seen = foldhash::HashSet::default();
-        if let Some((key, _)) = entries.iter().find(|(key, _)| !seen.insert(key.as_str())) {
-            return Err(A::Error::custom(format!("the name \"{key}\" is repeated")));
+        let mut seen = HashSet::default();
+        for (key, _) in &entries {
+            if !seen.insert(key.as_str()) {
+                return Err(A::Error::custom(format!("the name \"{key}\" is repeated")));
+            }
         }
         Ok(Entries(entries))
     }
@@ -41,15 +45,18 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
 
 /// Parses what Python's `json` writes: its bare `NaN` and `Infinity` become strings.
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&quote_nonfinite(text)))
+}
+
+/// Puts quotes around each `NaN` and `Infinity` that is not inside a string.
+fn quote_nonfinite(text: &str) -> Cow<'_, str> {
     static STRING_OR_WORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("a valid regex")
+        Regex::new(r#""(?:[^"\\]|\\.)*"|(?<word>-?Infinity|NaN)"#).expect("a valid regex")
     });
-    let quote = |found: &Captures| match found.get(1) {
+    STRING_OR_WORD.replace_all(text, |found: &Captures| match found.name("word") {
         Some(word) => format!("\"{}\"", word.as_str()),
         None => found[0].to_owned(),
-    };
-    serde_json::from_str(text)
-        .or_else(|_| serde_json::from_str(&STRING_OR_WORD.replace_all(text, quote)))
+    })
 }
 
 /// A JSON object or array, pretty-printed with sorted keys. `None` for any other text.

@@ -1,4 +1,74 @@
-//! From one checkpoint to another.
+//! From one [`Checkpoint`] to another: each side as it is to be compared.
+//!
+//! A transform reads no values. It gives tensors other names, or wraps their values in views, and
+//! later stages cannot tell its result from a checkpoint that was stored that way.
 
-pub(crate) mod gguf;
-pub(crate) mod lora;
+mod gguf;
+mod lora;
+mod rename;
+
+pub use lora::Adapter;
+
+use crate::checkpoint::Checkpoint;
+use crate::error::Result;
+use crate::names::Rename;
+
+/// What the user asked to be done to the two sides.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings<'a> {
+    /// To be merged into BEFORE.
+    pub adapter: Option<&'a Adapter>,
+    /// To be applied to BEFORE's names.
+    pub renames: &'a [Rename],
+}
+
+/// The two checkpoints of a comparison.
+#[derive(Clone)]
+pub(crate) struct Sides {
+    pub before: Checkpoint,
+    pub after: Checkpoint,
+}
+
+/// Both sides after their transforms, and what there is to report of those.
+pub(crate) struct Transformed {
+    pub sides: Sides,
+    /// For each of [`Settings::renames`], how many names it rewrote.
+    pub names_rewritten: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+/// Applies the transforms that the settings and the two formats call for.
+///
+/// GGUF is mapped to the Hugging Face layout before anything else happens to its side: an adapter
+/// was trained in that layout. AFTER comes last, because its mapping goes by BEFORE's final names.
+pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
+    let Sides {
+        mut before,
+        mut after,
+    } = sides.clone();
+    let mut notes = Vec::new();
+
+    if gguf::needs_mapping(&before, &after) {
+        let mapped = gguf::map(&before, &after)?;
+        before = mapped.gguf;
+        after = mapped.other;
+        notes.extend(mapped.notes);
+    }
+    if let Some(adapter) = settings.adapter {
+        before = adapter.merge_into(&before, &after)?;
+        notes.push(adapter.note(&before));
+    }
+    let renamed = rename::apply(&before, settings.renames)?;
+    before = renamed.checkpoint;
+    if gguf::needs_mapping(&after, &before) {
+        let mapped = gguf::map(&after, &before)?;
+        after = mapped.gguf;
+        before = mapped.other;
+        notes.extend(mapped.notes);
+    }
+    Ok(Transformed {
+        sides: Sides { before, after },
+        names_rewritten: renamed.names_rewritten,
+        notes,
+    })
+}

@@ -1,82 +1,270 @@
 //! Writes inferred pairs as `--rename` rules, and checks that the rules give those pairs.
+//!
+//! It works in rounds. Each takes the edit that most names still need, finds the most general rule
+//! that makes that edit and no other, and applies it.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-use regex::escape;
+use foldhash::{HashMap, HashSet};
 use similar::{Algorithm, DiffOp};
 
-use super::RenameRule;
 use crate::names::Rename;
-use crate::result::RenamedBy;
+use crate::result::{RenameRule, RenamedBy};
 
+/// Each round goes through every name, and a longer list of rules would help no reader.
 const MAX_RULES: usize = 16;
+/// The most alternatives in a rule's group.
 const MAX_CHOICES: usize = 12;
 
-/// A name, with the first stretch of whole segments that has to change.
-#[derive(Clone, Copy)]
+/// A pair's name in BEFORE and in AFTER, which may be the same.
+pub(super) struct NameChange<'a> {
+    pub from: &'a str,
+    pub to: &'a str,
+}
+
+/// Rules that turn each name into its partner's, and leave equal names alone.
+pub(super) fn as_rules<'a>(changes: impl Iterator<Item = NameChange<'a>>) -> Vec<RenameRule> {
+    let mut names: Vec<Name> = changes
+        .map(|change| Name {
+            current: change.from.into(),
+            target: change.to,
+        })
+        .collect();
+    let mut rules = Vec::new();
+    for _ in 0..MAX_RULES {
+        let Some(edits) = commonest_edits(&names) else {
+            break;
+        };
+        let edited: HashMap<usize, String> = edits
+            .iter()
+            .map(|edit| (edit.name, edit.result()))
+            .collect();
+        let mut candidates = Scope::ALL.iter().filter_map(|scope| scope.rule(&edits));
+        if let Some(rule) = candidates.find(|rule| makes_just_these_edits(rule, &names, &edited)) {
+            rules.push(RenameRule {
+                rule,
+                tensors: edited.len(),
+                by: RenamedBy::Rule,
+            });
+        }
+        for (index, name) in edited {
+            names[index].current = name.into();
+        }
+    }
+    rules
+}
+
+/// A name on its way from BEFORE's to AFTER's.
+struct Name<'a> {
+    current: Cow<'a, str>,
+    target: &'a str,
+}
+
+/// The first stretch of whole segments that has to change in a name, which is `head + from + tail`.
 struct Edit<'a> {
+    /// The name's index in the list.
+    name: usize,
     head: &'a str,
-    old: &'a str,
-    new: &'a str,
+    from: &'a str,
+    to: &'a str,
     tail: &'a str,
 }
 
-fn first_edit<'a>(name: &'a str, target: &'a str) -> Edit<'a> {
-    let segments = |text: &'a str| text.split_inclusive(['.', '/']);
-    let shared = |(a, b): (&str, &str)| (a == b).then_some(a.len());
-    // Trimming the tail first puts the edit as far left as it can be, where a wrapper is.
-    let tail: usize = segments(name)
-        .rev()
-        .zip(segments(target).rev())
-        .map_while(shared)
-        .sum();
-    let (old, new) = (&name[..name.len() - tail], &target[..target.len() - tail]);
-    let head: usize = segments(old).zip(segments(new)).map_while(shared).sum();
-    let (mut old, mut new) = (&old[head..], &new[head..]);
-    if !old.is_empty() && !new.is_empty() {
-        let (from, to): (Vec<_>, Vec<_>) = (segments(old).collect(), segments(new).collect());
-        let first_kept = similar::capture_diff_slices(Algorithm::Myers, &from, &to)
-            .into_iter()
-            .find_map(|op| match op {
-                DiffOp::Equal {
-                    old_index,
-                    new_index,
-                    ..
-                } if old_index + new_index > 0 => Some((old_index, new_index)),
-                _ => None,
-            });
-        if let Some((i, j)) = first_kept {
-            (old, new) = (
-                &old[..from[..i].concat().len()],
-                &new[..to[..j].concat().len()],
-            );
-        }
-    }
-    Edit {
-        head: &name[..head],
-        old,
-        new,
-        tail: &name[head + old.len()..],
+impl Edit<'_> {
+    fn result(&self) -> String {
+        [self.head, self.to, self.tail].concat()
     }
 }
 
-/// A regex group for any of these texts; with `any_number`, whatever layer they name.
-fn choice<'a>(texts: impl Iterator<Item = &'a str>, any_number: bool) -> Option<String> {
-    let (mut choices, mut seen) = (BTreeSet::new(), foldhash::HashSet::default());
-    for text in texts.filter(|text| seen.insert(*text)) {
-        let is_number = |segment: &str| any_number && segment.parse::<u64>().is_ok();
-        let segments: Vec<_> = text
-            .split('.')
-            .map(|segment| {
-                if is_number(segment) {
-                    r"\d+".into()
-                } else {
-                    quote(segment)
-                }
-            })
-            .collect();
+/// The largest group of names whose first edit replaces the same text by the same text.
+fn commonest_edits<'a>(names: &'a [Name]) -> Option<Vec<Edit<'a>>> {
+    let mut groups = HashMap::<_, Vec<Edit>>::default();
+    for (index, name) in names.iter().enumerate() {
+        if name.current != name.target {
+            let edit = first_edit(index, &name.current, name.target);
+            groups.entry((edit.from, edit.to)).or_default().push(edit);
+        }
+    }
+    // The texts break a tie, so that the order of the hash map does not show.
+    groups
+        .into_values()
+        .max_by_key(|edits| (edits.len(), Reverse((edits[0].from, edits[0].to))))
+}
+
+fn first_edit<'a>(index: usize, name: &'a str, target: &'a str) -> Edit<'a> {
+    // Trimming the tail first puts the edit as far left as it can be, where a wrapper is.
+    let tail_len = shared_len(segments(name).rev(), segments(target).rev());
+    let from = &name[..name.len() - tail_len];
+    let to = &target[..target.len() - tail_len];
+    let head_len = shared_len(segments(from), segments(to));
+    let mut from = &from[head_len..];
+    let mut to = &to[head_len..];
+
+    // What is left may be several edits, with unchanged segments between them.
+    if !from.is_empty() && !to.is_empty() {
+        let from_segments: Vec<&str> = segments(from).collect();
+        let to_segments: Vec<&str> = segments(to).collect();
+        for operation in
+            similar::capture_diff_slices(Algorithm::Myers, &from_segments, &to_segments)
+        {
+            if let DiffOp::Equal {
+                old_index,
+                new_index,
+                ..
+            } = operation
+                && old_index + new_index > 0
+            {
+                from = &from[..from_segments[..old_index].concat().len()];
+                to = &to[..to_segments[..new_index].concat().len()];
+                break;
+            }
+        }
+    }
+    Edit {
+        name: index,
+        head: &name[..head_len],
+        from,
+        to,
+        tail: &name[head_len + from.len()..],
+    }
+}
+
+/// A name's segments, each with the separator that follows it.
+fn segments(name: &str) -> impl DoubleEndedIterator<Item = &str> {
+    name.split_inclusive(['.', '/'])
+}
+
+/// The bytes in the segments that two names start with alike.
+fn shared_len<'a>(
+    left: impl Iterator<Item = &'a str>,
+    right: impl Iterator<Item = &'a str>,
+) -> usize {
+    let shared = left.zip(right).take_while(|(left, right)| left == right);
+    shared.map(|(segment, _)| segment.len()).sum()
+}
+
+fn makes_just_these_edits(rule: &str, names: &[Name], edited: &HashMap<usize, String>) -> bool {
+    let Ok(rename) = rule.parse::<Rename>() else {
+        return false;
+    };
+    names.iter().enumerate().all(|(index, name)| {
+        let expected = edited
+            .get(&index)
+            .map_or(name.current.as_ref(), String::as_str);
+        rename.apply(&name.current) == expected
+    })
+}
+
+/// How much of a name a rule spells out around the text that it replaces.
+#[derive(Clone, Copy)]
+struct Scope {
+    left: Left,
+    right: Right,
+}
+
+#[derive(Clone, Copy)]
+enum Left {
+    /// The name starts there.
+    Start,
+    /// Any segment may come before.
+    Dot,
+    PreviousSegment,
+    WholeHead(Layers),
+}
+
+#[derive(Clone, Copy)]
+enum Right {
+    Nothing,
+    NextSegment,
+    WholeTail(Layers),
+}
+
+/// Whether the numbers in a name are spelled out too.
+#[derive(Clone, Copy, PartialEq)]
+enum Layers {
+    Any,
+    Listed,
+}
+
+impl Scope {
+    /// From the most general to the most exact.
+    const ALL: [Self; 9] = [
+        Self::new(Left::Start, Right::Nothing),
+        Self::new(Left::Dot, Right::Nothing),
+        Self::new(Left::Start, Right::NextSegment),
+        Self::new(Left::PreviousSegment, Right::Nothing),
+        Self::new(Left::WholeHead(Layers::Any), Right::Nothing),
+        Self::new(Left::PreviousSegment, Right::WholeTail(Layers::Any)),
+        Self::new(Left::WholeHead(Layers::Any), Right::WholeTail(Layers::Any)),
+        Self::new(Left::WholeHead(Layers::Listed), Right::NextSegment),
+        Self::new(
+            Left::WholeHead(Layers::Listed),
+            Right::WholeTail(Layers::Listed),
+        ),
+    ];
+
+    const fn new(left: Left, right: Right) -> Self {
+        Self { left, right }
+    }
+
+    /// The `REGEX=TEXT` of this scope for `edits`, unless it would be too long.
+    fn rule(self, edits: &[Edit]) -> Option<String> {
+        let Edit { from, to, tail, .. } = edits[0];
+        let heads = edits.iter().map(|edit| edit.head);
+        let tails = edits.iter().map(|edit| edit.tail);
+
+        // Each context is matched by a regex, and put back by a text.
+        let (left_regex, left_text) = match self.left {
+            Left::Start => ("^".to_owned(), ""),
+            Left::Dot if from.is_empty() => return None,
+            Left::Dot => (r"\.".to_owned(), "."),
+            Left::PreviousSegment => (
+                format!(r"\b{}", any_of(heads.map(last_segment), Layers::Any)?),
+                "${1}",
+            ),
+            Left::WholeHead(layers) => (format!("^{}", any_of(heads, layers)?), "${1}"),
+        };
+        let right_group = match self.left {
+            Left::Start | Left::Dot => "$1",
+            Left::PreviousSegment | Left::WholeHead(_) => "$2",
+        };
+        let (right_regex, right_text) = match self.right {
+            Right::Nothing if tail.is_empty() => ("$".to_owned(), ""),
+            Right::Nothing => (String::new(), ""),
+            Right::NextSegment => (any_of(tails.map(first_segment), Layers::Any)?, right_group),
+            Right::WholeTail(layers) => (format!("{}$", any_of(tails, layers)?), right_group),
+        };
+        let from = quote(from);
+        let to = to.replace('$', "$$");
+        Some(format!(
+            "{left_regex}{from}{right_regex}={left_text}{to}{right_text}"
+        ))
+    }
+}
+
+fn first_segment(text: &str) -> &str {
+    text.split_inclusive('.').next().unwrap_or_default()
+}
+
+fn last_segment(text: &str) -> &str {
+    text.split_inclusive('.').next_back().unwrap_or_default()
+}
+
+/// A regex group that matches any of `texts`, unless they are too many.
+fn any_of<'a>(texts: impl Iterator<Item = &'a str>, layers: Layers) -> Option<String> {
+    let segment_regex = |segment: &str| {
+        if layers == Layers::Any && segment.parse::<u64>().is_ok() {
+            r"\d+".to_owned()
+        } else {
+            quote(segment)
+        }
+    };
+    let distinct: HashSet<&str> = texts.collect();
+    let mut choices = BTreeSet::new();
+    for text in distinct {
+        let segments: Vec<String> = text.split('.').map(segment_regex).collect();
         choices.insert(segments.join(r"\."));
         if choices.len() > MAX_CHOICES {
             return None;
@@ -85,112 +273,25 @@ fn choice<'a>(texts: impl Iterator<Item = &'a str>, any_number: bool) -> Option<
     Some(format!("({})", Vec::from_iter(choices).join("|")))
 }
 
+/// Text as a regex for the left of a rule, where a bare `=` would end it.
 fn quote(text: &str) -> String {
-    escape(text).replace('=', r"\x3D")
-}
-
-/// Rule number `attempt` for these edits, from the most general to the most exact.
-fn candidate(edits: &[Edit], attempt: usize) -> Option<String> {
-    let (old, new) = (quote(edits[0].old), edits[0].new.replace('$', "$$"));
-    let end = if edits[0].tail.is_empty() { "$" } else { "" };
-    let heads = |any_number| choice(edits.iter().map(|edit| edit.head), any_number);
-    let tails = |any_number| choice(edits.iter().map(|edit| edit.tail), any_number);
-    let next = || {
-        choice(
-            edits
-                .iter()
-                .map(|edit| edit.tail.split_inclusive('.').next().unwrap_or("")),
-            true,
-        )
-    };
-    let previous = || {
-        choice(
-            edits
-                .iter()
-                .map(|edit| edit.head.split_inclusive('.').next_back().unwrap_or("")),
-            true,
-        )
-    };
-    Some(match attempt {
-        0 => format!("^{old}{end}={new}"),
-        1 if !old.is_empty() => format!(r"\.{old}{end}=.{new}"),
-        2 => format!("^{old}{}={new}$1", next()?),
-        3 => format!(r"\b{}{old}{end}=${{1}}{new}", previous()?),
-        4 => format!("^{}{old}{end}=${{1}}{new}", heads(true)?),
-        5 => format!(r"\b{}{old}{}$=${{1}}{new}$2", previous()?, tails(true)?),
-        6 => format!("^{}{old}{}$=${{1}}{new}$2", heads(true)?, tails(true)?),
-        7 => format!("^{}{old}{}=${{1}}{new}$2", heads(false)?, next()?),
-        8 => format!("^{}{old}{}$=${{1}}{new}$2", heads(false)?, tails(false)?),
-        _ => return None,
-    })
-}
-
-/// Rules that turn the first name of each pair into the second, and leave equal names alone.
-pub(crate) fn describe<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<RenameRule> {
-    let mut names: Vec<(Cow<str>, &str)> =
-        pairs.map(|(name, target)| (name.into(), target)).collect();
-    let mut rules = Vec::new();
-    for _ in 0..MAX_RULES {
-        let mut groups = HashMap::<_, Vec<_>>::default();
-        for (at, (name, target)) in names
-            .iter()
-            .enumerate()
-            .filter(|(_, (name, target))| name != target)
-        {
-            let edit = first_edit(name, target);
-            groups
-                .entry((edit.old, edit.new))
-                .or_default()
-                .push((at, edit));
-        }
-        let Some((_, group)) = groups
-            .into_iter()
-            .max_by_key(|(edit, group)| (group.len(), std::cmp::Reverse(*edit)))
-        else {
-            break;
-        };
-        let edited: Vec<_> = group
-            .iter()
-            .map(|(at, edit)| (*at, [edit.head, edit.new, edit.tail].concat()))
-            .collect();
-        let does_just_that = |rule: &String| {
-            let mut edited = edited.iter().peekable();
-            rule.parse::<Rename>().is_ok_and(|rename| {
-                names.iter().enumerate().all(|(at, (name, _))| {
-                    rename.apply(name)
-                        == edited
-                            .next_if(|(place, _)| *place == at)
-                            .map_or(&**name, |(_, edited)| edited)
-                })
-            })
-        };
-        let edits: Vec<_> = group.into_iter().map(|(_, edit)| edit).collect();
-        let rule = (0..9)
-            .filter_map(|attempt| candidate(&edits, attempt))
-            .find(does_just_that);
-        rules.extend(rule.map(|rule| RenameRule {
-            rule,
-            tensors: edited.len(),
-            by: RenamedBy::Rule,
-        }));
-        edited
-            .into_iter()
-            .for_each(|(at, name)| names[at].0 = name.into());
-    }
-    rules
+    regex::escape(text).replace('=', r"\x3D")
 }
 
 #[cfg(test)]
 mod tests {
-    fn rules(pairs: &[(&'static str, &'static str)]) -> Vec<String> {
-        super::describe(pairs.iter().copied())
+    use super::*;
+
+    fn rules(changes: &[(&'static str, &'static str)]) -> Vec<String> {
+        let changes = changes.iter().map(|&(from, to)| NameChange { from, to });
+        as_rules(changes)
             .into_iter()
             .map(|rule| rule.rule)
             .collect()
     }
 
     #[test]
-    fn the_most_general_rule_that_is_right_is_chosen() {
+    fn a_wrapper_on_every_name_is_one_short_rule() {
         assert_eq!(
             rules(&[("module.a.w", "a.w"), ("module.b.w", "b.w")]),
             [r"^module\.="]
@@ -199,6 +300,10 @@ mod tests {
             rules(&[("model.w", "model.model.w"), ("head.w", "model.head.w")]),
             ["^=model."]
         );
+    }
+
+    #[test]
+    fn a_rule_is_narrowed_until_it_leaves_equal_names_alone() {
         assert_eq!(
             rules(&[("enc.w", "bert.enc.w"), ("cls.w", "cls.w")]),
             [r"^(enc\.)=bert.$1"]
@@ -207,6 +312,10 @@ mod tests {
             rules(&[("h.0.q.w", "h.0.q.base_layer.w"), ("h.0.k.w", "h.0.k.w")]),
             [r"\b(q\.)=${1}base_layer."]
         );
+    }
+
+    #[test]
+    fn two_edits_of_one_name_are_two_rules() {
         assert_eq!(
             rules(&[("a.ln.gamma", "x.a.ln.weight"), ("a.w", "x.a.w")]),
             ["^=x.", r"\.gamma$=.weight"]

@@ -5,125 +5,261 @@
 
 use serde_json::json;
 
-use super::pair::Pair;
-use super::{Finding, Outcome};
+use super::changed_pair::{ChangedPair, Detection};
 use crate::error::Result;
 use crate::kernel::FloatFormat;
+use crate::result::Finding;
 
-pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
-    // A few coarse values fit some constant by chance, and so do a few that moved by one step.
-    let (changed, compared) = (pair.delta.changed, pair.delta.compared);
-    let enough = |format: &FloatFormat| changed >= if format.mantissa >= 23 { 3 } else { 8 };
-    let Some(format) = pair.rounding().filter(enough) else {
-        return Ok(Outcome::No);
-    };
-    let nonzero =
-        compared.saturating_sub(pair.before.stats.as_ref().map_or(0, |stats| stats.zeros));
-    let (may_scale, may_shift) = (
-        changed >= (nonzero * 9 / 10).min(1000),
-        changed * 10 >= compared * 9,
-    );
+/// A few values fit some constant by chance, and so do a few that moved by one step. The coarser
+/// the dtype, the more changed values it takes to rule that out.
+const MIN_CHANGED: u64 = 3;
+const MIN_CHANGED_IF_NARROW: u64 = 8;
+/// A factor or an offset moves nearly every element: at least this many tenths of them.
+const MIN_CHANGED_TENTHS: u64 = 9;
+/// A factor close to 1 is lost in the rounding of most elements, so this many are enough for it too.
+const ENOUGH_FOR_A_FACTOR: u64 = 1000;
+/// Every `f64` is told from its neighbours by this many decimal digits.
+const F64_DIGITS: usize = 17;
 
-    let by_factor = |x: f64, low: f64, high: f64| match x {
-        0.0 if low <= 0.0 && 0.0 <= high => (f64::NEG_INFINITY, f64::INFINITY),
-        0.0 => (f64::INFINITY, f64::NEG_INFINITY),
-        ..0.0 => (high / x, low / x),
-        _ => (low / x, high / x),
+pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
+    let Some(format) = pair.rounding() else {
+        return Ok(Detection::RuledOut);
     };
-    let by_offset = |x: f64, low: f64, high: f64| (low - x, high - x);
-    let mut found = (None, None);
-    // Either side may be the one that was computed from the other, and rounded.
-    for (backwards, format) in [
-        (false, Some(format)),
-        (true, FloatFormat::of(&pair.before.dtype)),
-    ] {
-        let Some(format) = format.filter(|_| found == (None, None)) else {
-            break;
-        };
-        let mut factors = if may_scale {
-            interval(pair, format, backwards, by_factor)?
-        } else {
-            None
-        };
-        let mut offsets = if may_shift {
-            interval(pair, format, backwards, by_offset)?
-        } else {
-            None
-        };
-        if backwards {
-            factors = factors
-                .filter(|(low, high)| low * high > 0.0)
-                .map(|(low, high)| (1.0 / high, 1.0 / low));
-            offsets = offsets.map(|(low, high)| (-high, -low));
-        }
-        found = (
-            factors.and_then(|factors| shortest(factors, 1.0)),
-            offsets.and_then(|offsets| shortest(offsets, 0.0)),
-        );
+    let min_changed = if format.is_narrower_than_f32() {
+        MIN_CHANGED_IF_NARROW
+    } else {
+        MIN_CHANGED
+    };
+    if pair.delta.changed < min_changed {
+        return Ok(Detection::RuledOut);
     }
-    Ok(match found {
-        (Some(factor), None) => {
-            let cause = if (0.5..1.0).contains(&factor) {
-                "weight decay with no gradient"
-            } else {
-                "a scale that was dropped or applied twice"
-            };
-            Outcome::Found(Finding::new(
-                "scaled",
-                format!("AFTER is BEFORE times {factor:?}; likely {cause}"),
-                json!({"factor": factor}),
-            ))
-        }
-        (None, Some(offset)) => {
-            let message = format!(
-                "AFTER is BEFORE plus {offset:?}; likely a constant folded in, such as a norm's +1"
-            );
-            Outcome::Found(Finding::new("shifted", message, json!({"offset": offset})))
-        }
+
+    // Either side may be the one that was computed from the other, and rounded.
+    let mut fits = find_fits(pair, Direction::Forward, format)?;
+    if fits.is_empty()
+        && let Some(format) = FloatFormat::of(&pair.before.dtype)
+    {
+        fits = find_fits(pair, Direction::Backward, format)?;
+    }
+    match fits.as_slice() {
+        [fit] => Ok(Detection::Found(fit.finding())),
         // Where both fit, as for a constant tensor, neither is known.
-        _ => Outcome::No,
-    })
+        _ => Ok(Detection::RuledOut),
+    }
 }
 
-/// What all the intervals share that `allowed(source, lowest result, highest result)` gives.
-fn interval(
-    pair: &Pair,
-    format: FloatFormat,
-    backwards: bool,
-    allowed: impl Fn(f64, f64, f64) -> (f64, f64),
-) -> Result<Option<(f64, f64)>> {
-    let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
-    let fits = pair.all(|_, before, after| {
-        let (sources, results) = if backwards {
-            (after, before)
-        } else {
-            (before, after)
-        };
-        for (&x, &y) in sources.iter().zip(results).filter(|(x, _)| x.is_finite()) {
-            // Narrow dtypes are computed in `f32` and rounded again; `f64` leaves no room for our own division.
-            let slack = if format.mantissa < 23 {
-                FloatFormat::F32.spacing(y)
-            } else {
-                y.abs().max(x.abs()) * 4.0 * f64::EPSILON
-            };
-            let error = format.spacing(y) / 2.0 + slack;
-            let (from, to) = allowed(x, y - error, y + error);
-            (low, high) = (low.max(from), high.min(to));
+/// Which side is taken to be computed from the other.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    /// AFTER from BEFORE.
+    Forward,
+    Backward,
+}
+
+#[derive(Clone, Copy)]
+enum Operation {
+    Scale,
+    Shift,
+}
+
+/// An operation that turns BEFORE into AFTER, with its factor or offset.
+struct Fit {
+    operation: Operation,
+    constant: f64,
+}
+
+/// The operations that fit, if the side that `direction` computes was rounded to `format`.
+fn find_fits(pair: &ChangedPair, direction: Direction, format: FloatFormat) -> Result<Vec<Fit>> {
+    let mut fits = Vec::new();
+    for operation in [Operation::Scale, Operation::Shift] {
+        if !operation.moved_enough(pair) {
+            continue;
         }
-        low <= high
-    })?;
-    Ok(fits.then_some((low, high)))
+        let mut constants = shared_constants(pair, operation, direction, format)?;
+        if direction == Direction::Backward {
+            constants = operation.invert(constants);
+        }
+        if constants.contains(operation.identity()) {
+            continue;
+        }
+        if let Some(constant) = constants.shortest_decimal() {
+            fits.push(Fit {
+                operation,
+                constant,
+            });
+        }
+    }
+    Ok(fits)
 }
 
-/// The shortest decimal that is in an interval, as it is or as an `f32`, unless doing nothing is in it too.
-fn shortest((low, high): (f64, f64), nothing: f64) -> Option<f64> {
-    let middle = Some(low.midpoint(high))
-        .filter(|middle| middle.is_finite() && !(low..=high).contains(&nothing))?;
-    (0..17)
-        .filter_map(|digits| format!("{middle:.digits$e}").parse().ok())
-        .find(|&value: &f64| {
-            [value, f64::from(value as f32)]
-                .iter()
-                .any(|value| (low..=high).contains(value))
-        })
+/// The constants that every element allows.
+fn shared_constants(
+    pair: &ChangedPair,
+    operation: Operation,
+    direction: Direction,
+    format: FloatFormat,
+) -> Result<Interval> {
+    let mut shared = Interval::ALL;
+    pair.all(|values| {
+        let (sources, results) = match direction {
+            Direction::Forward => (values.before, values.after),
+            Direction::Backward => (values.after, values.before),
+        };
+        for (&source, &result) in sources.iter().zip(results) {
+            if source.is_finite() {
+                let exact_results = before_rounding(result, source, format);
+                shared = shared.intersect(operation.constants(source, exact_results));
+            }
+        }
+        !shared.is_empty()
+    })?;
+    Ok(shared)
+}
+
+/// What a `result` that was computed from `source` may have been before it was rounded to `format`.
+fn before_rounding(result: f64, source: f64, format: FloatFormat) -> Interval {
+    let slack = if format.is_narrower_than_f32() {
+        // Narrow dtypes are computed in `f32`, and so rounded twice.
+        FloatFormat::F32.spacing(result)
+    } else {
+        // Room for the rounding of our own division or subtraction.
+        result.abs().max(source.abs()) * 4.0 * f64::EPSILON
+    };
+    let error = format.spacing(result) / 2.0 + slack;
+    Interval {
+        low: result - error,
+        high: result + error,
+    }
+}
+
+impl Operation {
+    /// The constant that changes nothing.
+    fn identity(self) -> f64 {
+        match self {
+            Self::Scale => 1.0,
+            Self::Shift => 0.0,
+        }
+    }
+
+    fn moved_enough(self, pair: &ChangedPair) -> bool {
+        let changed = pair.delta.changed;
+        match self {
+            Self::Scale => {
+                let zeros = pair.before.stats.as_ref().map_or(0, |stats| stats.zeros);
+                let movable = pair.delta.compared.saturating_sub(zeros);
+                changed >= (movable * MIN_CHANGED_TENTHS / 10).min(ENOUGH_FOR_A_FACTOR)
+            }
+            Self::Shift => changed * 10 >= pair.delta.compared * MIN_CHANGED_TENTHS,
+        }
+    }
+
+    /// The constants that take `source` into `results`.
+    fn constants(self, source: f64, results: Interval) -> Interval {
+        let Interval { low, high } = results;
+        match self {
+            Self::Shift => Interval {
+                low: low - source,
+                high: high - source,
+            },
+            Self::Scale if source > 0.0 => Interval {
+                low: low / source,
+                high: high / source,
+            },
+            Self::Scale if source < 0.0 => Interval {
+                low: high / source,
+                high: low / source,
+            },
+            // Any factor takes zero to zero, and none takes it elsewhere.
+            Self::Scale if results.contains(0.0) => Interval::ALL,
+            Self::Scale => Interval::EMPTY,
+        }
+    }
+
+    /// The constants that undo these.
+    fn invert(self, constants: Interval) -> Interval {
+        let Interval { low, high } = constants;
+        match self {
+            Self::Shift => Interval {
+                low: -high,
+                high: -low,
+            },
+            Self::Scale if !constants.is_empty() && low * high > 0.0 => Interval {
+                low: 1.0 / high,
+                high: 1.0 / low,
+            },
+            Self::Scale => Interval::EMPTY,
+        }
+    }
+}
+
+impl Fit {
+    fn finding(&self) -> Finding {
+        let constant = self.constant;
+        match self.operation {
+            Operation::Scale => {
+                let shrank_mildly = (0.5..1.0).contains(&constant);
+                let cause = if shrank_mildly {
+                    "weight decay with no gradient"
+                } else {
+                    "a scale that was dropped or applied twice"
+                };
+                let message = format!("AFTER is BEFORE times {constant:?}; likely {cause}");
+                Finding::new("scaled", message, json!({"factor": constant}))
+            }
+            Operation::Shift => {
+                let message = format!(
+                    "AFTER is BEFORE plus {constant:?}; likely a constant folded in, such as a norm's +1"
+                );
+                Finding::new("shifted", message, json!({"offset": constant}))
+            }
+        }
+    }
+}
+
+/// The numbers from `low` to `high`, both included.
+#[derive(Clone, Copy)]
+struct Interval {
+    low: f64,
+    high: f64,
+}
+
+impl Interval {
+    const ALL: Self = Self {
+        low: f64::NEG_INFINITY,
+        high: f64::INFINITY,
+    };
+    const EMPTY: Self = Self {
+        low: f64::INFINITY,
+        high: f64::NEG_INFINITY,
+    };
+
+    fn is_empty(self) -> bool {
+        self.low > self.high
+    }
+
+    fn contains(self, value: f64) -> bool {
+        self.low <= value && value <= self.high
+    }
+
+    fn intersect(self, other: Self) -> Self {
+        Self {
+            low: self.low.max(other.low),
+            high: self.high.min(other.high),
+        }
+    }
+
+    /// The decimal with the fewest digits that is in it, as it is or as an `f32`: what a person typed.
+    fn shortest_decimal(self) -> Option<f64> {
+        let middle = self.low.midpoint(self.high);
+        if !middle.is_finite() {
+            return None;
+        }
+        for decimals in 0..F64_DIGITS {
+            let rounded: f64 = format!("{middle:.decimals$e}").parse().ok()?;
+            if self.contains(rounded) || self.contains(f64::from(rounded as f32)) {
+                return Some(rounded);
+            }
+        }
+        None
+    }
 }

@@ -2,44 +2,84 @@
 
 use serde_json::json;
 
-use super::pair::{Pair, same};
-use super::{Finding, Outcome};
+use super::changed_pair::{ChangedPair, Detection, Values, same};
 use crate::error::Result;
-use crate::text::{plural, some_of};
+use crate::result::Finding;
+use crate::text::plural;
 use crate::view::pieces;
 
-const LISTED: usize = 100;
+/// The finding holds while fewer than one row in this many has changed.
+const ROWS_PER_CHANGED_ROW: u64 = 10;
+/// How many of the rows the finding's detail lists, and its message.
+const ROWS_IN_DETAIL: usize = 100;
+const ROWS_IN_MESSAGE: usize = 5;
 
-pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
-    let (rows, columns) = pair.matrix();
-    if columns < 2 || pair.delta.changed * 10 >= pair.delta.compared {
-        return Ok(Outcome::No);
+pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
+    let too_many_changed = pair.delta.changed * ROWS_PER_CHANGED_ROW >= pair.delta.compared;
+    if pair.columns() < 2 || too_many_changed {
+        return Ok(Detection::RuledOut);
     }
-    let (mut listed, mut count, mut last) = (Vec::new(), 0u64, None);
-    let few = pair.all(|start, before, after| {
-        for piece in pieces(start, before.len(), columns) {
-            let mut values = before[piece.at..][..piece.len]
-                .iter()
-                .zip(&after[piece.at..]);
-            if last != Some(piece.row) && !values.all(|(&x, &y)| same(x, y)) {
-                (last, count) = (Some(piece.row), count + 1);
-                listed.extend((listed.len() < LISTED).then_some(piece.row));
+    let mut changed = ChangedRows::default();
+    let stay_few = pair.all(|values| {
+        changed.add(&values, pair.columns());
+        changed.count * ROWS_PER_CHANGED_ROW < pair.rows()
+    })?;
+    if !stay_few || changed.count == 0 {
+        return Ok(Detection::RuledOut);
+    }
+    Ok(Detection::Found(changed.finding(pair.rows())))
+}
+
+#[derive(Default)]
+struct ChangedRows {
+    count: u64,
+    /// The first [`ROWS_IN_DETAIL`].
+    listed: Vec<u64>,
+    /// A row that spans two chunks is counted once.
+    last: Option<u64>,
+}
+
+impl ChangedRows {
+    fn add(&mut self, values: &Values, columns: u64) {
+        for piece in pieces(values.start, values.before.len(), columns) {
+            let before = &values.before[piece.at..][..piece.len];
+            let after = &values.after[piece.at..][..piece.len];
+            let is_counted = self.last == Some(piece.row);
+            if is_counted
+                || before
+                    .iter()
+                    .zip(after)
+                    .all(|(&before, &after)| same(before, after))
+            {
+                continue;
+            }
+            self.last = Some(piece.row);
+            self.count += 1;
+            if self.listed.len() < ROWS_IN_DETAIL {
+                self.listed.push(piece.row);
             }
         }
-        count * 10 < rows
-    })?;
-    if !few || count == 0 {
-        return Ok(Outcome::No);
     }
-    let first: Vec<_> = listed.iter().take(5).map(u64::to_string).collect();
-    let which = some_of(&first, 5) + if count > 5 { ", …" } else { "" };
-    let message = format!(
-        "only {} of {rows} changed ({which}); likely new tokens or a targeted edit",
-        plural(count, "row")
-    );
-    Ok(Outcome::Found(Finding::new(
-        "rows-changed",
-        message,
-        json!({"rows": listed, "count": count}),
-    )))
+
+    fn finding(&self, rows: u64) -> Finding {
+        let mut shown: Vec<String> = self
+            .listed
+            .iter()
+            .take(ROWS_IN_MESSAGE)
+            .map(u64::to_string)
+            .collect();
+        if self.listed.len() > shown.len() {
+            shown.push("…".to_owned());
+        }
+        let message = format!(
+            "only {} of {rows} changed ({}); likely new tokens or a targeted edit",
+            plural(self.count, "row"),
+            shown.join(", ")
+        );
+        Finding::new(
+            "rows-changed",
+            message,
+            json!({"rows": self.listed, "count": self.count}),
+        )
+    }
 }

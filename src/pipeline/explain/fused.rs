@@ -3,184 +3,208 @@
 //! The whole is walked from its start. At each point the parts that begin with the values found
 //! there are tried, so the search is linear in the number of parts.
 
+use std::cmp::Reverse;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::json;
 
-use super::Finding;
-use crate::checkpoint::Tensor;
 use crate::error::Result;
-use crate::pipeline::measure::Row;
-use crate::pipeline::rematch::{Candidate, candidates, equal, fingerprint};
+use crate::pipeline::content::Run;
+use crate::pipeline::measure::Measured;
+use crate::pipeline::pairing::Which;
+use crate::pipeline::twins::{self, Candidate};
+use crate::result::Finding;
 use crate::view::{self, View};
 
-/// A part is known by this many of its first values.
-const OPENING: u64 = 4;
-/// How many parts that open alike are tried at one point, those with the nearest names first.
-const MAX_TRIES: usize = 8;
+/// A part is known by this many of its first values: its opening.
+const OPENING_ELEMENTS: u64 = 4;
+/// Of the parts that open alike, this many are tried on each side of the last name found.
+const MAX_NEIGHBOURS: usize = 8;
 
-/// Joins are along the first axis, which covers stacking too, or along a matrix's columns.
-#[derive(Clone, Copy, PartialEq)]
-enum Along {
-    Rows,
-    Columns,
+pub(super) fn detect(measured: &[Measured]) -> Result<Vec<Finding>> {
+    let removed = twins::leftovers(measured, Which::Before);
+    let added = twins::leftovers(measured, Which::After);
+    let mut findings = Vec::new();
+    for join in find_joins(&added, &removed)? {
+        findings.push(join.finding("fused", "joins"));
+    }
+    for join in find_joins(&removed, &added)? {
+        findings.push(join.finding("split", "was split into"));
+    }
+    Ok(findings)
 }
 
-impl Along {
-    /// The tensor with that axis first.
-    fn view(self, tensor: &Tensor) -> Option<View> {
-        let values = tensor.values()?.clone();
-        match self {
-            Self::Rows => Some(values),
-            Self::Columns => {
-                (tensor.shape().len() >= 2).then(|| view::transposed(values, tensor.shape()))
+/// A tensor, and the names of those that it is made of.
+struct Join<'a> {
+    whole: Candidate<'a>,
+    parts: Vec<&'a str>,
+}
+
+impl Join<'_> {
+    fn finding(&self, id: &str, verb: &str) -> Finding {
+        let count = self.parts.len();
+        let message = format!(
+            "exactly {verb} {count} tensors of the other side; likely fused QKV or stacked experts"
+        );
+        Finding::new(id, message, json!({"parts": self.parts})).about(self.whole.name())
+    }
+}
+
+fn find_joins<'a>(wholes: &[Candidate<'a>], parts: &[Candidate<'a>]) -> Result<Vec<Join<'a>>> {
+    let mut unexplained: Vec<Candidate> = wholes
+        .iter()
+        .copied()
+        .filter(|whole| !whole.stats.is_constant())
+        .collect();
+    let mut joins = Vec::new();
+    for axis in [Axis::Rows, Axis::Columns] {
+        if unexplained.is_empty() || parts.len() < 2 {
+            break;
+        }
+        let mut search = Search::new(parts, axis)?;
+        for whole in std::mem::take(&mut unexplained) {
+            match search.parts_of(&whole)? {
+                Some(parts) => joins.push(Join { whole, parts }),
+                None => unexplained.push(whole),
             }
         }
     }
+    Ok(joins)
+}
 
+/// What parts are joined along.
+#[derive(Clone, Copy, PartialEq)]
+enum Axis {
+    /// The first axis, which covers stacking too.
+    Rows,
+    /// A matrix's columns.
+    Columns,
+}
+
+impl Axis {
+    /// A tensor's values with this axis first, so that parts follow one another.
+    fn view(self, candidate: &Candidate) -> Option<View> {
+        let values = candidate.values.view.clone();
+        let shape = candidate.tensor.shape();
+        match self {
+            Self::Rows => Some(values),
+            Self::Columns if shape.len() >= 2 => Some(view::transposed(values, shape)),
+            Self::Columns => None,
+        }
+    }
+
+    /// Whether the axes that a join leaves alone agree.
     fn fits(self, part: &[u64], whole: &[u64]) -> bool {
         match (self, part, whole) {
-            (Self::Columns, [.., rows, _], [.., same, _]) => rows == same,
+            (Self::Columns, [.., part_rows, _], [.., whole_rows, _]) => part_rows == whole_rows,
             (_, [_, inner @ ..], _) => whole.ends_with(inner),
             _ => false,
         }
     }
 }
 
-pub(super) fn detect(rows: &[Row]) -> Result<Vec<Finding>> {
-    let (removed, added) = (
-        candidates(rows, false, false),
-        candidates(rows, true, false),
-    );
-    let mut findings = Vec::new();
-    for (id, wholes, parts, verb) in [
-        ("fused", &added, &removed, "joins"),
-        ("split", &removed, &added, "was split into"),
-    ] {
-        let mut explained = HashSet::default();
-        for along in [Along::Rows, Along::Columns] {
-            let open: Vec<_> = wholes
-                .iter()
-                .filter(|whole| !whole.stats.is_constant() && !explained.contains(&whole.id))
-                .collect();
-            if open.is_empty() || parts.len() < 2 {
-                break;
-            }
-            let mut search = Search::new(parts, along)?;
-            for whole in open {
-                let Some(parts) = search.parts_of(whole)? else {
-                    continue;
-                };
-                explained.insert(whole.id);
-                let message = format!(
-                    "exactly {verb} {} tensors of the other side; likely fused QKV or stacked experts",
-                    parts.len()
-                );
-                findings.push(
-                    Finding::new(id, message, json!({"parts": parts})).about(whole.tensor.name()),
-                );
-            }
-        }
-    }
-    Ok(findings)
-}
-
+/// The possible parts along one axis.
 struct Search<'a> {
-    along: Along,
-    /// In name order.
-    by_opening: HashMap<u128, Vec<&'a Candidate<'a>>>,
+    axis: Axis,
+    /// By the hash of their opening, and then in the order of their names.
+    by_opening: HashMap<u128, Vec<Candidate<'a>>>,
+    /// The indices of those that are in a whole already.
     used: HashSet<usize>,
 }
 
 impl<'a> Search<'a> {
-    fn new(parts: &'a [Candidate<'a>], along: Along) -> Result<Self> {
-        let mut by_opening = HashMap::<_, Vec<_>>::default();
-        for part in parts
-            .iter()
-            .filter(|part| part.tensor.descriptor.elements() >= OPENING)
-        {
-            if let Some(view) = along.view(part.tensor) {
-                by_opening
-                    .entry(fingerprint(&view, 0, OPENING)?)
-                    .or_default()
-                    .push(part);
+    fn new(parts: &[Candidate<'a>], axis: Axis) -> Result<Self> {
+        let mut by_opening = HashMap::<u128, Vec<Candidate>>::default();
+        for part in parts {
+            if part.values.count >= OPENING_ELEMENTS
+                && let Some(view) = axis.view(part)
+            {
+                let opening = Run::first(&view, OPENING_ELEMENTS).hash()?;
+                by_opening.entry(opening).or_default().push(*part);
             }
         }
-        by_opening
-            .values_mut()
-            .for_each(|parts| parts.sort_by_key(|part| part.tensor.name()));
+        for alike in by_opening.values_mut() {
+            alike.sort_by_key(Candidate::name);
+        }
         Ok(Self {
-            along,
+            axis,
             by_opening,
             used: HashSet::default(),
         })
     }
 
-    fn parts_of(&mut self, whole: &Candidate) -> Result<Option<Vec<&'a str>>> {
-        let (Some(view), total) = (
-            self.along.view(whole.tensor),
-            whole.tensor.descriptor.elements(),
-        ) else {
+    /// The names of two or more parts that make up all of `whole`, which are then used up.
+    fn parts_of(&mut self, whole: &Candidate<'a>) -> Result<Option<Vec<&'a str>>> {
+        let Some(view) = self.axis.view(whole) else {
             return Ok(None);
         };
-        let (mut parts, mut at) = (Vec::<&Candidate>::new(), 0);
-        while at + OPENING <= total {
-            let Some(part) = self.part_at(
-                whole.tensor,
-                &view,
-                at,
-                parts.last().map_or(whole.tensor, |last| last.tensor).name(),
-            )?
-            else {
+        let mut rest = Run::first(&view, whole.values.count);
+        let mut parts = Vec::<Candidate>::new();
+        while rest.count >= OPENING_ELEMENTS {
+            let last_name = parts.last().unwrap_or(whole).name();
+            let Some(part) = self.first_part_of(rest, whole, last_name)? else {
                 break;
             };
-            self.used.insert(part.id);
-            at += part.tensor.descriptor.elements();
+            self.used.insert(part.index);
+            rest.start += part.values.count;
+            rest.count -= part.values.count;
             parts.push(part);
         }
-        if at == total && parts.len() > 1 {
-            return Ok(Some(parts.iter().map(|part| part.tensor.name()).collect()));
+        if rest.count == 0 && parts.len() > 1 {
+            return Ok(Some(parts.iter().map(Candidate::name).collect()));
         }
-        parts.iter().for_each(|part| _ = self.used.remove(&part.id));
+        for part in parts {
+            self.used.remove(&part.index);
+        }
         Ok(None)
     }
 
-    fn part_at(
+    /// An unused part that the `rest` of `whole` starts with.
+    fn first_part_of(
         &self,
-        whole: &Tensor,
-        view: &View,
-        at: u64,
-        near: &str,
-    ) -> Result<Option<&'a Candidate<'a>>> {
-        let alike = self
-            .by_opening
-            .get(&fingerprint(view, at, OPENING)?)
-            .map_or(&[][..], Vec::as_slice);
-        let middle = alike.partition_point(|part| part.tensor.name() < near);
-        let mut nearby =
-            alike[middle.saturating_sub(MAX_TRIES)..alike.len().min(middle + MAX_TRIES)].to_vec();
-        nearby.sort_by_key(|part| {
-            std::cmp::Reverse(
-                part.tensor
-                    .name()
-                    .bytes()
-                    .zip(near.bytes())
-                    .take_while(|(a, b)| a == b)
-                    .count(),
-            )
-        });
-        for part in nearby
-            .into_iter()
-            .filter(|part| !self.used.contains(&part.id))
-        {
-            let count = part.tensor.descriptor.elements();
-            let fits = at + count <= whole.descriptor.elements()
-                && self.along.fits(part.tensor.shape(), whole.shape());
-            if let Some(values) = self.along.view(part.tensor).filter(|_| fits)
-                && equal((view, at), (&values, 0), count)?
-            {
+        rest: Run,
+        whole: &Candidate,
+        near_name: &str,
+    ) -> Result<Option<Candidate<'a>>> {
+        let opening = Run {
+            count: OPENING_ELEMENTS,
+            ..rest
+        }
+        .hash()?;
+        let Some(alike) = self.by_opening.get(&opening) else {
+            return Ok(None);
+        };
+        for part in nearest(alike, near_name) {
+            let count = part.values.count;
+            let fits =
+                count <= rest.count && self.axis.fits(part.tensor.shape(), whole.tensor.shape());
+            if !fits || self.used.contains(&part.index) {
+                continue;
+            }
+            let Some(view) = self.axis.view(&part) else {
+                continue;
+            };
+            if Run::first(&view, count).equals(Run { count, ..rest })? {
                 return Ok(Some(part));
             }
         }
         Ok(None)
     }
+}
+
+/// The parts around `name` in a list that is sorted by name, those that share most of it first.
+fn nearest<'a>(sorted: &[Candidate<'a>], name: &str) -> Vec<Candidate<'a>> {
+    let middle = sorted.partition_point(|part| part.name() < name);
+    let start = middle.saturating_sub(MAX_NEIGHBOURS);
+    let end = sorted.len().min(middle + MAX_NEIGHBOURS);
+    let shared_bytes = |part: &Candidate| {
+        part.name()
+            .bytes()
+            .zip(name.bytes())
+            .take_while(|(own, other)| own == other)
+            .count()
+    };
+    let mut neighbours = sorted[start..end].to_vec();
+    neighbours.sort_by_key(|part| Reverse(shared_bytes(part)));
+    neighbours
 }

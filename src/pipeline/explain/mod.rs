@@ -1,61 +1,34 @@
 //! Findings: a measured fact, stated firmly, and its likely cause. They never change the verdict.
 //!
-//! Each cause is verified over every element. A false finding is worse than none.
+//! Some follow from the figures, and are always looked for. The rest take further passes over the
+//! values, and need `--explain`. Each cause is verified over every element: a false finding is
+//! worse than none.
 
 mod affine;
-mod basic;
 mod cast;
+mod changed_pair;
 mod changed_rows;
+mod from_figures;
 mod fused;
 mod hint;
 mod low_rank;
-mod pair;
 mod reordered;
 mod tied;
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
-pub(crate) use basic::{inert_adapter, nonfinite};
-pub(crate) use hint::hint;
-use pair::Pair;
-pub(crate) use tied::mark_twins;
-
-use crate::catalog::Dtype;
+use super::measure::Measured;
+use super::options::{Options, Progress};
 use crate::error::Result;
-use crate::pipeline::measure::{Pass, Row};
 use crate::result::Finding;
 use crate::workers;
+use changed_pair::{ChangedPair, Detection};
 
-impl Finding {
-    fn new(id: &str, message: impl Into<String>, detail: Value) -> Self {
-        let Value::Object(detail) = detail else {
-            unreachable!("a detail is an object")
-        };
-        Self {
-            id: id.to_owned(),
-            tensors: Vec::new(),
-            message: message.into(),
-            detail,
-        }
-    }
-
-    fn about(mut self, tensor: &str) -> Self {
-        self.tensors.push(tensor.to_owned());
-        self
-    }
-}
-
-/// What a detector makes of one pair.
-enum Outcome {
-    No,
-    Found(Finding),
-    /// The check, by its id, would take too much memory.
-    Skipped(&'static str),
-}
-
-/// From the most specific cause to the least; a tensor gets the first that holds.
-const CAUSES: [fn(&Pair) -> Result<Outcome>; 6] = [
+/// The detectors of a pair's cause, from the most specific to the least. A pair gets the first
+/// that holds.
+const DETECTORS: &[fn(&ChangedPair) -> Result<Detection>] = &[
     reordered::transposed,
     reordered::rows_permuted,
     cast::detect,
@@ -67,78 +40,138 @@ const CAUSES: [fn(&Pair) -> Result<Outcome>; 6] = [
 /// Each thread may hold tens of megabytes for its tensor.
 const MAX_THREADS: usize = 4;
 
-/// The findings for `rows`, and notes on checks that were skipped. `deep` allows further passes.
-pub(crate) fn findings(
-    rows: &[Row],
-    cast: Option<&Dtype>,
-    deep: bool,
-    pass: Pass,
-) -> Result<(Vec<Finding>, Vec<String>)> {
-    let mut found: Vec<Finding> = nonfinite(rows)
-        .into_iter()
-        .chain(rows.iter().filter_map(basic::collapsed_or_resized))
-        .collect();
-    found.extend(rows.iter().filter_map(tied::finding));
-    found.extend(inert_adapter(rows));
-
-    let (mut explained, mut skipped) = (HashSet::default(), Vec::new());
-    if deep {
-        let pairs: Vec<Pair> = rows.iter().filter_map(|row| Pair::new(row, cast)).collect();
-        let (mut done, total) = (0, pairs.iter().map(Pair::bytes).sum());
-        workers::run(
-            pass.threads.min(MAX_THREADS),
-            pairs.len(),
-            |at| causes(&pairs[at]),
-            |at, outcomes| {
-                let name = &*pairs[at].diff.name;
-                for outcome in outcomes {
-                    match outcome {
-                        Outcome::Found(finding) => {
-                            explained.insert(name);
-                            found.push(finding.about(name));
-                        }
-                        Outcome::Skipped(check) => skipped.push(format!(
-                            "the {check} check was skipped for {name}, which is too large for it"
-                        )),
-                        Outcome::No => {}
-                    }
-                }
-                done += pairs[at].bytes();
-                pass.report(done, total);
-            },
-        )?;
-        found.extend(fused::detect(rows)?);
-    }
-    found.extend(
-        rows.iter()
-            .filter(|row| !explained.contains(&*row.diff.name))
-            .filter_map(basic::unrelated),
-    );
-    Ok((grouped(found), skipped))
+pub(super) struct Explanation {
+    pub findings: Vec<Finding>,
+    /// The checks that were skipped, or a hint that `--explain` would tell more.
+    pub notes: Vec<String>,
+    /// For each measured tensor, the name of the one that it is tied to.
+    pub twins: Vec<Option<String>>,
 }
 
-fn causes(pair: &Pair) -> Result<Vec<Outcome>> {
-    let mut outcomes = Vec::new();
-    for detect in CAUSES {
-        outcomes.push(detect(pair)?);
-        if let Some(Outcome::Found(_)) = outcomes.last() {
+pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explanation> {
+    let twins = tied::find_twins(measured, options.thread_count())?;
+
+    let mut findings = Vec::new();
+    findings.extend(from_figures::nonfinite(measured));
+    findings.extend(
+        measured
+            .iter()
+            .filter_map(|tensor| from_figures::collapsed_or_resized(&tensor.diff)),
+    );
+    findings.extend(tied::findings(measured, &twins));
+    findings.extend(from_figures::inert_adapter(measured));
+
+    let mut causes = Causes::default();
+    if options.explain {
+        causes = find_causes(measured, options)?;
+        causes.findings.extend(fused::detect(measured)?);
+    } else {
+        causes.notes.extend(hint::hint(measured));
+    }
+    findings.extend(causes.findings);
+
+    let unexplained = measured
+        .iter()
+        .filter(|tensor| !causes.explained.contains(tensor.diff.name.as_str()));
+    findings.extend(unexplained.filter_map(|tensor| from_figures::unrelated(&tensor.diff)));
+
+    Ok(Explanation {
+        findings: join_alike(findings),
+        notes: causes.notes,
+        twins,
+    })
+}
+
+/// The findings that need no BEFORE.
+pub(super) fn of_one_checkpoint(measured: &[Measured]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    findings.extend(from_figures::nonfinite(measured));
+    findings.extend(from_figures::inert_adapter(measured));
+    findings
+}
+
+/// What the detectors made of all changed pairs.
+#[derive(Default)]
+struct Causes<'a> {
+    findings: Vec<Finding>,
+    notes: Vec<String>,
+    /// The names of the pairs that have a cause.
+    explained: HashSet<&'a str>,
+}
+
+fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes<'a>> {
+    let cast = options.policy.cast.as_ref();
+    let pairs: Vec<ChangedPair> = measured
+        .iter()
+        .filter_map(|tensor| ChangedPair::new(tensor, cast))
+        .collect();
+    let mut progress = Progress {
+        done: 0,
+        total: pairs.iter().map(ChangedPair::bytes).sum(),
+    };
+
+    let mut causes = Causes::default();
+    let accept = |index: usize, detections| {
+        let pair = &pairs[index];
+        causes.record(&pair.diff.name, detections);
+        progress.done += pair.bytes();
+        options.report(progress);
+    };
+    let threads = options.thread_count().min(MAX_THREADS);
+    workers::run(
+        threads,
+        pairs.len(),
+        |index| run_detectors(&pairs[index]),
+        accept,
+    )?;
+    Ok(causes)
+}
+
+/// What each detector says, up to the first that finds the cause.
+fn run_detectors(pair: &ChangedPair) -> Result<Vec<Detection>> {
+    let mut detections = Vec::new();
+    for detect in DETECTORS {
+        let detection = detect(pair)?;
+        let is_found = matches!(detection, Detection::Found(_));
+        detections.push(detection);
+        if is_found {
             break;
         }
     }
-    Ok(outcomes)
+    Ok(detections)
 }
 
-/// Joins the findings that say the same.
-fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
-    let (mut places, mut groups) = (HashMap::default(), Vec::<Finding>::new());
-    for finding in findings {
-        let place = *places
-            .entry((finding.message.clone(), finding.detail.clone()))
-            .or_insert(groups.len());
-        match groups.get_mut(place) {
-            Some(group) => group.tensors.extend(finding.tensors),
-            None => groups.push(finding),
+impl<'a> Causes<'a> {
+    fn record(&mut self, tensor: &'a str, detections: Vec<Detection>) {
+        for detection in detections {
+            match detection {
+                Detection::RuledOut => {}
+                Detection::Found(finding) => {
+                    self.explained.insert(tensor);
+                    self.findings.push(finding.about(tensor));
+                }
+                Detection::TooLarge { check } => {
+                    self.notes.push(format!(
+                        "the {check} check was skipped for {tensor}, which is too large for it"
+                    ));
+                }
+            }
         }
     }
-    groups
+}
+
+/// Makes one finding of those that say the same of different tensors.
+fn join_alike(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut joined = Vec::<Finding>::new();
+    let mut index_of_statement = HashMap::<_, usize>::default();
+    for finding in findings {
+        match index_of_statement.entry((finding.message.clone(), finding.detail.clone())) {
+            Entry::Occupied(entry) => joined[*entry.get()].tensors.extend(finding.tensors),
+            Entry::Vacant(entry) => {
+                entry.insert(joined.len());
+                joined.push(finding);
+            }
+        }
+    }
+    joined
 }

@@ -2,50 +2,67 @@
 
 use serde_json::json;
 
-use super::Finding;
 use crate::error::Result;
-use crate::pipeline::measure::Row;
-use crate::pipeline::rematch::{candidates, equal, likely_twins};
+use crate::pipeline::measure::Measured;
+use crate::pipeline::pairing::Which;
+use crate::pipeline::twins::{self, Candidate};
+use crate::result::{Finding, Status};
 use crate::workers;
 
-/// Sets `tied_to` in each row that has a twin.
-pub(crate) fn mark_twins(rows: &mut [Row], threads: usize) -> Result<()> {
-    for after in [false, true] {
-        // One zero bias equals another without being tied to it.
-        let mut leftovers = candidates(rows, after, false);
-        leftovers.retain(|candidate| !candidate.stats.is_constant());
-        if leftovers.is_empty() {
-            continue;
-        }
-        let groups = likely_twins([&leftovers, &candidates(rows, after, true)], threads)?;
-        let proposed: Vec<_> = groups
-            .iter()
-            .flat_map(|[left, stayed]| left.iter().map(|one| (one, stayed[0].tensor)))
-            .collect();
-        let twins = workers::map(threads, &proposed, |(one, twin)| {
-            let Some((a, b)) = one.tensor.values().zip(twin.values()) else {
-                return Ok(None);
-            };
-            Ok(equal((a, 0), (b, 0), twin.descriptor.elements())?
-                .then(|| (one.id, twin.name().to_owned())))
+/// For each measured tensor, the name of its twin if it has one.
+pub(super) fn find_twins(measured: &[Measured], threads: usize) -> Result<Vec<Option<String>>> {
+    let mut twins = vec![None; measured.len()];
+    for side in [Which::Before, Which::After] {
+        let proposals = propose(measured, side, threads)?;
+        let are_equal = workers::map(threads, &proposals, |tie| {
+            tie.leftover.values.equals(tie.stayed.values)
         })?;
-        twins
-            .into_iter()
-            .flatten()
-            .for_each(|(row, twin)| rows[row].diff.tied_to = Some(twin));
+        for (tie, is_equal) in proposals.iter().zip(are_equal) {
+            if is_equal {
+                twins[tie.leftover.index] = Some(tie.stayed.name().to_owned());
+            }
+        }
     }
-    Ok(())
+    Ok(twins)
 }
 
-pub(super) fn finding(row: &Row) -> Option<Finding> {
-    let (twin, cause) = (
-        row.diff.tied_to.as_ref()?,
-        if row.after.is_some() {
-            "written out"
-        } else {
-            "dropped on saving"
-        },
-    );
-    let message = format!("equals {twin}, which stayed; likely tied weights {cause}");
-    Some(Finding::new("tied", message, json!({"twin": twin})).about(&row.diff.name))
+/// Two tensors of one side that may be equal.
+struct Tie<'a> {
+    leftover: Candidate<'a>,
+    stayed: Candidate<'a>,
+}
+
+fn propose<'a>(measured: &'a [Measured], side: Which, threads: usize) -> Result<Vec<Tie<'a>>> {
+    let mut leftovers = twins::leftovers(measured, side);
+    // One zero bias equals another without being tied to it.
+    leftovers.retain(|leftover| !leftover.stats.is_constant());
+    if leftovers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut ties = Vec::new();
+    for group in twins::likely_twins(&leftovers, &twins::paired(measured, side), threads)? {
+        let stayed = group.right[0];
+        ties.extend(
+            group
+                .left
+                .into_iter()
+                .map(|leftover| Tie { leftover, stayed }),
+        );
+    }
+    Ok(ties)
+}
+
+pub(super) fn findings(measured: &[Measured], twins: &[Option<String>]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (tensor, twin) in measured.iter().zip(twins) {
+        let Some(twin) = twin else { continue };
+        let cause = match tensor.diff.status {
+            Status::Added => "written out",
+            _ => "dropped on saving",
+        };
+        let message = format!("equals {twin}, which stayed; likely tied weights {cause}");
+        findings
+            .push(Finding::new("tied", message, json!({"twin": twin})).about(&tensor.diff.name));
+    }
+    findings
 }

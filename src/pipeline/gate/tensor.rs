@@ -1,149 +1,150 @@
 //! The rules, as they apply to one tensor.
 
-use super::Violation;
-use crate::policy::{Checks, Denial, Kind, Limits, Policy};
-use crate::result::{Delta, RenamedBy, Status, TensorDiff};
+use crate::policy::{Checks, Denial, Kind, Limit, Policy};
+use crate::result::{Delta, RenamedBy, Status, TensorDiff, Violation};
 
-pub(super) struct Case<'a> {
+/// One tensor, and what it is judged by.
+pub(super) struct TensorGate<'a> {
     pub tensor: &'a TensorDiff,
     pub checks: Checks,
     pub policy: &'a Policy,
-
-    pub values_read: bool,
+    pub structure_only: bool,
 }
 
-impl Case<'_> {
-    pub fn judge(&self, violations: &mut Vec<Violation>) {
-        let Self { tensor, checks, .. } = self;
-        let waived_as_tied = tensor.tied_to.is_some() && checks.allows(Kind::Tied);
-        let was_cast = tensor.sides().is_some_and(|(before, after)| {
-            self.policy.cast.as_ref() == Some(&after.dtype) && before.dtype.can_be_rounded()
-        });
-        let uncompared = matches!(tensor.status, Status::NotCompared | Status::Reshaped)
-            && tensor.delta.is_none();
-        let kinds = [
-            (
-                Kind::Added,
-                tensor.status == Status::Added && !waived_as_tied,
-            ),
-            (
-                Kind::Removed,
-                tensor.status == Status::Removed && !waived_as_tied,
-            ),
-            (Kind::Reshaped, tensor.status == Status::Reshaped),
-            (Kind::Retyped, tensor.is_retyped() && !was_cast),
-            (
-                Kind::Renamed,
-                matches!(
-                    tensor.renamed_by,
-                    Some(RenamedBy::Rule | RenamedBy::Content)
-                ),
-            ),
-            (Kind::NotCompared, uncompared && self.values_read),
-            (Kind::Nonfinite, self.has_bad_nonfinite()),
-        ];
-        let broken = kinds
-            .into_iter()
-            .filter(|&(kind, happened)| happened && !checks.allows(kind));
-        violations.extend(broken.map(|(kind, _)| self.violation(kind.name())));
+impl TensorGate<'_> {
+    pub fn violations(&self) -> Vec<Violation> {
+        let mut violations = Vec::new();
+        for kind in self.differences() {
+            if !self.checks.allows(kind) {
+                violations.push(self.violation(kind.name()));
+            }
+        }
 
-        // Positions with NaN or infinity answer to `nonfinite` alone.
-        let moved = tensor
-            .delta
-            .as_ref()
-            .map_or(tensor.moved(), |delta| delta.finite_changed() > 0);
-        if checks.expect_changed && !moved {
+        let has_moved = self.has_moved();
+        if self.checks.expect_changed && !has_moved {
             violations.push(self.violation("expect-changed"));
         }
-        if checks.frozen {
-            violations
-                .extend((tensor.status != Status::Unchanged).then(|| self.violation("frozen")));
-        } else if moved && !checks.allows(Kind::Changed) {
-            self.judge_values(violations);
+        if self.checks.frozen {
+            if self.tensor.status != Status::Unchanged {
+                violations.push(self.violation("frozen"));
+            }
+        } else if has_moved && !self.checks.allows(Kind::Changed) {
+            violations.extend(self.violations_of_values());
         }
+        violations
     }
 
-    fn violation(&self, rule: &str) -> Violation {
-        Violation::new(Some(&self.tensor.name), rule)
+    /// The kinds of difference that it shows, apart from finite values that moved.
+    fn differences(&self) -> Vec<Kind> {
+        let tensor = self.tensor;
+        let is_excused_as_tied = tensor.tied_to.is_some() && self.checks.allows(Kind::Tied);
+        let mut kinds = Vec::new();
+        match tensor.status {
+            Status::Added if !is_excused_as_tied => kinds.push(Kind::Added),
+            Status::Removed if !is_excused_as_tied => kinds.push(Kind::Removed),
+            Status::Reshaped => kinds.push(Kind::Reshaped),
+            _ => {}
+        }
+        if tensor.is_retyped() && !self.was_cast() {
+            kinds.push(Kind::Retyped);
+        }
+        // A loader would fail on a rename that stdiff had to find out.
+        if matches!(
+            tensor.renamed_by,
+            Some(RenamedBy::Rule | RenamedBy::Content)
+        ) {
+            kinds.push(Kind::Renamed);
+        }
+        let lacks_figures = matches!(tensor.status, Status::NotCompared | Status::Reshaped)
+            && tensor.delta.is_none();
+        if lacks_figures && !self.structure_only {
+            kinds.push(Kind::NotCompared);
+        }
+        let is_any_denied = self.policy.deny.contains(&Denial::Nonfinite);
+        if tensor.has_new_nonfinite() || (is_any_denied && tensor.has_nonfinite()) {
+            kinds.push(Kind::Nonfinite);
+        }
+        kinds
     }
 
-    fn has_bad_nonfinite(&self) -> bool {
-        self.tensor.has_new_nonfinite()
-            || (self.tensor.has_nonfinite() && self.policy.deny.contains(&Denial::Nonfinite))
-    }
-
-    /// For a tensor whose finite values changed. An undefined figure meets no limit.
-    fn judge_values(&self, violations: &mut Vec<Violation>) {
-        let limits = Limits {
-            applied_within: self
-                .checks
-                .limits
-                .applied_within
-                .filter(|_| self.tensor.adapted),
-            ..self.checks.limits
+    /// Whether its new dtype is the one that `--cast` expects.
+    fn was_cast(&self) -> bool {
+        let Some((before, after)) = self.tensor.sides() else {
+            return false;
         };
-        let delta = self.tensor.delta.as_ref();
-        let figure = |pick: fn(&Delta) -> Option<f64>| delta.and_then(pick);
-        if limits.is_empty() && !self.checks.expect_changed {
-            violations.push(self.violation(Kind::Changed.name()));
+        self.policy.cast.as_ref() == Some(&after.dtype) && before.dtype.can_be_rounded()
+    }
+
+    /// Whether a finite value changed. Positions with NaN or infinity answer to `nonfinite` alone.
+    fn has_moved(&self) -> bool {
+        match &self.tensor.delta {
+            Some(delta) => delta.finite_changed() > 0,
+            None => self.tensor.status == Status::Changed,
         }
+    }
+
+    /// For a tensor whose finite values changed: the limits that it breaks, or equality if it has none.
+    fn violations_of_values(&self) -> Vec<Violation> {
+        let mut limits = self.checks.limits;
+        if !self.tensor.adapted {
+            limits.applied_within = None;
+        }
+        if limits.is_empty() && !self.checks.expect_changed {
+            return vec![self.violation(Kind::Changed.name())];
+        }
+
+        let delta = self.tensor.delta.as_ref();
+        let mut violations = Vec::new();
         if let Some(tolerance) = limits.tolerance()
             && delta.and_then(|delta| delta.outside) != Some(0)
         {
-            let (limit, found) = (Some(tolerance.atol), figure(|delta| delta.max_abs));
             violations.push(Violation {
-                limit,
-                found,
+                limit: Some(tolerance.atol),
+                found: delta.and_then(|delta| delta.max_abs),
                 rtol: limits.rtol,
-                ..self.violation("atol")
+                ..self.violation(Limit::Atol.name())
             });
         }
-        let mut check =
-            |rule, limit: Option<f64>, found: Option<f64>, holds: fn(f64, f64) -> bool| {
-                if limit.is_some_and(|limit| !found.is_some_and(|found| holds(found, limit))) {
-                    violations.push(Violation {
-                        limit,
-                        found,
-                        ..self.violation(rule)
-                    });
-                }
-            };
-        let at_most = |found, limit| found <= limit;
-        check(
-            "max-rel-l2",
-            limits.max_rel_l2,
-            figure(|delta| delta.rel_l2),
-            at_most,
-        );
-        check(
-            "min-cosine",
-            limits.min_cosine,
-            figure(|delta| delta.cosine),
-            |found, limit| found >= limit,
-        );
-        check(
-            "max-changed-fraction",
-            limits.max_changed_fraction,
-            figure(|delta| Some(delta.finite_changed() as f64 / delta.compared as f64)),
-            at_most,
-        );
-        check(
-            "max-mean-delta",
-            limits.max_mean_delta,
-            figure(|delta| delta.mean.map(f64::abs)),
-            at_most,
-        );
-        check(
-            "max-std-delta",
-            limits.max_std_delta,
-            figure(|delta| delta.std.map(f64::abs)),
-            at_most,
-        );
-        check(
-            "applied-within",
-            limits.applied_within,
-            figure(|delta| delta.applied),
-            |found, limit| (found - 1.0).abs() <= limit,
-        );
+        for (limit, bound) in limits.given() {
+            // The kernel has judged these two, element by element.
+            if matches!(limit, Limit::Atol | Limit::Rtol) {
+                continue;
+            }
+            // An undefined figure meets no limit.
+            let found = delta.and_then(|delta| figure(limit, delta));
+            if !found.is_some_and(|found| meets(limit, bound, found)) {
+                violations.push(Violation {
+                    limit: Some(bound),
+                    found,
+                    ..self.violation(limit.name())
+                });
+            }
+        }
+        violations
+    }
+
+    fn violation(&self, rule: &str) -> Violation {
+        Violation::of_tensor(&self.tensor.name, rule)
+    }
+}
+
+/// The figure that a limit bounds.
+fn figure(limit: Limit, delta: &Delta) -> Option<f64> {
+    match limit {
+        Limit::Atol | Limit::Rtol => delta.max_abs,
+        Limit::MaxRelL2 => delta.rel_l2,
+        Limit::MinCosine => delta.cosine,
+        Limit::MaxChangedFraction => Some(delta.finite_changed() as f64 / delta.compared as f64),
+        Limit::MaxMeanDelta => delta.mean.map(f64::abs),
+        Limit::MaxStdDelta => delta.std.map(f64::abs),
+        Limit::AppliedWithin => delta.applied,
+    }
+}
+
+fn meets(limit: Limit, bound: f64, found: f64) -> bool {
+    match limit {
+        Limit::MinCosine => found >= bound,
+        Limit::AppliedWithin => (found - 1.0).abs() <= bound,
+        _ => found <= bound,
     }
 }

@@ -5,83 +5,92 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::names::natural;
-use crate::result::Curve;
-use crate::result::{Diff, rel_l2};
+use crate::pipeline::measure::Squares;
+use crate::result::{Curve, Delta, Diff, TensorDiff};
 
-/// The drift of each group that `key` sorts tensors into.
-pub(super) fn pooled(diff: &Diff, key: fn(&str) -> Option<String>) -> HashMap<String, Option<f64>> {
-    let mut sums = HashMap::<String, [f64; 3]>::default();
-    for (tensor, delta) in diff
-        .tensors
-        .iter()
-        .filter_map(|tensor| Some((tensor, tensor.drift()?)))
-    {
-        let Some([distances, before, most]) =
-            key(&tensor.name).map(|key| sums.entry(key).or_default())
-        else {
-            continue;
-        };
-        let norm = tensor
-            .before
-            .as_ref()
-            .and_then(|side| side.stats.as_ref()?.l2)
-            .unwrap_or(f64::NAN);
-        // A group with a new NaN has no drift to speak of.
-        let rmse = delta
-            .rmse
-            .filter(|_| delta.nonfinite_changed == 0)
-            .unwrap_or(f64::INFINITY);
-        (*distances, *before, *most) = (
-            *distances + rmse * rmse * delta.compared as f64,
-            *before + norm * norm,
-            most.max(rmse),
-        );
-    }
-    sums.into_iter()
-        .map(|(key, [distances, before, most])| (key, rel_l2(distances, before, most)))
-        .collect()
+/// The checkpoint that a step is compared with.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reference {
+    First,
+    Previous,
 }
 
-#[derive(Default)]
-pub(super) struct Curves(BTreeMap<String, [Vec<Option<f64>>; 2]>);
+/// A curve for each group of tensors.
+pub(super) struct Curves {
+    /// The group that a tensor's name puts it in, if any.
+    group_of: fn(&str) -> Option<String>,
+    steps: usize,
+    by_name: BTreeMap<String, Curve>,
+}
 
 impl Curves {
-    /// `which` is 0 for the distance from the first checkpoint, and 1 for that from the previous.
-    pub fn set(
-        &mut self,
-        which: usize,
-        step: usize,
-        steps: usize,
-        values: HashMap<String, Option<f64>>,
-    ) {
-        for (name, value) in values {
-            self.0
-                .entry(name)
-                .or_insert_with(|| [vec![None; steps], vec![None; steps]])[which][step] = value;
+    pub fn new(steps: usize, group_of: fn(&str) -> Option<String>) -> Self {
+        Self {
+            group_of,
+            steps,
+            by_name: BTreeMap::new(),
         }
     }
 
-    /// The curve that moved most in one step.
+    /// Records each group's drift in the comparison of `step` with `reference`.
+    pub fn record(&mut self, step: usize, reference: Reference, diff: &Diff) {
+        let mut groups = HashMap::<String, Pooled>::default();
+        for tensor in &diff.tensors {
+            if let Some(delta) = tensor.drift()
+                && let Some(group) = (self.group_of)(&tensor.name)
+            {
+                groups.entry(group).or_default().add(tensor, delta);
+            }
+        }
+        for (name, pooled) in groups {
+            let curve = self.by_name.entry(name).or_insert_with_key(|name| Curve {
+                name: name.clone(),
+                from_first: vec![None; self.steps],
+                from_previous: vec![None; self.steps],
+            });
+            let drifts = match reference {
+                Reference::First => &mut curve.from_first,
+                Reference::Previous => &mut curve.from_previous,
+            };
+            drifts[step] = pooled.squares.rel_l2(pooled.largest_rmse);
+        }
+    }
+
+    /// The name of the curve that moved most in one step.
     pub fn top(&self, step: usize) -> Option<String> {
-        let drifts = self.0.iter().filter_map(|(name, [_, from_previous])| {
-            Some((name, from_previous[step].filter(|&drift| drift > 0.0)?))
-        });
-        drifts
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(name, _)| name.clone())
+        let drift = |curve: &Curve| curve.from_previous[step].unwrap_or(0.0);
+        let moving = self.by_name.values().filter(|curve| drift(curve) > 0.0);
+        let top = moving.max_by(|first, second| drift(first).total_cmp(&drift(second)))?;
+        Some(top.name.clone())
     }
 
     pub fn finish(self) -> Vec<Curve> {
-        let mut curves: Vec<_> = self
-            .0
-            .into_iter()
-            .map(|(name, [from_first, from_previous])| Curve {
-                name,
-                from_first,
-                from_previous,
-            })
-            .collect();
-        curves.sort_by(|a, b| natural(&a.name, &b.name));
+        let mut curves: Vec<Curve> = self.by_name.into_values().collect();
+        curves.sort_by(|first, second| natural(&first.name, &second.name));
         curves
+    }
+}
+
+/// The sums of a group's tensors, taken back out of their figures.
+#[derive(Default)]
+struct Pooled {
+    squares: Squares,
+    largest_rmse: f64,
+}
+
+impl Pooled {
+    fn add(&mut self, tensor: &TensorDiff, delta: &Delta) {
+        let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
+        let norm = stats.and_then(|stats| stats.l2).unwrap_or(f64::NAN);
+        let rmse = match delta.rmse {
+            Some(rmse) if delta.nonfinite_changed == 0 => rmse,
+            // A group with a new NaN has no drift to speak of.
+            _ => f64::INFINITY,
+        };
+        self.squares.add(Squares {
+            distances: rmse * rmse * delta.compared as f64,
+            before: norm * norm,
+        });
+        self.largest_rmse = self.largest_rmse.max(rmse);
     }
 }

@@ -1,21 +1,19 @@
-//! Drift along a run of checkpoints.
+//! The job that follows drift along a run of checkpoints.
 
 mod curves;
+mod sources;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use foldhash::HashSet;
 
-use curves::{Curves, pooled};
-
+use super::diff::compare;
+use super::options::Options;
 use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::{Error, Result};
-use crate::names::{Parts, natural};
-use crate::pipeline::diff::Options;
-use crate::pipeline::diff::compare;
-use crate::result::{Report, Side, Status, TensorDiff};
-use crate::result::{Series, Step};
-use crate::text::{escape, some_of};
+use crate::names::Parts;
+use crate::result::{Report, Series, SeriesSchema, Side, Status, Step, TensorDiff, Verdict};
+use curves::{Curves, Reference};
 
 /// How to follow a run.
 #[derive(Debug, Clone, Default)]
@@ -29,177 +27,174 @@ pub struct SeriesOptions {
     pub against_first: bool,
 }
 
-/// The `checkpoint-N` folders of a trainer's output, in natural order.
-fn checkpoints_in(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let entries = folder
-        .read_dir()
-        .and_then(Iterator::collect::<std::io::Result<Vec<_>>>)
-        .map_err(|error| Error::from(error).in_file(folder.display()))?;
-    let step = |path: &Path| {
-        path.file_name()?
-            .to_str()?
-            .strip_prefix("checkpoint-")?
-            .parse::<u64>()
-            .ok()
-    };
-    let mut paths: Vec<_> = entries
-        .iter()
-        .map(|entry| entry.path())
-        .filter(|path| step(path).is_some())
-        .collect();
-    paths.sort_by_key(|path| step(path));
-    let names = entries
-        .iter()
-        .filter(|entry| step(&entry.path()).is_none())
-        .map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let mut others: Vec<_> = names
-        .filter(|name| name.starts_with("checkpoint-"))
-        .collect();
-    others.sort();
-    warnings.extend((!others.is_empty()).then(|| {
-        format!(
-            "passed over, having no step number: {}",
-            escape(&some_of(&others, 5))
-        )
-    }));
-    Ok(paths)
-}
-
 /// Compares each of `sources` with the first and with the previous one. A single source is a
 /// trainer's output folder. No more than three checkpoints are open at a time.
 ///
 /// # Errors
 /// If there are fewer than two checkpoints, or one of the comparisons has no verdict.
 pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<Series> {
-    let mut warnings = Vec::new();
-    let sources = match sources {
-        [folder] if folder.as_ref().is_dir() => checkpoints_in(folder.as_ref(), &mut warnings)?,
-        _ => sources
-            .iter()
-            .map(|source| source.as_ref().to_owned())
-            .collect(),
+    let given: Vec<&Path> = sources.iter().map(AsRef::as_ref).collect();
+    follow(&given, options)
+}
+
+fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
+    let sources = sources::find(given)?;
+    let [first, later @ ..] = sources.paths.as_slice() else {
+        return Err(too_few_checkpoints());
     };
-    let Some((first, rest @ [_, ..])) = sources.split_first() else {
-        let advice = "give them in order, or give one folder that holds checkpoint-N folders";
-        return Err(Error::usage(
-            "a series needs two checkpoints or more",
-            advice,
-        ));
+    if later.is_empty() {
+        return Err(too_few_checkpoints());
+    }
+
+    let mut run = Run {
+        options,
+        first: Checkpoint::open_with(first, &options.open)?,
+        previous: None,
+        moving: HashSet::default(),
+        steps: Vec::new(),
+        families: Curves::new(later.len(), |name| Some(Parts::of(name).starred())),
+        layers: Curves::new(later.len(), |name| Parts::of(name).layer()),
+        warnings: Vec::from_iter(sources.warning),
+        failure: None,
     };
-    let first = Checkpoint::open_with(first, &options.open)?;
-    let (mut families, mut layers, mut steps, mut failure) = (
-        Curves::default(),
-        Curves::default(),
-        Vec::<Step>::new(),
-        None,
-    );
-    let (mut previous, mut moving) = (None, HashSet::default());
-    for (step, source) in rest.iter().enumerate() {
-        let current = Checkpoint::open_with(source, &options.open)?;
-        let (mut summaries, mut gate) = (Vec::new(), None);
-        let mut take = |which: usize, report: &Report| {
-            families.set(
-                which,
-                step,
-                rest.len(),
-                pooled(&report.diff, |name| Some(Parts::of(name).starred())),
-            );
-            layers.set(
-                which,
-                step,
-                rest.len(),
-                pooled(&report.diff, |name| Parts::of(name).layer()),
-            );
-            summaries.push(report.diff.summary.clone());
-            if options.common.policy.is_custom() && options.against_first == (which == 0) {
-                gate = Some(report.gate.clone());
-                warnings.extend(report.gate.warnings.iter().filter(|_| step == 0).cloned());
-                if !report.gate.passed {
-                    failure.get_or_insert_with(|| Box::new(violators(report)));
-                }
-            }
-        };
-        let mut report = compare(&first, &current, &options.common)?;
-        take(0, &report);
-        if let Some(previous) = &previous {
+    for path in later {
+        run.add_step(Checkpoint::open_with(path, &options.open)?)?;
+    }
+    Ok(run.finish())
+}
+
+fn too_few_checkpoints() -> Error {
+    let advice = "give them in order, or give one folder that holds checkpoint-N folders";
+    Error::usage("a series needs two checkpoints or more", advice)
+}
+
+/// A series, as far as it has been followed.
+struct Run<'a> {
+    options: &'a SeriesOptions,
+    first: Checkpoint,
+    /// `None` while the previous checkpoint is the first.
+    previous: Option<Checkpoint>,
+    /// The names of the tensors that moved in the last step.
+    moving: HashSet<String>,
+    steps: Vec<Step>,
+    families: Curves,
+    layers: Curves,
+    warnings: Vec<String>,
+    /// The first report that failed the gate, with only the tensors that failed.
+    failure: Option<Box<Report>>,
+}
+
+impl Run<'_> {
+    fn add_step(&mut self, current: Checkpoint) -> Result<()> {
+        let mut report = compare(&self.first, &current, &self.options.common)?;
+        let from_first = report.diff.summary.clone();
+        let gate_against_first = self.record(Reference::First, &report);
+
+        if let Some(previous) = &self.previous {
+            // One report is held at a time: each has an entry for every tensor.
             drop(report);
-            report = compare(previous, &current, &options.common)?;
+            report = compare(previous, &current, &self.options.common)?;
         }
-        take(1, &report);
+        let gate_against_previous = self.record(Reference::Previous, &report);
 
-        let named = |keep: &dyn Fn(&TensorDiff) -> bool| {
-            report
-                .diff
-                .tensors
-                .iter()
-                .filter(|tensor| keep(tensor))
-                .map(|tensor| tensor.name.clone())
-                .collect::<Vec<_>>()
-        };
-        let nonfinite = |side: &Option<Side>| {
-            side.as_ref()
-                .and_then(|side| side.stats.as_ref())
-                .map_or((0, 0), |stats| (stats.nan, stats.inf))
-        };
-        steps.push(Step {
+        let tensors = &report.diff.tensors;
+        self.steps.push(Step {
             source: current.source().to_owned(),
-            from_previous: summaries.remove(1),
-            from_first: summaries.remove(0),
-            top_family: families.top(step),
-            new_nonfinite: named(&|tensor| {
-                let (old, new) = (nonfinite(&tensor.before), nonfinite(&tensor.after));
-                new.0 > old.0 || new.1 > old.1
-            }),
-            stalled: named(&|tensor| {
-                tensor.status == Status::Unchanged
-                    && moving.contains(&tensor.name)
-                    && nonfinite(&tensor.after).0 == 0
-            }),
-            gate,
+            from_first,
+            from_previous: report.diff.summary.clone(),
+            top_family: self.families.top(self.steps.len()),
+            new_nonfinite: names_where(tensors, has_more_nonfinite),
+            stalled: names_where(tensors, |tensor| self.has_stalled(tensor)),
+            gate: gate_against_first.or(gate_against_previous),
         });
-        moving = named(&|tensor| tensor.moved()).into_iter().collect();
-        previous = Some(current);
+        self.moving = HashSet::from_iter(names_where(tensors, TensorDiff::moved));
+        self.previous = Some(current);
+        Ok(())
     }
 
-    let names: Vec<&str> = [first.source()]
-        .into_iter()
-        .chain(steps.iter().map(|step| &*step.source))
-        .collect();
-    if let Some(pair) = names
-        .windows(2)
-        .find(|pair| natural(pair[0], pair[1]).is_gt())
-    {
-        let [earlier, later] = [pair[0], pair[1]].map(escape);
-        warnings.push(format!(
-            "the checkpoints are not in natural order: {earlier} comes before {later}"
-        ));
+    /// Takes in one comparison of the current step. Returns its verdict, if that is the step's gate.
+    fn record(&mut self, reference: Reference, report: &Report) -> Option<Verdict> {
+        let step = self.steps.len();
+        self.families.record(step, reference, &report.diff);
+        self.layers.record(step, reference, &report.diff);
+
+        let gated = if self.options.against_first {
+            Reference::First
+        } else {
+            Reference::Previous
+        };
+        if reference != gated || !self.options.common.policy.is_custom() {
+            return None;
+        }
+        // Every step has the same policy, and would repeat them.
+        if step == 0 {
+            self.warnings.extend_from_slice(&report.gate.warnings);
+        }
+        if !report.gate.passed && self.failure.is_none() {
+            self.failure = Some(Box::new(only_violators(report)));
+        }
+        Some(report.gate.clone())
     }
-    let earliest = |happened: fn(&Step) -> bool| {
-        steps
-            .iter()
-            .find(|step| happened(step))
-            .map(|step| step.source.clone())
-    };
-    Ok(Series {
-        schema: crate::result::SeriesSchema::V1,
-        first: first.source().to_owned(),
-        first_failure: earliest(|step| step.gate.as_ref().is_some_and(|gate| !gate.passed)),
-        first_nonfinite: earliest(|step| !step.new_nonfinite.is_empty()),
-        first_stalled: earliest(|step| !step.stalled.is_empty()),
-        families: families.finish(),
-        layers: layers.finish(),
-        steps,
-        warnings,
-        failure,
-    })
+
+    /// A tensor with NaN in it stands still because it has diverged, which is said already.
+    fn has_stalled(&self, tensor: &TensorDiff) -> bool {
+        tensor.status == Status::Unchanged
+            && self.moving.contains(&tensor.name)
+            && nan_count(tensor.after.as_ref()) == 0
+    }
+
+    fn finish(mut self) -> Series {
+        let mut sources = vec![self.first.source()];
+        sources.extend(self.steps.iter().map(|step| step.source.as_str()));
+        self.warnings.extend(sources::order_warning(&sources));
+
+        let earliest = |happened: fn(&Step) -> bool| {
+            let step = self.steps.iter().find(|step| happened(step))?;
+            Some(step.source.clone())
+        };
+        Series {
+            schema: SeriesSchema::V1,
+            first: self.first.source().to_owned(),
+            first_failure: earliest(|step| step.gate.as_ref().is_some_and(|gate| !gate.passed)),
+            first_nonfinite: earliest(|step| !step.new_nonfinite.is_empty()),
+            first_stalled: earliest(|step| !step.stalled.is_empty()),
+            steps: self.steps,
+            families: self.families.finish(),
+            layers: self.layers.finish(),
+            warnings: self.warnings,
+            failure: self.failure,
+        }
+    }
+}
+
+fn names_where(tensors: &[TensorDiff], holds: impl Fn(&TensorDiff) -> bool) -> Vec<String> {
+    tensors
+        .iter()
+        .filter(|tensor| holds(tensor))
+        .map(|tensor| tensor.name.clone())
+        .collect()
+}
+
+fn has_more_nonfinite(tensor: &TensorDiff) -> bool {
+    let before = tensor.before.as_ref();
+    let after = tensor.after.as_ref();
+    nan_count(after) > nan_count(before) || inf_count(after) > inf_count(before)
+}
+
+fn nan_count(side: Option<&Side>) -> u64 {
+    side.and_then(|side| side.stats.as_ref())
+        .map_or(0, |stats| stats.nan)
+}
+
+fn inf_count(side: Option<&Side>) -> u64 {
+    side.and_then(|side| side.stats.as_ref())
+        .map_or(0, |stats| stats.inf)
 }
 
 /// A report with only the tensors that failed.
-fn violators(report: &Report) -> Report {
-    let failed: HashSet<_> = report
-        .gate
-        .violations
-        .iter()
+fn only_violators(report: &Report) -> Report {
+    let violations = report.gate.violations.iter();
+    let failed: HashSet<&String> = violations
         .filter_map(|violation| violation.tensor.as_ref())
         .collect();
     let mut kept = report.clone();

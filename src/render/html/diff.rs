@@ -74,7 +74,7 @@ fn row(tensor: &TensorDiff, family: usize, failed: bool) -> Box<serde_json::valu
     });
     let was = tensor
         .names()
-        .0
+        .before
         .filter(|_| tensor.is_renamed())
         .map(|name| format!("was {}", literal(name)));
     let note = was.or(tensor

@@ -248,7 +248,7 @@ pub fn breach_text(violation: &Violation, tensor: Option<&TensorDiff>) -> String
         "removed" => "only in BEFORE".into(),
         "changed" => moved(),
         "retyped" => retyping(tensor).unwrap_or_default(),
-        "renamed" => format!("was {}", literal(tensor.names().0.unwrap_or_default())),
+        "renamed" => format!("was {}", literal(tensor.names().before.unwrap_or_default())),
         "not-compared" => escape(tensor.reason.as_deref().unwrap_or_default()).into_owned(),
         "nonfinite" => {
             let (nan, inf) = tensor

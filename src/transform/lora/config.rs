@@ -6,8 +6,10 @@ use serde_json::Value;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::json::{self, is_set};
 
+pub(super) const CONFIG_FILE: &str = "adapter_config.json";
+
 /// Options that we apply, or that do not bear on a merge. Any other that is in use is refused.
-const UNDERSTOOD: [&str; 30] = [
+const UNDERSTOOD_OPTIONS: &[&str] = &[
     "alpha_pattern",
     "auto_mapping",
     "base_model_name_or_path",
@@ -40,14 +42,71 @@ const UNDERSTOOD: [&str; 30] = [
     "unsloth_fixed",
 ];
 
+/// The values of `init_lora_weights` that leave the base as it is. The others move part of the
+/// base into the adapter.
+const HARMLESS_INITIALISATIONS: &[&str] = &["gaussian", "eva", "orthogonal"];
+
 pub(super) struct Config {
-    rank: f64,
-    alpha: f64,
-    ranks: Vec<(Regex, f64)>,
-    alphas: Vec<(Regex, f64)>,
+    rank: PerModule,
+    alpha: PerModule,
+    /// rsLoRA, which divides alpha by the root of the rank.
     rank_stabilized: bool,
+    /// Whether the base stores its weights as `[inputs, outputs]`.
     pub fan_in_fan_out: bool,
     pub dora: bool,
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self> {
+        let config = json::parse(text)
+            .map_err(|error| Error::invalid(format!("not valid JSON: {error}")))?;
+        check_supported(&config)?;
+        Ok(Self {
+            rank: PerModule::read(&config, "r", "rank_pattern")?,
+            alpha: PerModule::read(&config, "lora_alpha", "alpha_pattern")?,
+            rank_stabilized: is_set(&config["use_rslora"]),
+            fan_in_fan_out: is_set(&config["fan_in_fan_out"]),
+            dora: is_set(&config["use_dora"]),
+        })
+    }
+
+    /// The rank of the module at `path`.
+    pub fn rank(&self, path: &str) -> f64 {
+        self.rank.of(path)
+    }
+
+    /// What the product of that module's factors is multiplied by.
+    pub fn scale(&self, path: &str) -> f32 {
+        let rank = self.rank(path);
+        let divisor = if self.rank_stabilized {
+            rank.sqrt()
+        } else {
+            rank
+        };
+        (self.alpha.of(path) / divisor) as f32
+    }
+}
+
+fn check_supported(config: &Value) -> Result<()> {
+    let peft_type = &config["peft_type"];
+    if peft_type != "LORA" {
+        return Err(cannot_apply(format!(
+            "an adapter whose peft_type is {peft_type}"
+        )));
+    }
+    for (option, value) in config.as_object().into_iter().flatten() {
+        if is_set(value) && !UNDERSTOOD_OPTIONS.contains(&option.as_str()) {
+            return Err(cannot_apply(format!("the option {option}")));
+        }
+    }
+    if let Some(initialisation) = config["init_lora_weights"].as_str()
+        && !HARMLESS_INITIALISATIONS.contains(&initialisation)
+    {
+        return Err(cannot_apply(format!(
+            "init_lora_weights = \"{initialisation}\", which alters the base"
+        )));
+    }
+    Ok(())
 }
 
 fn cannot_apply(what: String) -> Error {
@@ -58,77 +117,48 @@ fn cannot_apply(what: String) -> Error {
     )
 }
 
-impl Config {
-    pub fn parse(text: &str) -> Result<Self> {
-        let config = json::parse(text)
-            .map_err(|error| Error::invalid(format!("not valid JSON: {error}")))?;
-        if config["peft_type"] != "LORA" {
-            return Err(cannot_apply(format!(
-                "an adapter whose peft_type is {}",
-                config["peft_type"]
-            )));
+/// A number that holds for every module, except those that a pattern gives their own.
+struct PerModule {
+    default: f64,
+    exceptions: Vec<Exception>,
+}
+
+struct Exception {
+    modules: Regex,
+    value: f64,
+}
+
+impl PerModule {
+    fn read(config: &Value, default_key: &str, patterns_key: &str) -> Result<Self> {
+        let default = number(default_key, &config[default_key])?;
+        let mut exceptions = Vec::new();
+        for (pattern, value) in config[patterns_key].as_object().into_iter().flatten() {
+            // PEFT matches a pattern against the last whole segments of a module's path.
+            let modules = Regex::new(&format!(r"^(.*\.)?({pattern})$"))
+                .map_err(|_| cannot_apply(format!("the {patterns_key} key {pattern}")))?;
+            exceptions.push(Exception {
+                modules,
+                value: number(patterns_key, value)?,
+            });
         }
-        let mut options = config.as_object().into_iter().flatten();
-        if let Some((option, _)) =
-            options.find(|(option, value)| is_set(value) && !UNDERSTOOD.contains(&option.as_str()))
-        {
-            return Err(cannot_apply(format!("the option {option}")));
-        }
-        // The other initialisations move part of the base into the adapter.
-        if let Some(init) = config["init_lora_weights"]
-            .as_str()
-            .filter(|init| !matches!(*init, "gaussian" | "eva" | "orthogonal"))
-        {
-            return Err(cannot_apply(format!(
-                "init_lora_weights = \"{init}\", which alters the base"
-            )));
-        }
-        let number = |key: &str, value: &Value| {
-            value
-                .as_f64()
-                .ok_or_else(|| Error::invalid(format!("{key} should be a number, and is {value}")))
-        };
-        let patterns = |key: &str| {
-            let entries = config[key].as_object().into_iter().flatten();
-            let compile = |pattern| {
-                Regex::new(&format!(r"^(.*\.)?({pattern})$"))
-                    .map_err(|_| cannot_apply(format!("the {key} key {pattern}")))
-            };
-            entries
-                .map(|(pattern, value)| Ok((compile(pattern)?, number(key, value)?)))
-                .collect::<Result<Vec<_>>>()
-        };
         Ok(Self {
-            rank: number("r", &config["r"])?,
-            alpha: number("lora_alpha", &config["lora_alpha"])?,
-            ranks: patterns("rank_pattern")?,
-            alphas: patterns("alpha_pattern")?,
-            rank_stabilized: is_set(&config["use_rslora"]),
-            fan_in_fan_out: is_set(&config["fan_in_fan_out"]),
-            dora: is_set(&config["use_dora"]),
+            default,
+            exceptions,
         })
     }
 
-    /// A module's rank, and what its product is multiplied by. The first pattern that matches counts.
-    pub fn rank_and_scale(&self, module: &str) -> (f64, f32) {
-        let own = |patterns: &[(Regex, f64)]| {
-            patterns
-                .iter()
-                .find(|(pattern, _)| pattern.is_match(module))
-                .map(|(_, value)| *value)
-        };
-        let (rank, alpha) = (
-            own(&self.ranks).unwrap_or(self.rank),
-            own(&self.alphas).unwrap_or(self.alpha),
-        );
-        (
-            rank,
-            (alpha
-                / if self.rank_stabilized {
-                    rank.sqrt()
-                } else {
-                    rank
-                }) as f32,
-        )
+    /// The first pattern that matches counts.
+    fn of(&self, path: &str) -> f64 {
+        let exception = self
+            .exceptions
+            .iter()
+            .find(|exception| exception.modules.is_match(path));
+        exception.map_or(self.default, |exception| exception.value)
     }
+}
+
+fn number(key: &str, value: &Value) -> Result<f64> {
+    value
+        .as_f64()
+        .ok_or_else(|| Error::invalid(format!("{key} should be a number, and is {value}")))
 }

@@ -1,30 +1,24 @@
 //! A PEFT LoRA adapter, which is merged into a checkpoint's tensors on the fly.
 
-mod apply;
 mod config;
-mod merged;
-mod places;
+mod lookup;
+mod merge;
+mod parts;
+mod views;
 
+use std::fmt;
 use std::path::Path;
 
-use crate::checkpoint::{Checkpoint, OpenOptions};
-use crate::error::Result;
-use config::Config;
+use config::{CONFIG_FILE, Config};
 
-const CONFIG: &str = "adapter_config.json";
+use crate::checkpoint::{self, Checkpoint, OpenOptions};
+use crate::error::Result;
+use crate::text::plural;
 
 /// A PEFT LoRA adapter, for [`Options::lora`](crate::Options::lora).
 pub struct Adapter {
     checkpoint: Checkpoint,
     config: Config,
-}
-
-impl std::fmt::Debug for Adapter {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Adapter")
-            .field(&self.checkpoint.source())
-            .finish()
-    }
 }
 
 impl Adapter {
@@ -46,14 +40,41 @@ impl Adapter {
             raw: true,
             ..options.clone()
         };
-        let (checkpoint, config) = Checkpoint::open_beside(source.as_ref(), &options, CONFIG)?;
-        Ok(Self {
-            checkpoint,
-            config: Config::parse(&config.text()?).map_err(|error| error.in_file(config.name()))?,
-        })
+        let place = options.locate(source.as_ref())?;
+        let config_file = checkpoint::file_beside(&place, CONFIG_FILE)?;
+        let checkpoint = Checkpoint::read(&place, &options)?;
+        let config = Config::parse(&config_file.text()?)
+            .map_err(|error| error.in_file(config_file.name()))?;
+        Ok(Self { checkpoint, config })
     }
 
+    /// `base` with this adapter merged in. `after` is the checkpoint that it will be compared with.
+    pub(super) fn merge_into(&self, base: &Checkpoint, after: &Checkpoint) -> Result<Checkpoint> {
+        merge::merge(self, base, after)
+    }
+
+    /// What a report says of the merge that gave `merged`.
+    pub(super) fn note(&self, merged: &Checkpoint) -> String {
+        let touched = merged
+            .tensors()
+            .filter(|tensor| tensor.history.unmerged.is_some());
+        let touched = plural(touched.count(), "tensor");
+        format!(
+            "\"{}\" was merged into {touched} of BEFORE",
+            self.checkpoint.source()
+        )
+    }
+
+    /// Fails if any of its files has changed since it was opened.
     pub(crate) fn verify(&self) -> Result<()> {
         self.checkpoint.verify()
+    }
+}
+
+impl fmt::Debug for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Adapter")
+            .field(&self.checkpoint.source())
+            .finish()
     }
 }

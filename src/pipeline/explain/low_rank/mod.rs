@@ -3,159 +3,144 @@
 //! A small sample rules out an ordinary fine-tune. What survives gets a randomized sketch: one
 //! pass finds the directions of the update, and a second measures them and what they leave.
 
+mod sketch;
 mod update;
 
 use std::sync::Mutex;
 
-use faer::{Accum, Mat, MatRef, Par, Side};
 use serde_json::json;
 
-use super::pair::Pair;
-use super::{Finding, Outcome};
+use super::changed_pair::{ChangedPair, Detection};
 use crate::error::Result;
-use crate::view;
+use crate::result::Finding;
+use sketch::{OVERSAMPLING, Spectrum};
 use update::Update;
 
+/// The highest rank that is looked for.
 const MAX_RANK: usize = 256;
 /// Most adapters have at most this rank, and a narrow sketch is several times cheaper.
 const COMMON_RANK: usize = 32;
-/// The least ratio of the last singular value of the update to the first of the noise.
-const GAP: f64 = 3.0;
-const OVERSAMPLING: usize = 8;
-/// The sketch holds up to four matrices of this many `f64`.
-const MAX_SKETCH: usize = 7 << 20;
+/// A rank is low if the matrix has this many times as many rows, and as many columns, that changed.
+const MIN_SIDE_PER_RANK: usize = 4;
+/// An even shift has rank 1 too. It is known by a mean that moved by nearly the RMS distance.
+const EVEN_SHIFT_SHARE: f64 = 0.99;
 
-pub(super) fn detect(pair: &Pair) -> Result<Outcome> {
-    static LARGE: Mutex<()> = Mutex::new(());
-    let finite = |side: &crate::result::Side| side.nonfinite() == 0;
-    let Some(format) = pair
-        .rounding()
-        .filter(|_| finite(pair.before) && finite(pair.after))
-    else {
-        return Ok(Outcome::No);
+/// The sketch holds up to four matrices of this many `f64`: 224 MiB in all.
+const MAX_SKETCH_ELEMENTS: usize = 7 << 20;
+/// Larger sketches than this take turns, whatever the number of threads.
+const MAX_SKETCH_ELEMENTS_IN_PARALLEL: usize = MAX_SKETCH_ELEMENTS / 8;
+/// A narrow sketch counts as this wide, for the bands of the update that are held beside it.
+const MIN_COUNTED_WIDTH: usize = 32;
+
+/// A singular value counts towards the rank if it is this many times the most that noise gives.
+const SIGNAL_MARGIN: f64 = 1.1;
+/// What the rank leaves may be this many times the expected rounding noise, as sums of squares.
+const NOISE_MARGIN: f64 = 1.2;
+/// The least ratio of the last singular value of the update to the first of the noise.
+const MIN_SPECTRAL_GAP: f64 = 3.0;
+
+pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
+    static LARGE_SKETCH: Mutex<()> = Mutex::new(());
+
+    let Some(mut update) = Update::of(pair) else {
+        return Ok(Detection::RuledOut);
     };
-    let (rows, columns) = pair.matrix();
-    let (before, after) = (pair.views.before.clone(), pair.views.after.clone());
-    let mut update = Update {
-        before,
-        after,
-        rows: rows as usize,
-        columns: columns as usize,
-        format,
-    };
-    let most = MAX_RANK.min(update.rows.min(update.columns) / 4);
-    // An even shift has rank 1 too.
-    let even = pair
-        .delta
-        .mean
-        .zip(pair.delta.rmse)
-        .is_some_and(|(mean, rmse)| mean.abs() > 0.99 * rmse);
-    if most == 0 || even || rank_is_above(&update, most)? {
-        return Ok(Outcome::No);
+    if pair.delta.mean_shift_exceeds(EVEN_SHIFT_SHARE) {
+        return Ok(Detection::RuledOut);
     }
-    let widths = if most <= COMMON_RANK || rank_is_above(&update, COMMON_RANK)? {
-        vec![most]
-    } else {
-        vec![COMMON_RANK, most]
-    };
-    for most in widths {
-        let width = most + OVERSAMPLING;
-        if update.columns * width.max(32) > MAX_SKETCH && update.rows < update.columns {
-            let turn = |values| view::transposed(values, &[rows, columns]);
-            update = Update {
-                before: turn(update.before),
-                after: turn(update.after),
-                rows: update.columns,
-                columns: update.rows,
-                format,
-            };
+    for max_rank in ranks_to_try(&update)? {
+        let width = max_rank + OVERSAMPLING;
+        let is_too_large =
+            |update: &Update| update.columns * width.max(MIN_COUNTED_WIDTH) > MAX_SKETCH_ELEMENTS;
+        if is_too_large(&update) && update.rows < update.columns {
+            update = update.transposed();
         }
-        if update.columns * width.max(32) > MAX_SKETCH {
-            return Ok(Outcome::Skipped("low-rank"));
+        if is_too_large(&update) {
+            return Ok(Detection::TooLarge { check: "low-rank" });
         }
-        let _one_at_a_time = (update.columns * width > MAX_SKETCH / 8).then(|| LARGE.lock());
-        if let Some(rank) = rank(&update, most)? {
+        let is_large = update.columns * width > MAX_SKETCH_ELEMENTS_IN_PARALLEL;
+        let _turn = is_large.then(|| LARGE_SKETCH.lock());
+
+        if let Some(spectrum) = Spectrum::of(&update, width)?
+            && let Some(rank) = clear_rank(&spectrum, max_rank)
+        {
             let message = format!(
                 "the update has rank {rank}, and the rest is rounding noise; likely a merged LoRA"
             );
-            return Ok(Outcome::Found(Finding::new(
+            return Ok(Detection::Found(Finding::new(
                 "low-rank",
                 message,
                 json!({"rank": rank}),
             )));
         }
     }
-    Ok(Outcome::No)
+    Ok(Detection::RuledOut)
 }
 
-fn multiply_into(out: &mut Mat<f64>, sign: f64, left: MatRef<f64>, right: MatRef<f64>) {
-    faer::linalg::matmul::matmul(out, Accum::Add, left, right, sign, Par::Seq);
+/// The bounds on the rank that are worth a sketch, the cheapest first.
+fn ranks_to_try(update: &Update) -> Result<Vec<usize>> {
+    let shorter_side = update.rows.min(update.columns);
+    let max_rank = MAX_RANK.min(shorter_side / MIN_SIDE_PER_RANK);
+    if max_rank == 0 || rank_is_above(update, max_rank)? {
+        return Ok(Vec::new());
+    }
+    if max_rank <= COMMON_RANK || rank_is_above(update, COMMON_RANK)? {
+        return Ok(vec![max_rank]);
+    }
+    Ok(vec![COMMON_RANK, max_rank])
 }
 
-/// If the rank were at most `most`, some mix of any `most + 1` columns would be noise alone.
-/// No mix is, if their Gram matrix stays positive definite with the noise taken off its diagonal.
-fn rank_is_above(update: &Update, most: usize) -> Result<bool> {
-    let (sample, noise) = update.sample(update.rows.min((3 * most).max(64)), most + 1)?;
-    let mut gram = sample.transpose() * &sample;
-    let floor = 2.0 * noise.worst_column() + 1e-12 * gram.norm_max();
-    (0..=most).for_each(|column| gram[(column, column)] -= floor);
-    Ok(gram.llt(Side::Lower).is_ok())
+/// Whether a sample proves that the update's rank is above `rank`.
+///
+/// If it were not, some mix of any `rank + 1` columns would be noise alone. No mix is, if their
+/// Gram matrix stays positive definite with the noise taken off its diagonal.
+fn rank_is_above(update: &Update, rank: usize) -> Result<bool> {
+    /// A sample that is much taller than it is wide has well separated columns.
+    const ROWS_PER_RANK: usize = 3;
+    const MIN_ROWS: usize = 64;
+    /// The Gram matrix's own rounding, as a share of its largest entry.
+    const GRAM_ROUNDING: f64 = 1e-12;
+
+    let rows = (ROWS_PER_RANK * rank).max(MIN_ROWS).min(update.rows);
+    let sample = update.sample(rows, rank + 1)?;
+    let mut gram = &sample.transposed * sample.transposed.transpose();
+    // Twice the expected noise, so that chance does not take noise past it.
+    let floor = 2.0 * sample.noise.worst_column() + GRAM_ROUNDING * gram.amax();
+    gram.set_diagonal(&gram.diagonal().add_scalar(-floor));
+    Ok(gram.cholesky().is_some())
 }
 
-/// The update's rank, if it is at most `most` and explains all but the noise.
-fn rank(update: &Update, most: usize) -> Result<Option<usize>> {
-    let width = (most + OVERSAMPLING).min(update.columns).min(update.rows);
-    let basis = {
-        let mut rng = fastrand::Rng::with_seed(0x5eed);
-        let probe = Mat::from_fn(update.columns, width, |_, _| rng.f64() - 0.5);
-        let mut sketch = Mat::zeros(update.columns, width);
-        update.bands(|band| {
-            multiply_into(&mut sketch, 1.0, band.transpose(), (band * &probe).as_ref())
-        })?;
-        drop(probe);
-        sketch.qr().compute_thin_Q()
-    };
-    // The projection is kept as its triangular factor. Its Gram matrix would square the range of
-    // the singular values, and lose an `F32` tensor's noise below `f64`'s precision.
-    let (mut triangle, mut rest) = (Mat::zeros(width, width), 0.0);
-    let noise = update.bands(|band| {
-        let (projected, mut left) = (band * &basis, band.transpose().to_owned());
-        multiply_into(&mut left, -1.0, basis.as_ref(), projected.transpose());
-        rest += left.squared_norm_l2();
-        triangle = faer::concat![[triangle], [projected]]
-            .qr()
-            .thin_R()
-            .to_owned();
-    })?;
-    let Ok(strengths) = triangle.singular_values() else {
-        return Ok(None);
-    };
-
-    // No singular value of the noise alone is much above this.
-    let edge = noise.worst_row.sqrt() + noise.worst_column().sqrt();
-    let rank = strengths
+/// The update's rank, if it is at most `max_rank`, stands clear of the noise, and explains all but that.
+fn clear_rank(spectrum: &Spectrum, max_rank: usize) -> Option<usize> {
+    let Spectrum {
+        singular_values,
+        residual,
+        noise,
+    } = spectrum;
+    let noise_edge = noise.largest_singular_value();
+    let rank = singular_values
         .iter()
-        .take_while(|&&strength| strength > 1.1 * edge)
+        .take_while(|&&value| value > SIGNAL_MARGIN * noise_edge)
         .count();
-    rest += strengths[rank..]
-        .iter()
-        .map(|strength| strength * strength)
-        .sum::<f64>();
+
     // A few changed rows have a low rank for no interesting reason.
-    let spread = noise.changed_rows.min(
-        noise
-            .changed_columns
-            .iter()
-            .filter(|&&changed| changed)
-            .count(),
-    );
-    let holds = (1..=most.min(spread / 4)).contains(&rank) && rest <= 1.2 * noise.total;
+    let changed_side = noise.changed_rows.min(noise.changed_columns());
+    if rank == 0 || rank > max_rank.min(changed_side / MIN_SIDE_PER_RANK) {
+        return None;
+    }
+
+    let below_rank: f64 = singular_values[rank..]
+        .iter()
+        .map(|value| value * value)
+        .sum();
+    let leaves_only_noise = residual + below_rank <= NOISE_MARGIN * noise.total;
+
     // A mild fine-tune's spectrum also sinks below the noise, but gradually. An adapter's drops.
-    let holds = holds
-        && strengths[rank - 1]
-            > GAP
-                * strengths
-                    .get(rank)
-                    .map_or(edge, |next| next.max(edge / 2.0));
-    Ok(holds.then_some(rank))
+    let first_of_noise = match singular_values.get(rank) {
+        Some(next) => next.max(noise_edge / 2.0),
+        None => noise_edge,
+    };
+    let drops = singular_values[rank - 1] > MIN_SPECTRAL_GAP * first_of_noise;
+
+    (leaves_only_noise && drops).then_some(rank)
 }

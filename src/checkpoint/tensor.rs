@@ -1,0 +1,168 @@
+//! One tensor of a checkpoint: its descriptor, and the way to its values.
+
+use std::sync::Arc;
+
+use crate::catalog::{Dtype, Storage, TensorDescriptor};
+use crate::error::Result;
+use crate::store::Store;
+use crate::view::{self, View};
+
+/// A tensor that a reader or a transform is still working on.
+#[derive(Clone)]
+pub(crate) struct Tensor {
+    pub descriptor: TensorDescriptor,
+    pub content: Content,
+    pub history: History,
+}
+
+/// A tensor of an opened checkpoint.
+#[derive(Clone, Copy)]
+pub(crate) struct TensorRef<'a> {
+    pub descriptor: &'a TensorDescriptor,
+    pub content: &'a Content,
+    pub history: &'a History,
+}
+
+/// What can be done with a tensor's data.
+#[derive(Clone)]
+pub(crate) enum Content {
+    Values(View),
+    /// Bytes of a dtype that we cannot decode. They can still be equal to others.
+    Bytes(View),
+    /// Data that we cannot interpret, and why.
+    Unknown(Arc<str>),
+}
+
+/// Where a tensor was in its files, and what transforms have done to it since.
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    /// Its place in the order of the files and of their data.
+    pub position: usize,
+    /// Set if its name is not the one in its file.
+    pub renamed: Option<Renamed>,
+    /// Its values before an adapter was merged into it.
+    pub unmerged: Option<View>,
+}
+
+/// The name that a tensor has in its file, and who gave it another.
+#[derive(Clone)]
+pub(crate) struct Renamed {
+    pub from: Arc<str>,
+    pub by: Renamer,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Renamer {
+    /// A rename in the policy.
+    User,
+    /// The mapping from a format's own naming, such as GGUF's.
+    Format,
+}
+
+impl Content {
+    pub fn values(&self) -> Option<&View> {
+        match self {
+            Self::Values(view) => Some(view),
+            Self::Bytes(_) | Self::Unknown(_) => None,
+        }
+    }
+}
+
+impl History {
+    fn stored_name<'a>(&'a self, descriptor: &'a TensorDescriptor) -> &'a str {
+        match &self.renamed {
+            Some(renamed) => &renamed.from,
+            None => descriptor.name(),
+        }
+    }
+}
+
+impl Tensor {
+    pub fn new(descriptor: TensorDescriptor, content: Content) -> Self {
+        Self {
+            descriptor,
+            content,
+            history: History::default(),
+        }
+    }
+
+    /// A tensor that is one little-endian run of `store`.
+    pub fn stored(
+        name: &str,
+        dtype: Dtype,
+        shape: &[u64],
+        storage: Storage,
+        store: &Arc<dyn Store>,
+    ) -> Result<Self> {
+        let range = storage.offset..storage.offset.saturating_add(storage.length);
+        let descriptor = TensorDescriptor::new(name, dtype, shape, storage)?;
+        let content = match descriptor.dtype() {
+            Dtype::Encoded(_) => Content::Bytes(view::stored(store.clone(), range, &Dtype::U8)),
+            plain => Content::Values(view::stored(store.clone(), range, plain)),
+        };
+        Ok(Self::new(descriptor, content))
+    }
+
+    /// The name by which it is aligned.
+    pub fn name(&self) -> &str {
+        self.descriptor.name()
+    }
+
+    /// The name that it has in its file, which is the one that users see.
+    pub fn stored_name(&self) -> &str {
+        self.history.stored_name(&self.descriptor)
+    }
+
+    pub fn shape(&self) -> &[u64] {
+        self.descriptor.shape()
+    }
+
+    pub fn dtype(&self) -> &Dtype {
+        self.descriptor.dtype()
+    }
+
+    pub fn values(&self) -> Option<&View> {
+        self.content.values()
+    }
+
+    /// Gives it another name to be aligned by. It keeps its stored name.
+    pub fn rename(&mut self, name: &str, by: Renamer) {
+        let from = match self.history.renamed.take() {
+            Some(earlier) => earlier.from,
+            None => self.descriptor.shared_name(),
+        };
+        self.history.renamed = Some(Renamed { from, by });
+        self.descriptor.set_name(name);
+    }
+}
+
+impl<'a> TensorRef<'a> {
+    /// The name that it has in its file, which is the one that users see.
+    pub fn stored_name(self) -> &'a str {
+        self.history.stored_name(self.descriptor)
+    }
+
+    pub fn shape(self) -> &'a [u64] {
+        self.descriptor.shape()
+    }
+
+    pub fn dtype(self) -> &'a Dtype {
+        self.descriptor.dtype()
+    }
+
+    pub fn elements(self) -> u64 {
+        self.descriptor.elements()
+    }
+
+    pub fn values(self) -> Option<&'a View> {
+        self.content.values()
+    }
+
+    pub fn to_tensor(self) -> Tensor {
+        Tensor {
+            descriptor: self.descriptor.clone(),
+            content: self.content.clone(),
+            history: self.history.clone(),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The main job: two checkpoints in, a report out.
+
+use super::explain::{self, Explanation};
+use super::measure::{self, Measured};
+use super::options::Options;
+use super::{align, gate, metadata, rematch, select, structure, summary};
+use crate::checkpoint::Checkpoint;
+use crate::error::Result;
+use crate::names::{Names, sort_by_name};
+use crate::policy::Policy;
+use crate::result::{Diff, RenameRule, RenamedBy, Report, TensorDiff};
+use crate::transform::{self, Sides, Transformed};
+
+/// Compares two checkpoints, and judges the result by the options' policy.
+///
+/// Differences are no error: they are in the report, and [`Verdict::passed`](crate::Verdict::passed)
+/// says whether they pass.
+///
+/// # Errors
+/// If there can be no verdict: an input cannot be read or changes meanwhile, or the policy is
+/// invalid or would check nothing.
+pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Result<Report> {
+    options.validate()?;
+    let policy = &options.policy;
+    let inputs = Sides {
+        before: before.clone(),
+        after: after.clone(),
+    };
+
+    let transformed = transform::apply(&inputs, options.transforms())?;
+    let sides = &transformed.sides;
+    let alignment = align::align(
+        sides.before.catalog(),
+        sides.after.catalog(),
+        options.inference(),
+    );
+    let selection = select::select(sides, alignment.pairings, options)?;
+    let structures = structure::diff(
+        sides.before.catalog(),
+        sides.after.catalog(),
+        selection.wanted,
+    );
+    let measured = measure::measure(sides, &structures, options)?;
+    let measured = rematch::pair_by_content(sides, measured, options)?;
+
+    // A rename by content can change what a pattern matches, so only now is the selection final.
+    let all_names = all_names(&measured, selection.unread);
+    let patterns = select::count_matches(policy, &all_names)?;
+    let listed = keep_selected(measured, policy);
+
+    let explanation = explain::explain(&listed, options)?;
+    verify_unchanged(&inputs, options)?;
+
+    let outcome = Outcome {
+        transformed: &transformed,
+        inferred_renames: alignment.rules,
+        ignored: all_names.len() - listed.len(),
+        listed,
+        explanation,
+    };
+    let diff = outcome.into_diff(&inputs, options);
+    let verdict = gate::judge(&diff, policy, patterns);
+    Ok(Report::new(diff, verdict))
+}
+
+/// The names of every tensor, whether it was read or not.
+fn all_names<'a>(measured: &[Measured<'a>], unread: Vec<Names<'a>>) -> Vec<Names<'a>> {
+    let read = measured.iter().map(|tensor| tensor.tensors.names());
+    read.chain(unread).collect()
+}
+
+/// The tensors that the report lists, in its order.
+fn keep_selected<'a>(mut measured: Vec<Measured<'a>>, policy: &Policy) -> Vec<Measured<'a>> {
+    measured.retain(|tensor| policy.selects(tensor.tensors.names()));
+    sort_by_name(&mut measured, |tensor| &tensor.diff.name);
+    measured
+}
+
+/// Fails if an input changed while it was read: the figures would be of no one checkpoint.
+fn verify_unchanged(inputs: &Sides, options: &Options) -> Result<()> {
+    inputs.before.verify()?;
+    inputs.after.verify()?;
+    if let Some(adapter) = &options.lora {
+        adapter.verify()?;
+    }
+    Ok(())
+}
+
+/// What the stages found.
+struct Outcome<'a> {
+    transformed: &'a Transformed,
+    inferred_renames: Vec<RenameRule>,
+    listed: Vec<Measured<'a>>,
+    /// How many tensors were filtered out.
+    ignored: usize,
+    explanation: Explanation,
+}
+
+impl Outcome<'_> {
+    fn into_diff(self, inputs: &Sides, options: &Options) -> Diff {
+        let mut renames = user_renames(&options.policy, self.transformed);
+        renames.extend(self.inferred_renames);
+        let before = inputs.before.origin();
+        let after = inputs.after.origin();
+
+        let mut notes = [before.notes.as_slice(), after.notes.as_slice()].concat();
+        notes.dedup();
+        notes.extend_from_slice(&self.transformed.notes);
+        for unused in renames.iter().filter(|rename| rename.tensors == 0) {
+            notes.push(format!("--rename {} matches no name", unused.rule));
+        }
+        notes.extend(self.explanation.notes);
+
+        let summary = summary::summarize(&self.listed, self.ignored, options);
+        let with_twin = |(measured, tied_to): (Measured, _)| TensorDiff {
+            tied_to,
+            ..measured.diff
+        };
+        let tensors = self.listed.into_iter().zip(self.explanation.twins);
+        Diff {
+            before: summary::input(&inputs.before),
+            after: summary::input(&inputs.after),
+            structure_only: options.structure_only,
+            summary,
+            tensors: tensors.map(with_twin).collect(),
+            renames,
+            metadata: metadata::changes(before, after),
+            findings: self.explanation.findings,
+            notes,
+        }
+    }
+}
+
+fn user_renames(policy: &Policy, transformed: &Transformed) -> Vec<RenameRule> {
+    let counted = policy.renames.iter().zip(&transformed.names_rewritten);
+    counted
+        .map(|(rename, &tensors)| RenameRule {
+            rule: rename.to_string(),
+            tensors,
+            by: RenamedBy::User,
+        })
+        .collect()
+}

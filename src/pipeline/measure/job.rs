@@ -1,0 +1,112 @@
+//! Reads a range of one tensor, or of a pair, into sums.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::kernel::{self, AppliedSums, Grid, PairMoments, Spread, Tally, Tolerance};
+use crate::pipeline::content::{Chunk, chunks};
+use crate::view::View;
+
+/// Bytes of the wider side in one read. Both sides' reads stay in the L2 cache.
+const READ_BYTES: usize = 128 << 10;
+
+/// `count` values to describe, or to compare with a baseline.
+pub(super) struct Job {
+    pub values: View,
+    pub count: u64,
+    pub baseline: Option<Baseline>,
+}
+
+/// What a job's values are compared with, and what else that comparison measures.
+pub(super) struct Baseline {
+    pub values: View,
+    /// What they were before an adapter was merged into them.
+    pub unmerged: Option<View>,
+    pub tolerance: Option<Tolerance>,
+    /// Set if the differences are to be mapped.
+    pub grid: Option<Box<Grid>>,
+}
+
+/// What a job has read. Its values are the `after` side of the moments, and its baseline the `before`.
+#[derive(Default)]
+pub(super) struct Sums {
+    pub moments: PairMoments,
+    pub applied: AppliedSums,
+    pub spread: Option<Spread>,
+}
+
+impl Sums {
+    /// These sums with those of the elements that come next.
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.moments.merge(&next.moments);
+        self.applied.merge(&next.applied);
+        if let (Some(spread), Some(next)) = (&mut self.spread, &next.spread) {
+            spread.merge(next);
+        }
+        self
+    }
+}
+
+impl Job {
+    /// Tells the stores that this job is the next to be read.
+    pub fn announce(&self) {
+        for view in self.views() {
+            view.announce();
+        }
+    }
+
+    /// The bytes of values, of both sides, in a range of elements.
+    pub fn bytes_in(&self, elements: Range<u64>) -> u64 {
+        let bytes_per_element: usize = self.views().map(|view| view.dtype().size()).sum();
+        (elements.end - elements.start).saturating_mul(bytes_per_element as u64)
+    }
+
+    pub fn read(&self, elements: Range<u64>) -> Result<Sums> {
+        match &self.baseline {
+            Some(baseline) => self.compare(baseline, elements),
+            None => self.describe(elements),
+        }
+    }
+
+    fn describe(&self, elements: Range<u64>) -> Result<Sums> {
+        let mut sums = Sums::default();
+        for read in self.reads(elements) {
+            let buffer = self.values.take(read.start, read.count)?;
+            let moments = kernel::describe(self.values.elements(&buffer), read.start);
+            sums.moments.after.merge(&moments);
+        }
+        Ok(sums)
+    }
+
+    fn compare(&self, baseline: &Baseline, elements: Range<u64>) -> Result<Sums> {
+        let mut sums = Sums::default();
+        let mut tally = baseline.grid.as_deref().copied().map(Tally::new);
+        for Chunk { start, count } in self.reads(elements) {
+            let after_buffer = self.values.take(start, count)?;
+            let before_buffer = baseline.values.take(start, count)?;
+            let after = self.values.elements(&after_buffer);
+            let before = baseline.values.elements(&before_buffer);
+            let moments = kernel::compare(before, after, start, baseline.tolerance, tally.as_mut());
+            sums.moments.merge(&moments);
+
+            if let Some(unmerged) = &baseline.unmerged {
+                let buffer = unmerged.take(start, count)?;
+                let applied = kernel::applied(unmerged.elements(&buffer), before, after);
+                sums.applied.merge(&applied);
+            }
+        }
+        sums.spread = tally.map(Tally::finish);
+        Ok(sums)
+    }
+
+    fn reads(&self, elements: Range<u64>) -> impl Iterator<Item = Chunk> {
+        let widest = self.views().map(|view| view.dtype().size()).max();
+        chunks(elements, READ_BYTES / widest.unwrap_or(1))
+    }
+
+    /// The baseline's values, if it has one, and then its own.
+    fn views(&self) -> impl Iterator<Item = &View> {
+        let baseline = self.baseline.iter().map(|baseline| &baseline.values);
+        baseline.chain([&self.values])
+    }
+}

@@ -1,0 +1,119 @@
+//! The views in which the two sides of a pair are compared, element for element.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::catalog::Dtype;
+use crate::checkpoint::{Content, TensorRef};
+use crate::kernel::FloatFormat;
+use crate::pipeline::structure::Change;
+use crate::result::ComparedAs;
+use crate::view::{self, View};
+
+/// The two sides of a pair, in one shape.
+pub(in crate::pipeline) struct LinedUp {
+    pub before: View,
+    pub after: View,
+    /// BEFORE as it was without the adapter.
+    pub unmerged: Option<View>,
+    pub shape: Vec<u64>,
+    /// `None` if the two had that shape already.
+    pub compared_as: Option<ComparedAs>,
+}
+
+/// Why a pair's values are not compared.
+pub(in crate::pipeline) enum Obstacle {
+    /// Only headers were to be read.
+    StructureOnly,
+    Undecodable(Dtype),
+    /// The reason is that of the reader or the transform.
+    Uninterpretable(Arc<str>),
+    NoSharedElements,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::StructureOnly => f.write_str("only the structure was compared"),
+            Self::Undecodable(dtype) => write!(f, "stdiff cannot decode {dtype}"),
+            Self::Uninterpretable(reason) => f.write_str(reason),
+            Self::NoSharedElements => {
+                f.write_str("the two shapes share no elements that can be lined up")
+            }
+        }
+    }
+}
+
+/// Lines up a pair whose shapes differ by `change`.
+///
+/// `--cast` is applied here and is no transform, because it goes by the dtype of a tensor's partner.
+pub(in crate::pipeline) fn line_up(
+    before: TensorRef,
+    after: TensorRef,
+    change: Change,
+    cast: Option<&Dtype>,
+) -> Result<LinedUp, Obstacle> {
+    let before_values = values(before)?;
+    let after_values = values(after)?;
+    let compared_as = match change {
+        Change::Reshaped(way) => Some(way.ok_or(Obstacle::NoSharedElements)?),
+        _ => None,
+    };
+    let shape = match compared_as {
+        Some(ComparedAs::Overlap) => shared_shape(before.shape(), after.shape()),
+        _ => after.shape().to_vec(),
+    };
+
+    let rounding = rounding(before, after, cast);
+    let arrange_before = |mut values: View| {
+        if let Some(format) = rounding {
+            values = view::rounded(values, format);
+        }
+        match compared_as {
+            Some(ComparedAs::Overlap) => corner(values, before.shape(), &shape),
+            Some(ComparedAs::Transposed) => view::transposed(values, before.shape()),
+            Some(ComparedAs::Flat) | None => values,
+        }
+    };
+    Ok(LinedUp {
+        before: arrange_before(before_values),
+        unmerged: before.history.unmerged.clone().map(arrange_before),
+        after: match compared_as {
+            Some(ComparedAs::Overlap) => corner(after_values, after.shape(), &shape),
+            _ => after_values,
+        },
+        shape,
+        compared_as,
+    })
+}
+
+fn values(tensor: TensorRef) -> Result<View, Obstacle> {
+    match tensor.content {
+        Content::Values(values) => Ok(values.clone()),
+        Content::Bytes(_) => Err(Obstacle::Undecodable(tensor.dtype().clone())),
+        Content::Unknown(reason) => Err(Obstacle::Uninterpretable(reason.clone())),
+    }
+}
+
+/// The format that BEFORE is rounded to first: AFTER's, where a merge or a cast would have stored it so.
+fn rounding(before: TensorRef, after: TensorRef, cast: Option<&Dtype>) -> Option<FloatFormat> {
+    let was_merged = before.history.unmerged.is_some();
+    let was_cast = cast == Some(after.dtype());
+    if (was_merged || was_cast) && before.dtype().can_be_rounded() {
+        return FloatFormat::of(after.dtype());
+    }
+    None
+}
+
+fn shared_shape(before: &[u64], after: &[u64]) -> Vec<u64> {
+    before
+        .iter()
+        .zip(after)
+        .map(|(&before, &after)| before.min(after))
+        .collect()
+}
+
+/// The leading `part` along each axis of a tensor whose shape is `whole`.
+fn corner(values: View, whole: &[u64], part: &[u64]) -> View {
+    view::strided(values, 0, part, &view::row_major(whole))
+}

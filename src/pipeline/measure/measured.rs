@@ -1,0 +1,174 @@
+//! A tensor with all that reading it has told.
+
+use super::figures::{self, Squares};
+use super::job::Sums;
+use super::plan::{Comparison, Plan};
+use super::profile;
+use crate::checkpoint::{Renamer, TensorRef};
+use crate::kernel::Moments;
+use crate::pipeline::pairing::{Evidence, Pairing, Tensors, Which};
+use crate::pipeline::structure::{Change, Structure};
+use crate::result::{RenamedBy, Side, Stats, Status, TensorDiff};
+
+/// What the measuring stage returns for each tensor. Later stages only read it.
+pub(in crate::pipeline) struct Measured<'a> {
+    pub structure: Structure,
+    pub tensors: Tensors<'a>,
+    /// Its entry in the report.
+    pub diff: TensorDiff,
+    /// Its share of the whole checkpoint's drift.
+    pub squares: Squares,
+    /// The row-major position of AFTER's first NaN or infinity.
+    pub first_nonfinite: Option<u64>,
+}
+
+impl<'a> Measured<'a> {
+    /// `sums` are those of the plan's jobs, in their order.
+    pub(super) fn new(
+        structure: Structure,
+        tensors: Tensors<'a>,
+        plan: &Plan,
+        mut sums: impl Iterator<Item = Sums>,
+    ) -> Self {
+        let mut next_sums = || sums.next().expect("each job has its sums");
+        let mut measured = Self::from_headers(structure, tensors);
+        match &plan.comparison {
+            Comparison::Values {
+                job,
+                shape,
+                compared_as,
+            } => {
+                let sums = next_sums();
+                measured.record_difference(&sums);
+                measured.record_stats(Which::Before, &sums.moments.before);
+                measured.record_stats(Which::After, &sums.moments.after);
+                measured.diff.compared_as = *compared_as;
+                measured.diff.delta = Some(figures::delta(job, &sums, shape));
+                measured.diff.profile = profile::profile(job, &sums);
+            }
+            Comparison::Bytes { .. } => measured.record_difference(&next_sums()),
+            Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
+            Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
+            Comparison::Unneeded => {}
+        }
+        for description in &plan.descriptions {
+            measured.record_whole(description.side, &next_sums().moments.after);
+        }
+        measured
+    }
+
+    /// The statistics of one side, if it has the tensor and its values were read.
+    pub fn stats(&self, side: Which) -> Option<&Stats> {
+        let side = match side {
+            Which::Before => &self.diff.before,
+            Which::After => &self.diff.after,
+        };
+        side.as_ref()?.stats.as_ref()
+    }
+
+    pub fn is_pair(&self) -> bool {
+        matches!(self.structure.pairing, Pairing::Paired(_))
+    }
+
+    /// A pair of one shape is `NotCompared` until its values say otherwise.
+    fn from_headers(structure: Structure, tensors: Tensors<'a>) -> Self {
+        let status = match structure.change {
+            Change::Added => Status::Added,
+            Change::Removed => Status::Removed,
+            Change::Reshaped(_) => Status::Reshaped,
+            Change::SameShape => Status::NotCompared,
+        };
+        let diff = TensorDiff {
+            name: tensors.names().latest().to_owned(),
+            status,
+            before: tensors.before.map(side_from_header),
+            after: tensors.after.map(side_from_header),
+            delta: None,
+            compared_as: None,
+            reason: None,
+            renamed_by: renamed_by(structure.pairing, tensors),
+            tied_to: None,
+            adapted: tensors
+                .before
+                .is_some_and(|tensor| tensor.history.unmerged.is_some()),
+            profile: None,
+        };
+        Self {
+            structure,
+            tensors,
+            diff,
+            squares: Squares::default(),
+            first_nonfinite: None,
+        }
+    }
+
+    fn record_difference(&mut self, sums: &Sums) {
+        let difference = &sums.moments.difference;
+        if self.structure.change == Change::SameShape {
+            self.diff.status = match difference.changed {
+                0 => Status::Unchanged,
+                _ => Status::Changed,
+            };
+        }
+        self.squares = Squares::of(difference);
+    }
+
+    /// Records the statistics of a whole side. They replace those of the part that a resized pair shares.
+    fn record_whole(&mut self, side: Which, moments: &Moments) {
+        let in_shared_part = self.stats(side).map_or(0, Stats::nonfinite);
+        if side == Which::After
+            && let Some(delta) = &mut self.diff.delta
+        {
+            delta.nonfinite_added = (moments.nan + moments.inf).saturating_sub(in_shared_part);
+        }
+        self.record_stats(side, moments);
+    }
+
+    fn record_stats(&mut self, side: Which, moments: &Moments) {
+        if side == Which::After {
+            self.first_nonfinite = moments.first_nonfinite;
+        }
+        let side = match side {
+            Which::Before => &mut self.diff.before,
+            Which::After => &mut self.diff.after,
+        };
+        if let Some(side) = side {
+            side.stats = Some(figures::stats(moments));
+        }
+    }
+}
+
+fn side_from_header(tensor: TensorRef) -> Side {
+    Side {
+        name: tensor.stored_name().to_owned(),
+        dtype: tensor.dtype().clone(),
+        shape: tensor.shape().to_vec(),
+        stats: None,
+    }
+}
+
+/// What paired two tensors whose stored names differ.
+fn renamed_by(pairing: Pairing, tensors: Tensors) -> Option<RenamedBy> {
+    let Pairing::Paired(pair) = pairing else {
+        return None;
+    };
+    let before = tensors.before?;
+    let after = tensors.after?;
+    match pair.by {
+        Evidence::Content => Some(RenamedBy::Content),
+        _ if before.stored_name() == after.stored_name() => None,
+        Evidence::Rule => Some(RenamedBy::Rule),
+        // A transform made the names equal.
+        Evidence::Name => {
+            let renamed = before
+                .history
+                .renamed
+                .as_ref()
+                .or(after.history.renamed.as_ref())?;
+            match renamed.by {
+                Renamer::User => Some(RenamedBy::User),
+                Renamer::Format => Some(RenamedBy::Format),
+            }
+        }
+    }
+}

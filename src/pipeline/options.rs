@@ -1,0 +1,122 @@
+//! What a comparison is asked to do.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::thread;
+
+use crate::error::{Error, Result};
+use crate::policy::{Limit, Policy};
+use crate::transform::{self, Adapter};
+
+/// More threads than this only cost memory.
+const MAX_THREADS: usize = 256;
+
+/// How to compare. The default reads every value on all cores, and demands equality.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which tensors are compared, and what the gate demands of them.
+    pub policy: Policy,
+    /// An adapter to merge into BEFORE, on the fly.
+    pub lora: Option<Arc<Adapter>>,
+    /// Read headers alone.
+    pub structure_only: bool,
+    /// Align by exact name and by the policy's renames alone.
+    pub no_renames: bool,
+    /// Also look for the causes that need further passes.
+    pub explain: bool,
+    /// Keep a histogram and a map of each pair's differences, for the HTML report.
+    pub pictures: bool,
+    /// How many threads read and compute; all cores if `None`. No figure depends on it.
+    pub threads: Option<NonZeroUsize>,
+    /// Called, from any thread, as values are read.
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+/// How far a comparison has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Bytes of values that this stage has gone through.
+    pub done: u64,
+    /// Bytes of values in this stage. Most comparisons have one stage.
+    pub total: u64,
+}
+
+/// Whether alignment looks for renames that the user did not give.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Inference {
+    On,
+    Off,
+}
+
+impl Options {
+    pub(super) fn validate(&self) -> Result<()> {
+        self.policy.validate()?;
+        if self.structure_only
+            && let Some(setting) = self.setting_that_needs_values()
+        {
+            let cause = format!("--structure-only reads no values, and --{setting} needs them");
+            return Err(Error::usage(cause, "drop one of the two"));
+        }
+        if self.policy.sets(Limit::AppliedWithin) && self.lora.is_none() {
+            let cause = "--applied-within measures an adapter, and none was given";
+            return Err(Error::usage(cause, "add --lora ADAPTER"));
+        }
+        Ok(())
+    }
+
+    fn setting_that_needs_values(&self) -> Option<&'static str> {
+        if let Some(setting) = self.policy.setting_that_needs_values() {
+            Some(setting)
+        } else if self.explain {
+            Some("explain")
+        } else if self.lora.is_some() {
+            Some("lora")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn transforms(&self) -> transform::Settings<'_> {
+        transform::Settings {
+            adapter: self.lora.as_deref(),
+            renames: &self.policy.renames,
+        }
+    }
+
+    pub(super) fn inference(&self) -> Inference {
+        if self.no_renames {
+            Inference::Off
+        } else {
+            Inference::On
+        }
+    }
+
+    /// Whether leftovers that hold equal values are paired.
+    pub(super) fn pairs_by_content(&self) -> bool {
+        !self.no_renames && !self.structure_only
+    }
+
+    pub(super) fn thread_count(&self) -> usize {
+        let threads = self
+            .threads
+            .or_else(|| thread::available_parallelism().ok());
+        threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+    }
+
+    pub(super) fn report(&self, progress: Progress) {
+        if let Some(callback) = &self.progress {
+            callback(progress);
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,87 @@
+//! Applies `--only` and `--ignore`: which tensors are to be read.
+
+mod coverage;
+
+use foldhash::HashSet;
+
+pub(super) use coverage::count_matches;
+
+use super::options::Options;
+use super::pairing::{Pairing, Which};
+use crate::error::Result;
+use crate::names::Names;
+use crate::transform::Sides;
+
+pub(super) struct Selection<'a> {
+    pub wanted: Vec<Pairing>,
+    /// The names of the rest.
+    pub unread: Vec<Names<'a>>,
+}
+
+/// Splits off the tensors that need not be read.
+///
+/// A leftover that is filtered out is still read if it could be a selected one under another
+/// name, because filters go by either side's name.
+///
+/// # Errors
+/// If the policy would check nothing. That is found here, before the slow work.
+pub(super) fn select<'a>(
+    sides: &'a Sides,
+    pairings: Vec<Pairing>,
+    options: &Options,
+) -> Result<Selection<'a>> {
+    let names = |pairing: &Pairing| pairing.tensors(sides).names();
+    let all_names: Vec<Names> = pairings.iter().map(names).collect();
+    count_matches(&options.policy, &all_names)?;
+
+    let (mut wanted, filtered_out): (Vec<_>, Vec<_>) = pairings
+        .into_iter()
+        .partition(|pairing| options.policy.selects(names(pairing)));
+
+    let mut possible_partners = HashSet::default();
+    if options.pairs_by_content() && !filtered_out.is_empty() {
+        let leftovers = wanted
+            .iter()
+            .filter_map(|&pairing| Leftover::of(pairing, sides));
+        possible_partners.extend(leftovers.map(Leftover::partner));
+    }
+    let mut unread = Vec::new();
+    for pairing in filtered_out {
+        match Leftover::of(pairing, sides) {
+            Some(leftover) if possible_partners.contains(&leftover) => wanted.push(pairing),
+            _ => unread.push(names(&pairing)),
+        }
+    }
+    Ok(Selection { wanted, unread })
+}
+
+/// What headers tell of a tensor that only one side has.
+#[derive(PartialEq, Eq, Hash)]
+struct Leftover<'a> {
+    side: Which,
+    shape: &'a [u64],
+}
+
+impl<'a> Leftover<'a> {
+    fn of(pairing: Pairing, sides: &'a Sides) -> Option<Self> {
+        match pairing {
+            Pairing::Paired(_) => None,
+            Pairing::Removed(id) => Some(Self {
+                side: Which::Before,
+                shape: sides.before.catalog()[id].shape(),
+            }),
+            Pairing::Added(id) => Some(Self {
+                side: Which::After,
+                shape: sides.after.catalog()[id].shape(),
+            }),
+        }
+    }
+
+    /// What a leftover would be that holds this one's values.
+    fn partner(self) -> Self {
+        Self {
+            side: self.side.other(),
+            shape: self.shape,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Shortlists the tensors that may hold the same values, without comparing each with each.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use super::content::Run;
+use super::measure::Measured;
+use super::pairing::Which;
+use crate::checkpoint::TensorRef;
+use crate::error::Result;
+use crate::result::Stats;
+use crate::workers;
+
+/// One side of a measured tensor whose values were read.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate<'a> {
+    /// Its index among the measured tensors.
+    pub index: usize,
+    pub tensor: TensorRef<'a>,
+    pub values: Run<'a>,
+    pub stats: &'a Stats,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn name(&self) -> &'a str {
+        self.tensor.stored_name()
+    }
+}
+
+/// The tensors that only `side` has.
+pub(super) fn leftovers<'a>(measured: &'a [Measured], side: Which) -> Vec<Candidate<'a>> {
+    candidates(measured, side)
+        .filter(|candidate| !measured[candidate.index].is_pair())
+        .collect()
+}
+
+/// The tensors of `side` that have a partner.
+pub(super) fn paired<'a>(measured: &'a [Measured], side: Which) -> Vec<Candidate<'a>> {
+    candidates(measured, side)
+        .filter(|candidate| measured[candidate.index].is_pair())
+        .collect()
+}
+
+fn candidates<'a>(measured: &'a [Measured], side: Which) -> impl Iterator<Item = Candidate<'a>> {
+    measured
+        .iter()
+        .enumerate()
+        .filter_map(move |(index, measured)| {
+            let tensor = measured.tensors.side(side)?;
+            Some(Candidate {
+                index,
+                tensor,
+                values: Run::first(tensor.values()?, tensor.elements()),
+                stats: measured.stats(side)?,
+            })
+        })
+}
+
+/// Tensors from two lists that are likely to be all equal. Neither part is empty.
+#[derive(Default)]
+pub(super) struct Group<'a> {
+    pub left: Vec<Candidate<'a>>,
+    pub right: Vec<Candidate<'a>>,
+}
+
+impl Group<'_> {
+    /// Whether all the finite values in it are one number.
+    pub fn is_constant(&self) -> bool {
+        self.left[0].stats.is_constant()
+    }
+
+    /// Whether hashing would tell nothing that the caller's own comparison does not.
+    fn is_settled(&self) -> bool {
+        let is_one_pair = self.left.len() == 1 && self.right.len() == 1;
+        is_one_pair || (self.is_constant() && self.left[0].stats.nonfinite() == 0)
+    }
+}
+
+/// Groups the tensors of two lists that are likely to be equal. The caller confirms what it uses.
+///
+/// Exact statistics rule most out for free. Values are hashed only where several tensors are left.
+pub(super) fn likely_twins<'a>(
+    left: &[Candidate<'a>],
+    right: &[Candidate<'a>],
+    threads: usize,
+) -> Result<Vec<Group<'a>>> {
+    let statistics =
+        |candidate: &Candidate<'a>| (candidate.tensor.shape(), candidate.stats.signature());
+    let (mut groups, crowded): (Vec<_>, Vec<_>) = group_by(left, right, statistics)
+        .into_iter()
+        .partition(Group::is_settled);
+
+    let left: Vec<Candidate> = crowded
+        .iter()
+        .flat_map(|group| &group.left)
+        .copied()
+        .collect();
+    let right: Vec<Candidate> = crowded
+        .iter()
+        .flat_map(|group| &group.right)
+        .copied()
+        .collect();
+    let hash = |candidate: &Candidate| Ok((candidate.index, candidate.values.hash()?));
+    let hashes: HashMap<usize, u128> =
+        workers::map(threads, &[left.as_slice(), &right].concat(), hash)?
+            .into_iter()
+            .collect();
+    groups.extend(group_by(&left, &right, |candidate| {
+        (statistics(candidate), hashes[&candidate.index])
+    }));
+    Ok(groups)
+}
+
+/// The tensors of both lists by key, in the order of `left`. A key that one list lacks gives no group.
+fn group_by<'a, K: Hash + Eq>(
+    left: &[Candidate<'a>],
+    right: &[Candidate<'a>],
+    key: impl Fn(&Candidate<'a>) -> K,
+) -> Vec<Group<'a>> {
+    let mut groups = Vec::<Group>::new();
+    let mut group_of_key = HashMap::default();
+    for candidate in left {
+        let index = *group_of_key.entry(key(candidate)).or_insert(groups.len());
+        if index == groups.len() {
+            groups.push(Group::default());
+        }
+        groups[index].left.push(*candidate);
+    }
+    for candidate in right {
+        if let Some(&index) = group_of_key.get(&key(candidate)) {
+            groups[index].right.push(*candidate);
+        }
+    }
+    groups.retain(|group| !group.right.is_empty());
+    groups
+}
