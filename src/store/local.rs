@@ -1,5 +1,6 @@
-//! A folder on this machine.
+//! A path on this machine, and the folder around it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,18 +8,54 @@ use super::file::LocalFile;
 use super::{Folder, Place, Store};
 use crate::error::{Error, ErrorKind, Result};
 
-pub(super) struct LocalFolder(pub PathBuf);
+/// The file or folder at `path`.
+pub(super) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
+    let label = match label {
+        Some(label) => label.to_owned(),
+        None => path.display().to_string(),
+    };
+    let mut folder = path;
+    let mut file = None;
+    if !path.is_dir() {
+        let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        folder = path.parent().unwrap_or(path);
+        file = Some((name.into_owned(), store));
+    }
+    Ok(Place {
+        folder: Arc::new(LocalFolder::new(folder)),
+        prefix: String::new(),
+        file,
+        label,
+        revision: None,
+    })
+}
+
+/// A folder on this machine.
+pub(super) struct LocalFolder {
+    /// Empty for the current folder, so that its files are labelled by their bare names.
+    path: PathBuf,
+}
+
+impl LocalFolder {
+    pub fn new(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+        }
+    }
+}
 
 impl Folder for LocalFolder {
     fn label(&self, file: &str) -> String {
-        match file {
-            "" => self.0.display().to_string(),
-            _ => self.0.join(file).display().to_string(),
+        // Joining an empty name would add a trailing slash.
+        if file.is_empty() {
+            return self.path.display().to_string();
         }
+        self.path.join(file).display().to_string()
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
-        match LocalFile::open(&self.0.join(file), self.label(file)) {
+        match LocalFile::open(&self.path.join(file), self.label(file)) {
             Ok(store) => Ok(Some(Arc::new(store))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
@@ -26,42 +63,26 @@ impl Folder for LocalFolder {
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        let folder = Path::new(".").join(&self.0).join(prefix);
+        // The system does not take an empty path for the current folder.
+        let folder = Path::new(".").join(&self.path).join(prefix);
         if !folder.is_dir() {
             return Ok(Some(Vec::new()));
         }
-        let entries = folder
-            .read_dir()
-            .and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-        let entries = entries.map_err(|error| Error::from(error).in_file(self.label(prefix)))?;
-        let files = entries.iter().filter(|entry| !entry.path().is_dir());
-        Ok(Some(
-            files
-                .map(|entry| entry.file_name().to_string_lossy().into_owned())
-                .collect(),
-        ))
+        match file_names(&folder) {
+            Ok(names) => Ok(Some(names)),
+            Err(error) => Err(Error::from(error).in_file(self.label(prefix))),
+        }
     }
 }
 
-/// The file or folder at `path`.
-pub(crate) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
-    let label = label.map_or_else(|| path.display().to_string(), str::to_owned);
-    let (folder, file) = if path.is_dir() {
-        (path, None)
-    } else {
-        let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        (path.parent().unwrap_or(path), Some((name, store)))
-    };
-    Ok(Place {
-        folder: Arc::new(LocalFolder(folder.to_owned())),
-        prefix: String::new(),
-        file,
-        label,
-        revision: None,
-    })
+/// The names of everything in `folder` but its folders, and its links to folders.
+fn file_names(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if !entry.path().is_dir() {
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+    }
+    Ok(names)
 }

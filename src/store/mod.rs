@@ -1,39 +1,51 @@
 //! Bytes by range, from a file, from memory or from a server. The only input I/O.
+//!
+//! [`locate`] turns a path or an address into a [`Place`]. A place has a [`Folder`], which opens
+//! files by name, and each open file is a [`Store`]. The code above this module does not know which
+//! kind of store it reads.
 
 mod archive;
 mod file;
-mod joined;
+mod hub_options;
 mod local;
+mod memory;
+mod positional;
 mod reader;
 #[cfg(feature = "remote")]
 mod remote;
-mod settings;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use archive::{Member, members};
-
+pub use hub_options::HubOptions;
+pub(crate) use memory::Memory;
 pub(crate) use reader::Reader;
-pub use settings::HubOptions;
 
 use crate::error::{Error, Result};
+use crate::text;
 
 /// The largest header, index or config that is read.
 pub(crate) const MAX_HEADER: u64 = 100_000_000;
 
-/// One file's bytes.
+/// A source that starts with one of these is an address. Any other is a local path.
+const REMOTE_SCHEMES: [&str; 3] = ["hf", "http", "https"];
+
+/// One file's bytes. Any number of threads may read them at once.
 pub(crate) trait Store: Send + Sync {
     /// What to call it in a message.
     fn name(&self) -> &str;
 
+    /// Its length when it was opened.
     fn len(&self) -> u64;
 
     /// Fills `out` from `offset`. The caller has checked the range against [`Self::len`].
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<()>;
 
     /// Says that `range` will be read, after those announced before it.
+    ///
+    /// This is a hint that lets a remote store read ahead. Any range may be read without it.
     fn announce(&self, _range: Range<u64>) {}
 
     /// Fails if the bytes may have changed since the store was opened.
@@ -51,13 +63,11 @@ impl dyn Store {
         Ok(())
     }
 
-    /// Reads a header-sized range.
+    /// Reads a header-sized range. The range is checked, so it may come from an untrusted file.
     pub fn fetch(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
         if len > MAX_HEADER {
-            return Err(Error::limit(format!(
-                "a header or index of {len} bytes is past the limit of 100 MB"
-            ))
-            .in_file(self.name()));
+            let cause = format!("a header or index of {len} bytes is past the limit of 100 MB");
+            return Err(Error::limit(cause).in_file(self.name()));
         }
         self.require(offset.saturating_add(len))?;
         let mut bytes = vec![0; len as usize];
@@ -67,7 +77,8 @@ impl dyn Store {
 
     /// The whole store as text.
     pub fn text(&self) -> Result<String> {
-        Ok(crate::text::decode(&self.fetch(0, self.len())?).into_owned())
+        let bytes = self.fetch(0, self.len())?;
+        Ok(text::decode(&bytes).into_owned())
     }
 }
 
@@ -91,6 +102,7 @@ pub(crate) trait Folder: Send + Sync {
 
 /// What a path or an address points at.
 pub(crate) struct Place {
+    /// The folder that it is or is in. On the Hub, that is the whole repository.
     pub folder: Arc<dyn Folder>,
     /// The folder within `folder`: empty, or ending in `/`.
     pub prefix: String,
@@ -104,42 +116,28 @@ pub(crate) struct Place {
 
 /// The place that a path or an address names. `label` stands for a local path in messages.
 pub(crate) fn locate(source: &Path, label: Option<&str>, hub: &HubOptions) -> Result<Place> {
-    let is_address = |text: &&str| {
-        text.split_once("://")
-            .is_some_and(|(scheme, _)| ["hf", "http", "https"].contains(&&*scheme.to_lowercase()))
+    match source.to_str() {
+        Some(text) if is_address(text) => locate_remote(text, hub),
+        _ => local::locate(source, label),
+    }
+}
+
+fn is_address(text: &str) -> bool {
+    let Some((scheme, _)) = text.split_once("://") else {
+        return false;
     };
-    match source.to_str().filter(is_address) {
-        None => local::locate(source, label),
-        #[cfg(feature = "remote")]
-        Some(address) => remote::locate(address, hub),
-        #[cfg(not(feature = "remote"))]
-        Some(_) => {
-            let _ = hub;
-            Err(Error::usage(
-                "this build cannot read addresses",
-                "build stdiff with its `remote` feature, or download the checkpoint",
-            ))
-        }
-    }
+    REMOTE_SCHEMES.contains(&scheme.to_lowercase().as_str())
 }
 
-/// Bytes that are already in memory.
-pub(crate) struct Memory {
-    pub name: String,
-    pub bytes: Vec<u8>,
+#[cfg(feature = "remote")]
+fn locate_remote(address: &str, hub: &HubOptions) -> Result<Place> {
+    remote::locate(address, hub)
 }
 
-impl Store for Memory {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn len(&self) -> u64 {
-        self.bytes.len() as u64
-    }
-
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        out.copy_from_slice(&self.bytes[offset as usize..][..out.len()]);
-        Ok(())
-    }
+#[cfg(not(feature = "remote"))]
+fn locate_remote(_address: &str, _hub: &HubOptions) -> Result<Place> {
+    Err(Error::usage(
+        "this build cannot read addresses",
+        "build stdiff with its `remote` feature, or download the checkpoint",
+    ))
 }

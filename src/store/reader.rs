@@ -5,6 +5,12 @@ use std::sync::Arc;
 
 use super::Store;
 
+/// How much a buffered reader asks of its store at once.
+const BUFFER_LEN: usize = 64 << 10;
+
+/// A cursor over a store.
+///
+/// The store's errors come wrapped in `io::Error`, and `Error::from` unwraps them again.
 pub(crate) struct Reader {
     store: Arc<dyn Store>,
     position: u64,
@@ -18,23 +24,22 @@ impl Reader {
         }
     }
 
+    /// A reader for a parser that takes a few bytes at a time.
     pub fn buffered(store: &Arc<dyn Store>, position: u64) -> BufReader<Self> {
-        BufReader::with_capacity(64 << 10, Self::new(store, position))
+        BufReader::with_capacity(BUFFER_LEN, Self::new(store, position))
     }
 }
 
 impl Read for Reader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self
-            .store
-            .len()
-            .saturating_sub(self.position)
-            .min(out.len() as u64) as usize;
-        if count > 0 {
-            self.store
-                .read(self.position, &mut out[..count])
-                .map_err(io::Error::other)?;
+        let remaining = self.store.len().saturating_sub(self.position);
+        let count = remaining.min(out.len() as u64) as usize;
+        if count == 0 {
+            return Ok(0);
         }
+        self.store
+            .read(self.position, &mut out[..count])
+            .map_err(io::Error::other)?;
         self.position += count as u64;
         Ok(count)
     }

@@ -281,7 +281,7 @@ impl Folder for Repository {
             return if prefix.is_empty() {
                 Ok(None)
             } else {
-                LocalFolder(self.snapshot.clone().unwrap_or_default()).list(prefix)
+                LocalFolder::new(&self.snapshot.clone().unwrap_or_default()).list(prefix)
             };
         };
         let within = |files: &Vec<String>| {
