@@ -1,42 +1,53 @@
 //! Checkpoints on the Hugging Face Hub or at a URL, read by range. Nothing is saved to disk.
+//!
+//! Each layer uses only those below it:
+//!
+//! | module | its job |
+//! |---|---|
+//! | [`hub`] | a repository at one commit, from the local cache or from a site |
+//! | [`site`] | the files under one base URL, as a folder |
+//! | [`read_ahead`] | those files as stores, fetched before they are read |
+//! | [`object`] | one file's ranges, all from the same version of it |
+//! | [`client`], [`body`], [`reply`] | one request with its redirects, and what comes back |
+//! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |
 
-mod address;
-mod cache;
-mod http;
+mod body;
+mod client;
+mod fault;
 mod hub;
 mod object;
-mod segments;
+mod read_ahead;
+mod reply;
+mod retry;
 mod site;
+mod urls;
 
 use url::Url;
 
 use super::{HubOptions, Place};
 use crate::error::{Error, Result};
-use address::Address;
+use hub::Address;
 
+const PUBLIC_HUB: &str = "https://huggingface.co";
+
+/// The place at an `hf://` address, at the address of a page on the Hub, or at any other URL.
 pub(super) fn locate(source: &str, options: &HubOptions) -> Result<Place> {
-    // The text is not quoted, because it may hold a password.
-    let parse = |text: &str, what: &str| {
-        Url::parse(text).map_err(|error| {
-            Error::usage(
-                format!("{what} is not a valid URL: {error}"),
-                "check it for typing errors",
-            )
-        })
-    };
-    let endpoint = parse(
-        options
-            .endpoint
-            .as_deref()
-            .unwrap_or("https://huggingface.co"),
-        "HF_ENDPOINT",
-    )?;
+    let endpoint = options.endpoint.as_deref().unwrap_or(PUBLIC_HUB);
+    let endpoint = parse_url(endpoint, "HF_ENDPOINT")?;
     if let Some(address) = source.strip_prefix("hf://") {
         return hub::locate(Address::parse(address)?, &endpoint, options);
     }
-    let url = parse(source, "the address")?;
+    let url = parse_url(source, "the address")?;
     match Address::of_page(&url, &endpoint) {
         Some(address) => hub::locate(address, &endpoint, options),
         None => site::locate(&url),
     }
+}
+
+/// An error calls the text `what`. The text is not quoted, because it may hold a password.
+fn parse_url(text: &str, what: &str) -> Result<Url> {
+    Url::parse(text).map_err(|error| {
+        let cause = format!("{what} is not a valid URL: {error}");
+        Error::usage(cause, "check it for typing errors")
+    })
 }

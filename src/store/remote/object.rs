@@ -1,234 +1,198 @@
 //! One file on a server, fetched by range and pinned to the version that was first seen.
 
-use std::io::Read;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use ureq::http::Method;
+use ureq::http::StatusCode;
 use url::Url;
 
-use super::http::{Client, Fault, Reply, refused, retry};
+use super::body::{Transfer, receive_whole};
+use super::client::{Client, Request};
+use super::fault::{Cost, Fault};
+use super::reply::{ContentRange, Reply};
+use super::retry::{Attempt, retry};
 use crate::error::{Error, Result};
 
 /// The first request asks for this much, which holds most headers.
-pub(super) const HEAD: u64 = 64 << 10;
-/// An attempt that brings this much is progress, and costs no patience.
-const PROGRESS: usize = 16 << 10;
+pub(super) const HEAD_LEN: u64 = 64 << 10;
 
+/// Attempts that bring this much between them are progress, and renew the retry budget.
+const MIN_PROGRESS: u64 = 16 << 10;
+
+/// A file on a server that honours `Range`. Any number of threads may fetch from it at once.
 pub(super) struct Object {
     client: Arc<Client>,
+    /// What to call it in a message.
     pub name: String,
     url: Url,
     /// Where `url` last led. On the Hub that is a signed address, which expires.
     target: Mutex<Url>,
     pub len: u64,
+    /// As [`Reply::version`] gave it for the first reply.
     version: Option<String>,
 }
 
 /// What a first request finds.
 pub(super) enum Opened {
     /// The object, and its first bytes.
-    Ranged(Object, Vec<u8>),
+    Ranged { object: Object, head: Vec<u8> },
     /// All of a small file, from a server that ignores `Range`.
     Whole(Vec<u8>),
     /// Any other answer.
     Denied(Reply),
 }
 
-/// The first byte, the end, and the whole length.
-fn content_range(reply: &Reply) -> Option<(u64, u64, u64)> {
-    let (range, total) = reply
-        .header("content-range")?
-        .strip_prefix("bytes ")?
-        .split_once('/')?;
-    let (first, last) = range.split_once('-')?;
-    let (first, last, total): (u64, u64, u64) = (
-        first.trim().parse().ok()?,
-        last.parse().ok()?,
-        total.parse().ok()?,
-    );
-    (first <= last && last < total).then(|| (first, last + 1, total))
-}
-
-fn version(reply: &Reply) -> Option<String> {
-    reply
-        .header("etag")
-        .or(reply.header("last-modified"))
-        .map(|tag| tag.trim_start_matches("W/").to_owned())
-}
-
-fn no_ranges(cause: &str) -> Fault {
-    refused(
-        cause,
-        "use a server that honours Range requests, or download the file first",
-    )
-    .into()
-}
-
-/// A signed address may have expired; asking the first server again gives a new one.
-fn redirected_in_vain(reply: &Reply) -> Fault {
-    Fault::passing(
-        format!(
-            "the address that the server redirects to answered {}",
-            reply.response.status()
-        ),
-        1,
-    )
-}
-
-fn check_encoding(reply: &Reply) -> Result<(), Fault> {
-    match reply.header("content-encoding") {
-        None | Some("identity" | "") => Ok(()),
-        Some(_) => Err(no_ranges(
-            "the server compresses its replies, though it was asked not to",
-        )),
+impl Object {
+    /// Asks for the head of the file. `max_whole_len` is how much may be held of a file that comes
+    /// whole.
+    pub fn open(client: &Arc<Client>, url: &Url, name: &str, max_whole_len: u64) -> Result<Opened> {
+        retry(|attempt| Self::try_open(client, url, name, max_whole_len, attempt))
+            .map_err(|error| error.in_file(name))
     }
-}
 
-/// Reads into `out` as far as the reply goes, and counts what came in `done`.
-fn receive(reply: &mut Reply, out: &mut [u8], done: &mut usize) -> Result<(), Fault> {
-    let mut body = reply.response.body_mut().as_reader();
-    let mut filled = 0;
-    while filled < out.len() {
-        match body.read(&mut out[filled..]).map_err(ureq::Error::from)? {
-            0 => return Err(Fault::passing("the connection closed early", 1)),
-            count => (filled, *done) = (filled + count, *done + count),
+    fn try_open(
+        client: &Arc<Client>,
+        url: &Url,
+        name: &str,
+        max_whole_len: u64,
+        attempt: Attempt,
+    ) -> Result<Opened, Fault> {
+        let mut reply = client.send(&Request::GetRange(0..HEAD_LEN), url, attempt)?;
+        if reply.is_from_folder() {
+            return Ok(Opened::Denied(reply));
+        }
+        let is_refused =
+            (StatusCode::BAD_REQUEST..=StatusCode::FORBIDDEN).contains(&reply.status());
+        if is_refused && reply.url.origin() != url.origin() {
+            return Err(stale_redirect(&reply));
+        }
+        match reply.status() {
+            StatusCode::PARTIAL_CONTENT => Self::from_head(client, url, name, reply),
+            StatusCode::OK => Ok(Opened::Whole(receive_whole(&mut reply, max_whole_len)?)),
+            // Only an empty file has no first byte.
+            StatusCode::RANGE_NOT_SATISFIABLE => Ok(Opened::Whole(Vec::new())),
+            _ => Ok(Opened::Denied(reply)),
         }
     }
-    // Reading the end is what lets the connection be used again.
-    match body.read(&mut [0]) {
-        Ok(1..) => Err(no_ranges(
-            "the server sent more than the range that it named",
-        )),
-        _ => Ok(()),
-    }
-}
 
-impl Object {
-    /// `room` is how much may be held of a file that comes whole.
-    pub fn open(client: &Arc<Client>, url: &Url, name: &str, room: u64) -> Result<Opened> {
-        let attempt = |repeat| {
-            let mut reply = client.send(&Method::GET, url, Some((0, HEAD)), repeat)?;
-            match (reply.status(), content_range(&reply)) {
-                _ if reply.url.path().ends_with('/') => Ok(Opened::Denied(reply)),
-                (206, Some((0, end, len))) if end <= HEAD => {
-                    let mut head = vec![0; end as usize];
-                    check_encoding(&reply).and_then(|()| receive(&mut reply, &mut head, &mut 0))?;
-                    let (version, target) = (version(&reply), Mutex::new(reply.url));
-                    Ok(Opened::Ranged(
-                        Self {
-                            client: client.clone(),
-                            name: name.to_owned(),
-                            url: url.clone(),
-                            target,
-                            len,
-                            version,
-                        },
-                        head,
-                    ))
-                }
-                (206, _) => Err(no_ranges(
-                    "the server answered with another range than the one asked for",
-                )),
-                (200, _) => whole(reply, room).map(Opened::Whole),
-                (416, _) => Ok(Opened::Whole(Vec::new())),
-                (400..=403, _) if reply.url.origin() != url.origin() => {
-                    Err(redirected_in_vain(&reply))
-                }
-                _ => Ok(Opened::Denied(reply)),
-            }
+    fn from_head(
+        client: &Arc<Client>,
+        url: &Url,
+        name: &str,
+        mut reply: Reply,
+    ) -> Result<Opened, Fault> {
+        let ContentRange { range, file_len } = reply.content_range().ok_or_else(wrong_range)?;
+        if range.start != 0 || range.end > HEAD_LEN {
+            return Err(wrong_range());
+        }
+        let mut head = vec![0; range.end as usize];
+        Transfer::new(0, &mut head).receive(&mut reply, range.end)?;
+        let object = Self {
+            client: client.clone(),
+            name: name.to_owned(),
+            url: url.clone(),
+            len: file_len,
+            version: reply.version().map(str::to_owned),
+            target: Mutex::new(reply.url),
         };
-        retry(attempt).map_err(|error| error.in_file(name))
+        Ok(Opened::Ranged { object, head })
     }
 
     /// Fills `out` from `offset`. After a fault it asks only for what is still missing.
     pub fn fetch(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        let mut done = 0;
-        while done < out.len() {
-            let from = done;
-            let attempt = |repeat| match self.attempt(
-                offset + done as u64,
-                &mut out[done..],
-                &mut done,
-                repeat,
-            ) {
-                Err(Fault::Passing { .. }) if done >= from + PROGRESS => Ok(()),
-                other => other,
-            };
-            retry(attempt).map_err(|error| error.in_file(&self.name))?;
+        let mut transfer = Transfer::new(offset, out);
+        while !transfer.missing().is_empty() {
+            self.make_progress(&mut transfer)
+                .map_err(|error| error.in_file(&self.name))?;
         }
         Ok(())
     }
 
-    fn attempt(
-        &self,
-        start: u64,
-        out: &mut [u8],
-        done: &mut usize,
-        repeat: bool,
-    ) -> Result<(), Fault> {
-        let target = || self.target.lock().expect("no fetcher panics");
-        let (url, wanted) = (
-            if repeat {
-                self.url.clone()
-            } else {
-                target().clone()
-            },
-            start + out.len() as u64,
-        );
-        let mut reply = self
-            .client
-            .send(&Method::GET, &url, Some((start, wanted)), repeat)?;
-        let is_same = self.version.is_none() || version(&reply) == self.version;
-        match (reply.status(), content_range(&reply)) {
-            (200 | 206, _) if !is_same => Err(Error::changed().into()),
-            (206, Some((.., len))) if len != self.len => Err(Error::changed().into()),
-            (206, Some((first, end, _))) if first == start && end <= wanted => {
-                *target() = reply.url.clone();
-                check_encoding(&reply)
-                    .and_then(|()| receive(&mut reply, &mut out[..(end - start) as usize], done))
+    /// Spends at most one retry budget on a complete reply, or on [`MIN_PROGRESS`] bytes.
+    fn make_progress(&self, transfer: &mut Transfer) -> Result<()> {
+        let start = transfer.missing().start;
+        retry(|attempt| {
+            let outcome = self.request_missing(transfer, attempt);
+            let progress = transfer.missing().start - start;
+            match outcome {
+                Err(Fault::Transient { .. }) if progress >= MIN_PROGRESS => Ok(()),
+                outcome => outcome,
             }
-            (200 | 206, _) => Err(no_ranges(
-                "the server answered with another range than the one asked for",
-            )),
-            (400..=410, _)
-                if reply.url.path() != self.url.path()
-                    || reply.url.origin() != self.url.origin() =>
-            {
-                Err(redirected_in_vain(&reply))
-            }
-            (404 | 410 | 416, _) => Err(Error::changed().into()),
-            _ => Err(refused(
-                format!("the server answered {}", reply.response.status()),
-                "check that the address, or its signature, is still valid",
-            )
-            .into()),
+        })
+    }
+
+    /// Asks once for all that is missing. The server may send only the front of it.
+    fn request_missing(&self, transfer: &mut Transfer, attempt: Attempt) -> Result<(), Fault> {
+        // A first attempt saves the redirect. A retry follows it again, for a fresh target.
+        let url = match attempt {
+            Attempt::First => self.target().clone(),
+            Attempt::Retry => self.url.clone(),
+        };
+        let missing = transfer.missing();
+        let request = Request::GetRange(missing.clone());
+        let mut reply = self.client.send(&request, &url, attempt)?;
+
+        let ContentRange { range, .. } = self.check_reply(&reply)?;
+        if range.start != missing.start || range.end > missing.end {
+            return Err(wrong_range());
         }
+        *self.target() = reply.url.clone();
+        transfer.receive(&mut reply, range.end)
+    }
+
+    /// Fails unless the reply holds a range of the very file that was opened.
+    fn check_reply(&self, reply: &Reply) -> Result<ContentRange, Fault> {
+        let status = reply.status();
+        if status != StatusCode::OK && status != StatusCode::PARTIAL_CONTENT {
+            return Err(self.refusal(reply));
+        }
+        if self.version.is_some() && reply.version() != self.version.as_deref() {
+            return Err(changed());
+        }
+        if status == StatusCode::OK {
+            return Err(wrong_range());
+        }
+        let content_range = reply.content_range().ok_or_else(wrong_range)?;
+        if content_range.file_len != self.len {
+            return Err(changed());
+        }
+        Ok(content_range)
+    }
+
+    /// What it means that a file which could be opened is now refused.
+    fn refusal(&self, reply: &Reply) -> Fault {
+        let status = reply.status();
+        let was_redirected =
+            reply.url.origin() != self.url.origin() || reply.url.path() != self.url.path();
+        if was_redirected && (StatusCode::BAD_REQUEST..=StatusCode::GONE).contains(&status) {
+            return stale_redirect(reply);
+        }
+        match status {
+            StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::RANGE_NOT_SATISFIABLE => {
+                changed()
+            }
+            _ => Fault::permanent(
+                reply.cause(),
+                "check that the address, or its signature, is still valid",
+            ),
+        }
+    }
+
+    fn target(&self) -> MutexGuard<'_, Url> {
+        self.target.lock().expect("no fetcher panics")
     }
 }
 
-fn whole(mut reply: Reply, room: u64) -> Result<Vec<u8>, Fault> {
-    let too_large =
-        || no_ranges("the server ignores Range requests, and the file is too large to hold");
-    check_encoding(&reply)?;
-    if reply
-        .response
-        .body()
-        .content_length()
-        .is_some_and(|len| len > room)
-    {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    reply
-        .response
-        .body_mut()
-        .as_reader()
-        .take(room + 1)
-        .read_to_end(&mut bytes)
-        .map_err(ureq::Error::from)?;
-    if bytes.len() as u64 > room {
-        Err(too_large())
-    } else {
-        Ok(bytes)
-    }
+/// A signed address may have expired; asking the first server again gives a new one.
+fn stale_redirect(reply: &Reply) -> Fault {
+    let status = reply.status();
+    let cause = format!("the address that the server redirects to answered {status}");
+    Fault::transient(cause, Cost::Low)
+}
+
+fn wrong_range() -> Fault {
+    Fault::bad_ranges("the server answered with another range than the one asked for")
+}
+
+fn changed() -> Fault {
+    Fault::Permanent(Error::changed())
 }

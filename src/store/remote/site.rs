@@ -1,48 +1,70 @@
 //! The files under one base URL.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
+use ureq::http::StatusCode;
 use url::Url;
 
-use super::cache::Cache;
-use super::http::{Client, Reply, refused};
+use super::client::Client;
+use super::fault::remote_error;
 use super::object::{Object, Opened};
+use super::read_ahead::ReadAhead;
+use super::reply::Reply;
+use super::urls;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Folder, Memory, Place, Store};
 
 /// How much of one checkpoint is held whole, where its server ignores `Range`.
-const MAX_WHOLE: u64 = 64 << 20;
+const MAX_HELD_WHOLE: u64 = 64 << 20;
+
+/// How many remote files are opened at once. Opening one is mostly a wait for the server.
 pub(super) const OPENED_AT_ONCE: usize = 16;
 
+/// The file or folder at a plain URL. Its query goes with the files beside it too.
+pub(super) fn locate(url: &Url) -> Result<Place> {
+    let client = Arc::new(Client::new(url, None, None));
+    let label = urls::without_secrets(url);
+    let name = urls::file_name(url);
+    if !name.is_empty() {
+        let site = Site::new(client.clone(), urls::parent(url));
+        match site.look_up_url(url, &label)? {
+            Lookup::Found(store) => {
+                return Ok(Place {
+                    file: Some((name, store)),
+                    ..site.into_place(label)
+                });
+            }
+            Lookup::Denied(reply) if may_be_folder(&name, &reply) => {}
+            Lookup::Denied(reply) => return Err(denial(&reply).in_file(label)),
+        }
+    }
+    Ok(Site::new(client, url.clone()).into_place(label))
+}
+
+/// Whether a URL that gave no file may be a folder's, written without its final slash.
+fn may_be_folder(name: &str, reply: &Reply) -> bool {
+    let has_extension = name.contains('.');
+    reply.is_from_folder() || (reply.status() == StatusCode::NOT_FOUND && !has_extension)
+}
+
+/// A folder on a server. It cannot be listed, so its files are found by asking for them.
 pub(super) struct Site {
     pub client: Arc<Client>,
     base: Url,
-    cache: Arc<Cache>,
-    /// A file is asked for once, whether to learn that it exists or to read it.
+    read_ahead: Arc<ReadAhead>,
+    /// By label. A file is asked for once, whether to learn that it exists or to read it.
     opened: Mutex<HashMap<String, Arc<dyn Store>>>,
+    /// The bytes that count against [`MAX_HELD_WHOLE`].
     held_whole: AtomicU64,
 }
 
-/// `url` with more path segments, each percent-encoded.
-pub(super) fn join<'a>(url: &Url, segments: impl IntoIterator<Item = &'a str>) -> Url {
-    let mut url = url.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(segments);
-    }
-    url
-}
-
-pub(super) fn decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text)
-        .decode_utf8_lossy()
-        .into_owned()
-}
-
-/// An address without its password and query, which may be secrets.
-fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
+/// A server's answer to a request for a file.
+pub(super) enum Lookup {
+    Found(Arc<dyn Store>),
+    /// Whether this means only that the file is missing depends on the kind of server.
+    Denied(Box<Reply>),
 }
 
 impl Site {
@@ -50,78 +72,75 @@ impl Site {
         Self {
             client,
             base,
-            cache: Arc::default(),
+            read_ahead: Arc::default(),
             opened: Mutex::default(),
             held_whole: AtomicU64::new(0),
         }
     }
 
-    /// A file by its name under the base, or the server's refusal.
-    pub fn open_as(&self, file: &str, name: &str) -> Result<Result<Arc<dyn Store>, Reply>> {
-        self.open_at(&join(&self.base, file.split('/')), name)
+    /// Asks for a file by its name under the base. `label` is what to call it in a message.
+    pub fn look_up(&self, file: &str, label: &str) -> Result<Lookup> {
+        self.look_up_url(&self.url_of(file), label)
     }
 
-    fn open_at(&self, url: &Url, name: &str) -> Result<Result<Arc<dyn Store>, Reply>> {
-        let opened = || self.opened.lock().expect("no reader panics");
-        if let Some(store) = opened().get(name) {
-            return Ok(Ok(store.clone()));
+    fn look_up_url(&self, url: &Url, label: &str) -> Result<Lookup> {
+        if let Some(store) = self.opened().get(label) {
+            return Ok(Lookup::Found(store.clone()));
         }
-        let store = match Object::open(
-            &self.client,
-            url,
-            name,
-            MAX_WHOLE.saturating_sub(self.held_whole.load(Relaxed)),
-        )? {
-            Opened::Ranged(object, head) => self.cache.add(object, head),
-            Opened::Whole(bytes) => {
-                self.held_whole.fetch_add(bytes.len() as u64, Relaxed);
-                Arc::new(Memory {
-                    name: name.to_owned(),
-                    bytes,
-                })
-            }
-            Opened::Denied(reply) => return Ok(Err(reply)),
+        let max_whole_len = MAX_HELD_WHOLE.saturating_sub(self.held_whole.load(Relaxed));
+        let store = match Object::open(&self.client, url, label, max_whole_len)? {
+            Opened::Ranged { object, head } => self.read_ahead.add(object, head),
+            Opened::Whole(bytes) => self.hold_whole(label, bytes),
+            Opened::Denied(reply) => return Ok(Lookup::Denied(Box::new(reply))),
         };
-        opened().insert(name.to_owned(), store.clone());
-        Ok(Ok(store))
+        self.opened().insert(label.to_owned(), store.clone());
+        Ok(Lookup::Found(store))
     }
-}
 
-fn denial(reply: &Reply) -> Error {
-    let cause = format!("the server answered {}", reply.response.status());
-    match reply.status() {
-        404 | 410 => Error::new(
-            ErrorKind::NotFound,
-            cause,
-            "check the address; a folder's ends in /",
-        ),
-        401 | 403 => refused(
-            cause,
-            "check the address, and the password or signature in it",
-        ),
-        _ => refused(cause, "check the address"),
+    fn hold_whole(&self, label: &str, bytes: Vec<u8>) -> Arc<dyn Store> {
+        self.held_whole.fetch_add(bytes.len() as u64, Relaxed);
+        Arc::new(Memory {
+            name: label.to_owned(),
+            bytes,
+        })
+    }
+
+    fn url_of(&self, file: &str) -> Url {
+        urls::join(&self.base, file.split('/'))
+    }
+
+    /// The lock is not held during a request, so that files open side by side.
+    fn opened(&self) -> MutexGuard<'_, HashMap<String, Arc<dyn Store>>> {
+        self.opened.lock().expect("no reader panics")
+    }
+
+    /// The place that is this whole folder.
+    fn into_place(self, label: String) -> Place {
+        Place {
+            folder: Arc::new(self),
+            prefix: String::new(),
+            file: None,
+            label,
+            revision: None,
+        }
     }
 }
 
 impl Folder for Site {
     fn label(&self, file: &str) -> String {
-        shown(&join(&self.base, file.split('/')))
+        urls::without_secrets(&self.url_of(file))
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
-        match self.open_as(file, &self.label(file))? {
-            Ok(store) => Ok(Some(store)),
-            // Object stores answer 403 for what does not exist.
-            Err(reply)
-                if matches!(reply.status(), 403 | 404 | 410) || reply.url.path().ends_with('/') =>
-            {
-                Ok(None)
-            }
-            Err(reply) => Err(denial(&reply).in_file(self.label(file))),
+        let label = self.label(file);
+        match self.look_up(file, &label)? {
+            Lookup::Found(store) => Ok(Some(store)),
+            Lookup::Denied(reply) if means_no_such_file(&reply) => Ok(None),
+            Lookup::Denied(reply) => Err(denial(&reply).in_file(label)),
         }
     }
 
-    fn list(&self, _: &str) -> Result<Option<Vec<String>>> {
+    fn list(&self, _prefix: &str) -> Result<Option<Vec<String>>> {
         Ok(None)
     }
 
@@ -130,28 +149,26 @@ impl Folder for Site {
     }
 }
 
-/// The file or folder at a plain URL. Its query goes with the files beside it too.
-pub(super) fn locate(url: &Url) -> Result<Place> {
-    let (client, label) = (Arc::new(Client::new(url, None, None)), shown(url));
-    let place = |site: Site, file| Place {
-        folder: Arc::new(site),
-        prefix: String::new(),
-        file,
-        label: label.clone(),
-        revision: None,
-    };
-    let name = decoded(url.path().rsplit('/').next().unwrap_or_default());
-    if !name.is_empty() {
-        let mut parent = url.clone();
-        let _ = parent.path_segments_mut().map(|mut path| _ = path.pop());
-        let site = Site::new(client.clone(), parent);
-        match site.open_at(url, &label)? {
-            Ok(store) => return Ok(place(site, Some((name, store)))),
-            Err(reply)
-                if reply.url.path().ends_with('/')
-                    || (reply.status() == 404 && !name.contains('.')) => {}
-            Err(reply) => return Err(denial(&reply).in_file(&label)),
+fn means_no_such_file(reply: &Reply) -> bool {
+    // Object stores answer 403 for what does not exist.
+    let is_missing = matches!(
+        reply.status(),
+        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE
+    );
+    is_missing || reply.is_from_folder()
+}
+
+fn denial(reply: &Reply) -> Error {
+    let cause = reply.cause();
+    match reply.status() {
+        StatusCode::NOT_FOUND | StatusCode::GONE => {
+            let advice = "check the address; a folder's ends in /";
+            Error::new(ErrorKind::NotFound, cause, advice)
         }
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            let advice = "check the address, and the password or signature in it";
+            remote_error(cause, advice)
+        }
+        _ => remote_error(cause, "check the address"),
     }
-    Ok(place(Site::new(client, url.clone()), None))
 }

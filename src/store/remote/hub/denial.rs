@@ -1,0 +1,73 @@
+//! Turns the Hub's refusals into errors, each with its own next step.
+
+use ureq::http::StatusCode;
+
+use super::address::Address;
+use crate::error::{Error, ErrorKind};
+use crate::store::remote::client::Client;
+use crate::store::remote::fault::remote_error;
+use crate::store::remote::reply::Reply;
+
+/// What a refusal means. `None` if the reply is no refusal, or says only that one file is missing.
+pub(super) fn explain(reply: &Reply, client: &Client, address: &Address) -> Option<Error> {
+    let status = reply.status();
+    let code = reply.header("x-error-code");
+    if code == Some("GatedRepo") {
+        return Some(gated());
+    }
+    if code == Some("RevisionNotFound") {
+        return Some(no_such_revision(address));
+    }
+    if code == Some("RepoNotFound") || status == StatusCode::UNAUTHORIZED {
+        return Some(no_such_repository(status, client));
+    }
+    if !reply.is_error() || status == StatusCode::NOT_FOUND {
+        return None;
+    }
+    if status == StatusCode::FORBIDDEN {
+        return Some(remote_error(
+            "the Hub denies access to this repository (403)",
+            "check its name, and that HF_TOKEN may read it",
+        ));
+    }
+    let cause = format!("the Hub answered {status}");
+    Some(remote_error(cause, "check the address and HF_ENDPOINT"))
+}
+
+fn gated() -> Error {
+    remote_error(
+        "this repository is gated",
+        "accept its terms on its page on the Hub, and set HF_TOKEN to a token of that account",
+    )
+}
+
+fn no_such_revision(address: &Address) -> Error {
+    let revision = address.revision_or_default();
+    Error::new(
+        ErrorKind::NotFound,
+        format!("the repository has no revision \"{revision}\""),
+        "give a branch, tag or commit that it has after the @",
+    )
+}
+
+fn no_such_repository(status: StatusCode, client: &Client) -> Error {
+    // Without a token, the Hub does not say whether a repository is missing or private.
+    if !client.has_credentials() {
+        return Error::new(
+            ErrorKind::NotFound,
+            "the repository was not found, or is private",
+            "check its name; for a private one, set HF_TOKEN or run `hf auth login`",
+        );
+    }
+    if status == StatusCode::UNAUTHORIZED {
+        return remote_error(
+            "the Hub did not accept the token, or the repository was not found",
+            "check the name; set HF_TOKEN to a valid token",
+        );
+    }
+    Error::new(
+        ErrorKind::NotFound,
+        "the repository was not found, or is private to another account",
+        "check its name, and that your token may read it",
+    )
+}

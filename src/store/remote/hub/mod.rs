@@ -1,0 +1,147 @@
+//! A repository on the Hugging Face Hub, at one commit. Files in the local cache are read in place.
+
+mod address;
+mod denial;
+mod local_cache;
+mod online;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use url::Url;
+
+pub(super) use address::Address;
+
+use super::site::OPENED_AT_ONCE;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::file::LocalFile;
+use crate::store::local::LocalFolder;
+use crate::store::{Folder, HubOptions, Place, Store};
+use local_cache::LocalCache;
+use online::Online;
+
+/// A path that is no file is taken for a folder, unless it ends in one of these.
+const FILE_ENDINGS: [&str; 5] = [".safetensors", ".json", ".gguf", ".bin", ".pt"];
+
+/// The repository, or the folder or file in it, that `address` names.
+pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> Result<Place> {
+    let path = address.path.clone();
+    let label = address.label(&path);
+    let repository = if options.offline {
+        Repository::offline(address, options)
+    } else {
+        Repository::online(address, endpoint, options)
+    };
+    let repository = repository.map_err(|error| error.in_file(&label))?;
+    let root = Place {
+        revision: Some(repository.commit.clone()),
+        folder: Arc::new(repository),
+        prefix: String::new(),
+        file: None,
+        label,
+    };
+    if path.is_empty() {
+        return Ok(root);
+    }
+    descend(root, &path)
+}
+
+/// Narrows the place of a whole repository to the file or folder at `path`.
+fn descend(mut place: Place, path: &str) -> Result<Place> {
+    if let Some(store) = place.folder.open(path)? {
+        let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
+        let (prefix, name) = path.split_at(name_start);
+        place.prefix = prefix.to_owned();
+        place.file = Some((name.to_owned(), store));
+        return Ok(place);
+    }
+    if FILE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+        let error = Error::new(
+            ErrorKind::NotFound,
+            "no such file in the repository",
+            "check the path and the revision",
+        );
+        return Err(error.in_file(place.label));
+    }
+    place.prefix = format!("{path}/");
+    Ok(place)
+}
+
+/// The files of one commit.
+struct Repository {
+    address: Address,
+    commit: String,
+    /// The commit's folder in the local cache, which may be partial or missing.
+    snapshot: Option<PathBuf>,
+    /// `None` when offline.
+    online: Option<Online>,
+}
+
+impl Repository {
+    /// Asks the Hub which commit the address stands for.
+    fn online(address: Address, endpoint: &Url, options: &HubOptions) -> Result<Self> {
+        let online = Online::connect(&address, endpoint, options)?;
+        let commit = online.commit.clone();
+        let cache = LocalCache::of(&address, options);
+        Ok(Self {
+            snapshot: cache.map(|cache| cache.snapshot(&commit)),
+            address,
+            commit,
+            online: Some(online),
+        })
+    }
+
+    /// Asks the local cache which commit the address stands for.
+    fn offline(address: Address, options: &HubOptions) -> Result<Self> {
+        let cache = LocalCache::of(&address, options).ok_or_else(not_cached)?;
+        let commit = cache.commit_holding(&address).ok_or_else(not_cached)?;
+        Ok(Self {
+            snapshot: Some(cache.snapshot(&commit)),
+            address,
+            commit,
+            online: None,
+        })
+    }
+}
+
+fn not_cached() -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        "not in the local Hub cache, and HF_HUB_OFFLINE is set",
+        "unset HF_HUB_OFFLINE, or download it first",
+    )
+}
+
+impl Folder for Repository {
+    fn label(&self, file: &str) -> String {
+        self.address.label(file)
+    }
+
+    fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
+        if let Some(snapshot) = &self.snapshot {
+            let path = snapshot.join(file);
+            if path.is_file() {
+                return Ok(Some(Arc::new(LocalFile::open(&path, self.label(file))?)));
+            }
+        }
+        match &self.online {
+            Some(online) => online.open(&self.address, file),
+            None => Ok(None),
+        }
+    }
+
+    fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
+        if let Some(online) = &self.online {
+            return Ok(online.list(prefix));
+        }
+        match &self.snapshot {
+            Some(snapshot) if !prefix.is_empty() => LocalFolder::new(snapshot).list(prefix),
+            // A snapshot may be partial, so "all of its files" would not be known to be the model.
+            _ => Ok(None),
+        }
+    }
+
+    fn concurrency(&self) -> usize {
+        OPENED_AT_ONCE
+    }
+}

@@ -1,0 +1,201 @@
+//! Which segments are wanted next, which are held, and which to evict.
+//!
+//! This is bookkeeping alone, done under the lock. Nothing here waits or fetches.
+//!
+//! A segment that is ahead of the readers is never evicted, and the plan limits how many of those
+//! there are. All other held segments are *behind* the readers, and are limited here.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::segments::{
+    Content, FileId, MAX_GAP, MAX_SEGMENT_LEN, Segment, SegmentId, Segments, Span,
+};
+use crate::error::Error;
+use crate::store::remote::object::{HEAD_LEN, Object};
+
+/// Past this many bytes behind the readers, segments that have been read to the end are evicted.
+const SOFT_LIMIT: u64 = 12 << 20;
+
+/// Past this many, any segment behind them is. It is the only limit for views that go back over
+/// their source.
+const HARD_LIMIT: u64 = 72 << 20;
+
+/// The least that is fetched for a read that no segment holds.
+const MIN_FETCH_LEN: u64 = 4 << 10;
+
+/// The most that is fetched on the guess that a header goes on.
+const MAX_GUESSED_LEN: u64 = 1 << 20;
+
+/// Buffers longer than this are used again, for segments that are longer than this.
+const LARGE_BUFFER_LEN: u64 = MAX_SEGMENT_LEN / 2;
+
+/// How many such buffers may lie idle.
+const MAX_SPARE_BUFFERS: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Cache {
+    segments: Segments,
+    /// What the next plan will be made from.
+    announced: Vec<Span>,
+    plan: Plan,
+    /// The held segments, the least recently read first.
+    held: VecDeque<SegmentId>,
+    /// Whether a segment was ever fetched twice under one plan. That shows a view that goes back
+    /// over its source, and lifts the [`SOFT_LIMIT`] for good.
+    has_refetched: bool,
+    spare_buffers: Vec<Vec<u8>>,
+}
+
+impl Cache {
+    /// Adds a file, with `head` as its first segment.
+    pub fn add_file(&mut self, object: Arc<Object>, head: Vec<u8>) -> FileId {
+        let file = self.segments.add_file(object);
+        let range = 0..head.len() as u64;
+        let id = self.segments.find_or_cut(&Span { file, range });
+        self.hold(id, head);
+        file
+    }
+
+    pub fn object(&self, file: FileId) -> &Arc<Object> {
+        self.segments.object(file)
+    }
+
+    pub fn segment(&self, id: SegmentId) -> &Segment {
+        &self.segments[id]
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn announce(&mut self, span: Span) {
+        if !span.range.is_empty() {
+            self.announced.push(span);
+        }
+    }
+
+    pub fn has_announcements(&self) -> bool {
+        !self.announced.is_empty()
+    }
+
+    /// Replaces the plan with one for what has been announced since.
+    pub fn make_plan(&mut self) {
+        let announced = mem::take(&mut self.announced);
+        self.plan = Plan::new(announced, &mut self.segments);
+    }
+
+    /// See [`Plan::claim_next`].
+    pub fn claim_next(&mut self) -> Option<SegmentId> {
+        self.plan.claim_next()
+    }
+
+    /// The segment in which a read of `span` starts.
+    pub fn segment_for(&mut self, span: &Span) -> SegmentId {
+        let len = span.len().max(self.worth_fetching(span));
+        let start = span.range.start;
+        self.segments.find_or_cut(&Span {
+            file: span.file,
+            range: start..start + len,
+        })
+    }
+
+    /// How much to fetch for a read of `span`, should no segment hold it.
+    ///
+    /// Headers that are parsed from the front are not announced. A small read that follows a
+    /// segment is taken for part of one, and each further part is twice as long as the last.
+    fn worth_fetching(&self, span: &Span) -> u64 {
+        let Some(preceding) = self.segments.preceding(span) else {
+            return MIN_FETCH_LEN;
+        };
+        let gap = span.range.start.saturating_sub(preceding.span.range.end);
+        if gap > MAX_GAP || span.len() > HEAD_LEN {
+            return MIN_FETCH_LEN;
+        }
+        MAX_GUESSED_LEN.min(2 * preceding.span.len())
+    }
+
+    /// Counts the part of `span` that is in this segment as read, though it may have yet to arrive.
+    pub fn record_read(&mut self, id: SegmentId, span: &Span) {
+        let segment = &mut self.segments[id];
+        segment.usage.unread = segment.usage.unread.saturating_sub(segment.overlap(span));
+        self.plan.reach(segment);
+        if let Some(index) = self.held.iter().rposition(|&held| held == id) {
+            self.held.remove(index);
+            self.held.push_back(id);
+        }
+    }
+
+    /// Marks a segment as on its way, and gives a buffer for it, of any length. The caller must
+    /// follow with [`Self::hold`] or [`Self::fail`], or the segment's readers wait for ever.
+    pub fn start_loading(&mut self, id: SegmentId) -> Vec<u8> {
+        let segment = &mut self.segments[id];
+        segment.content = Content::Loading;
+        if segment.usage.was_fetched {
+            self.has_refetched = true;
+        }
+        segment.usage.was_fetched = true;
+        if segment.span.len() > LARGE_BUFFER_LEN {
+            self.spare_buffers.pop().unwrap_or_default()
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub fn fail(&mut self, id: SegmentId, error: Error) {
+        self.segments[id].content = Content::Failed(error);
+    }
+
+    /// Keeps a fetched segment, and evicts others to stay within the limits.
+    pub fn hold(&mut self, id: SegmentId, bytes: Vec<u8>) {
+        // Room is made first, so that the new segment cannot be the one to go.
+        while let Some(victim) = self.next_to_evict() {
+            self.evict(victim);
+        }
+        self.segments[id].content = Content::Held(Arc::new(bytes));
+        self.held.push_back(id);
+    }
+
+    /// Segments that have been read to the end go first, and among equals the least recently read.
+    fn next_to_evict(&self) -> Option<SegmentId> {
+        let len_behind: u64 = self.behind().map(|id| self.segments[id].span.len()).sum();
+        let finished = self
+            .behind()
+            .find(|&id| self.segments[id].usage.unread == 0);
+        if len_behind > HARD_LIMIT {
+            finished.or_else(|| self.behind().next())
+        } else if len_behind > SOFT_LIMIT && !self.has_refetched {
+            finished
+        } else {
+            None
+        }
+    }
+
+    /// The held segments that are behind the readers, the least recently read first.
+    fn behind(&self) -> impl Iterator<Item = SegmentId> {
+        let held = self.held.iter().copied();
+        held.filter(|&id| !self.plan.is_ahead(&self.segments[id]))
+    }
+
+    fn evict(&mut self, id: SegmentId) {
+        if let Some(index) = self.held.iter().position(|&held| held == id) {
+            self.held.remove(index);
+        }
+        let content = mem::replace(&mut self.segments[id].content, Content::Absent);
+        if let Content::Held(bytes) = content {
+            self.recycle(bytes);
+        }
+    }
+
+    /// Keeps a large buffer for another segment, unless a reader is still copying from it.
+    fn recycle(&mut self, bytes: Arc<Vec<u8>>) {
+        let Some(buffer) = Arc::into_inner(bytes) else {
+            return;
+        };
+        if buffer.len() as u64 > LARGE_BUFFER_LEN && self.spare_buffers.len() < MAX_SPARE_BUFFERS {
+            self.spare_buffers.push(buffer);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Remote files as stores: reads are served from segments that several connections fetch ahead.
+//!
+//! A *segment* is a range of a file that is fetched, held and evicted as one ([`segments`]). Before
+//! a pass over the tensors, the pipeline announces every range that it will read. The next read
+//! turns those ranges into a *plan*: their segments, in the order of first use ([`plan`]). The
+//! [`cache`] does the bookkeeping, and this file does the waiting and the fetching.
+//!
+//! ```text
+//! plan:  [ 0 ][ 1 ][ 2 ][ 3 ][ 4 ][ 5 ][ 6 ][ 7 ][ 8 ][ 9 ] …
+//!        └─── reached ──┘└──── read-ahead ───┘└─── absent ───
+//!         evicted in time   held, or loading
+//! ```
+//!
+//! # Who waits for whom
+//!
+//! *Readers* are the threads that call [`Store::read`]. *Fetchers* are up to [`CONNECTIONS`]
+//! threads that start with a plan, and end when it has all been claimed or the files are closed.
+//!
+//! | thread | when it finds | it waits for | and is woken by |
+//! |---|---|---|---|
+//! | reader | its segment loading | the thread that loads it | `segment_loaded` |
+//! | reader | its segment absent | the server: it loads the segment itself | |
+//! | fetcher | the next segment near enough | the server | |
+//! | fetcher | the next segment too far ahead | any reader | `readers_advanced` |
+//!
+//! So a reader waits only for a request that is under way, and a thread with a request under way
+//! waits only for the server. No wait can be circular, and a read succeeds without any fetcher.
+//!
+//! # The lock
+//!
+//! One mutex guards the bookkeeping for all the files of a checkpoint. It is never held during a
+//! request, nor while a reader copies bytes: the reader takes an `Arc` of the segment's bytes, which
+//! keeps them alive even if the segment is evicted meanwhile.
+
+mod cache;
+mod plan;
+mod segments;
+
+use std::ops::Range;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
+
+use super::client::CONNECTIONS;
+use super::object::Object;
+use crate::error::Result;
+use crate::store::Store;
+use cache::Cache;
+use segments::{Content, FileId, SegmentId, Span};
+
+/// The memory and the fetchers that all the files of one checkpoint share.
+///
+/// The fetchers hold only the [`Shared`] within. So this is dropped with the last file, and can
+/// then tell them to end. It does not wait for them.
+#[derive(Default)]
+pub(super) struct ReadAhead {
+    shared: Arc<Shared>,
+}
+
+impl ReadAhead {
+    /// Makes a store of `object`, whose first bytes are `head`.
+    pub fn add(self: &Arc<Self>, object: Object, head: Vec<u8>) -> Arc<dyn Store> {
+        let object = Arc::new(object);
+        let id = self.shared.lock().cache.add_file(object.clone(), head);
+        Arc::new(RemoteFile {
+            read_ahead: self.clone(),
+            id,
+            object,
+        })
+    }
+}
+
+impl Drop for ReadAhead {
+    fn drop(&mut self) {
+        self.shared.lock().is_closed = true;
+        self.shared.readers_advanced.notify_all();
+    }
+}
+
+struct RemoteFile {
+    read_ahead: Arc<ReadAhead>,
+    id: FileId,
+    object: Arc<Object>,
+}
+
+impl RemoteFile {
+    fn span(&self, range: Range<u64>) -> Span {
+        Span {
+            file: self.id,
+            range,
+        }
+    }
+}
+
+impl Store for RemoteFile {
+    fn name(&self) -> &str {
+        &self.object.name
+    }
+
+    fn len(&self) -> u64 {
+        self.object.len
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let shared = &self.read_ahead.shared;
+        let end = offset + out.len() as u64;
+        let mut filled = 0;
+        while filled < out.len() {
+            let missing = self.span(offset + filled as u64..end);
+            filled += shared.read_some(&missing, &mut out[filled..])?;
+        }
+        Ok(())
+    }
+
+    fn announce(&self, range: Range<u64>) {
+        let mut state = self.read_ahead.shared.lock();
+        state.cache.announce(self.span(range));
+    }
+}
+
+/// What readers and fetchers have in common.
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    /// Wakes readers: a segment has arrived, or has failed.
+    segment_loaded: Condvar,
+    /// Wakes fetchers: the readers have moved on, made a new plan, or gone.
+    readers_advanced: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    cache: Cache,
+    /// How many fetchers are alive.
+    fetchers: usize,
+    /// Whether the files are gone, so that nothing more will be read.
+    is_closed: bool,
+}
+
+/// The held lock. A function that takes it and gives it back releases it in between, so whatever
+/// its caller saw before may have changed.
+type Locked<'a> = MutexGuard<'a, State>;
+
+impl Shared {
+    fn lock(&self) -> Locked<'_> {
+        self.state.lock().expect("no fetcher panics")
+    }
+
+    /// Copies the front of `span` into `out`, as far as one segment goes. Gives the number of bytes.
+    fn read_some(self: &Arc<Self>, span: &Span, out: &mut [u8]) -> Result<usize> {
+        let mut state = self.lock();
+        if state.cache.has_announcements() {
+            state.cache.make_plan();
+            self.readers_advanced.notify_all();
+            self.start_fetchers(&mut state);
+        }
+
+        let id = state.cache.segment_for(span);
+        let reached_before = state.cache.plan().reached();
+        state.cache.record_read(id, span);
+        if state.cache.plan().reached() > reached_before {
+            self.readers_advanced.notify_all();
+        }
+
+        let skipped = span.range.start - state.cache.segment(id).span.range.start;
+        let bytes = self.wait_for(state, id)?;
+        let available = &bytes[skipped as usize..];
+        let count = available.len().min(out.len());
+        out[..count].copy_from_slice(&available[..count]);
+        Ok(count)
+    }
+
+    /// The bytes of a segment, once they are there. Releases the lock.
+    fn wait_for<'a>(&'a self, mut state: Locked<'a>, id: SegmentId) -> Result<Arc<Vec<u8>>> {
+        // A segment that arrives may be evicted before this thread wakes, so it always looks again.
+        loop {
+            state = match &state.cache.segment(id).content {
+                Content::Held(bytes) => return Ok(bytes.clone()),
+                Content::Failed(error) => return Err(error.clone()),
+                Content::Loading => wait(&self.segment_loaded, state),
+                Content::Absent => self.load(state, id),
+            };
+        }
+    }
+
+    fn start_fetchers(self: &Arc<Self>, state: &mut State) {
+        for _ in state.fetchers..CONNECTIONS {
+            let shared = self.clone();
+            let spawned = thread::Builder::new().spawn(move || shared.run_fetcher());
+            // Without fetchers, readers fetch for themselves.
+            if spawned.is_ok() {
+                state.fetchers += 1;
+            }
+        }
+    }
+
+    /// The whole life of a fetcher.
+    fn run_fetcher(&self) {
+        let mut state = self.lock();
+        while !state.is_closed && !state.cache.plan().is_all_claimed() {
+            let Some(id) = state.cache.claim_next() else {
+                state = wait(&self.readers_advanced, state);
+                continue;
+            };
+            if matches!(state.cache.segment(id).content, Content::Absent) {
+                state = self.load(state, id);
+            }
+        }
+        state.fetchers -= 1;
+    }
+
+    /// Fetches an absent segment, without the lock. A failure is kept for whoever reads it.
+    fn load<'a>(&'a self, mut state: Locked<'a>, id: SegmentId) -> Locked<'a> {
+        let mut bytes = state.cache.start_loading(id);
+        let span = state.cache.segment(id).span.clone();
+        let object = state.cache.object(span.file).clone();
+        drop(state);
+
+        bytes.resize(span.len() as usize, 0);
+        let outcome = object.fetch(span.range.start, &mut bytes);
+
+        let mut state = self.lock();
+        match outcome {
+            Ok(()) => state.cache.hold(id, bytes),
+            Err(error) => state.cache.fail(id, error),
+        }
+        self.segment_loaded.notify_all();
+        state
+    }
+}
+
+fn wait<'a>(signal: &Condvar, state: Locked<'a>) -> Locked<'a> {
+    signal.wait(state).expect("no fetcher panics")
+}

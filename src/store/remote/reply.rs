@@ -1,0 +1,95 @@
+//! A server's reply, and what its status and headers say.
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+use ureq::Body;
+use ureq::http::{Response, StatusCode};
+use url::Url;
+
+/// A response, and where it came from.
+pub(super) struct Reply {
+    pub response: Response<Body>,
+    /// The address that answered, after any redirects. It has no user or password.
+    pub url: Url,
+    /// The first commit that was named on the way here. The Hub names it on the redirect itself.
+    pub commit: Option<String>,
+}
+
+/// Which part of a file a reply holds.
+pub(super) struct ContentRange {
+    /// Not empty, and within the file.
+    pub range: Range<u64>,
+    pub file_len: u64,
+}
+
+impl Reply {
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.status() >= StatusCode::BAD_REQUEST
+    }
+
+    /// The status, as the cause of an error.
+    pub fn cause(&self) -> String {
+        format!("the server answered {}", self.status())
+    }
+
+    /// `None` if the header is missing, or is not text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// Whether a folder answered. Servers redirect a folder's name to the same with a slash.
+    pub fn is_from_folder(&self) -> bool {
+        self.url.path().ends_with('/')
+    }
+
+    /// Where a redirect leads.
+    pub fn location(&self) -> Option<Url> {
+        if !self.status().is_redirection() {
+            return None;
+        }
+        self.url.join(self.header("location")?).ok()
+    }
+
+    /// Parses `Content-Range: bytes FIRST-LAST/LENGTH`. `None` if it is missing or makes no sense.
+    pub fn content_range(&self) -> Option<ContentRange> {
+        let value = self.header("content-range")?.strip_prefix("bytes ")?;
+        let (range, file_len) = value.split_once('/')?;
+        let (first, last) = range.split_once('-')?;
+        let first: u64 = first.trim().parse().ok()?;
+        let last: u64 = last.parse().ok()?;
+        let file_len: u64 = file_len.parse().ok()?;
+        if first > last || last >= file_len {
+            return None;
+        }
+        Some(ContentRange {
+            range: first..last + 1,
+            file_len,
+        })
+    }
+
+    /// What tells this version of the file from others: its `ETag`, weak or strong, or else its
+    /// `Last-Modified`.
+    pub fn version(&self) -> Option<&str> {
+        let tag = self.header("etag").or(self.header("last-modified"))?;
+        Some(tag.trim_start_matches("W/"))
+    }
+
+    /// Parses `Retry-After`, which is a number of seconds or a date.
+    pub fn retry_after_seconds(&self) -> Option<u64> {
+        let value = self.header("retry-after")?.trim();
+        if let Ok(seconds) = value.parse() {
+            return Some(seconds);
+        }
+        let date = httpdate::parse_http_date(value).ok()?;
+        match date.duration_since(SystemTime::now()) {
+            // Rounded up, so as not to come back too early.
+            Ok(wait) => Some(wait.as_secs() + 1),
+            Err(_already_past) => Some(0),
+        }
+    }
+}
