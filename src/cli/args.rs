@@ -1,10 +1,14 @@
 //! The command line, as it is typed.
+//!
+//! clap makes `--help`, the man page and the completions from the doc comments here, and from the
+//! order of the fields. A remark that is not for users goes in a plain comment.
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,6 +23,13 @@ Examples:
 In a GLOB, * crosses dots, {q,k} is a choice and [0-3,12] is a set of whole numbers.
 Exit status: 0 if the gate passed, 1 if it failed, 2 if there is no verdict.";
 
+const GIT_SETUP: &str = "\
+Setup:
+  git config diff.stdiff.command 'stdiff git-diff'
+  echo '*.safetensors diff=stdiff' >> .gitattributes
+
+With Git LFS, keep filter=lfs on that line. `git show` and `git log -p` need --ext-diff.";
+
 /// Compare model checkpoints: what was added, removed and reshaped, and how far the values moved
 #[derive(Parser)]
 #[command(name = "stdiff", version, after_help = EXAMPLES, max_term_width = 110)]
@@ -30,6 +41,7 @@ Exit status: 0 if the gate passed, 1 if it failed, 2 if there is no verdict.";
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+    // What is used when no command is named.
     #[command(flatten)]
     pub diff: DiffArgs,
 }
@@ -44,12 +56,12 @@ pub enum Command {
     /// Follow drift along a training run
     Series(Box<SeriesArgs>),
     /// Act as git's external diff driver
-    #[command(after_help = super::git::SETUP)]
+    #[command(after_help = GIT_SETUP)]
     GitDiff(Box<GitDiffArgs>),
     /// Print a shell's completion script
     Completions {
         /// The shell
-        shell: clap_complete::Shell,
+        shell: Shell,
     },
     /// Print the man page
     Man,
@@ -57,6 +69,7 @@ pub enum Command {
     Schema,
 }
 
+// The two paths are `Option`s because `Cli` holds these arguments under every other command too.
 #[derive(Args)]
 pub struct DiffArgs {
     /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
@@ -151,6 +164,8 @@ pub struct GitDiffArgs {
     pub color: ColorChoice,
 }
 
+// The groups from here on are shared between commands. `settings` turns them into options.
+
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
@@ -191,6 +206,7 @@ pub struct CompareArgs {
     pub cast: Option<String>,
 }
 
+// A limit may start with a hyphen, so that a negative one is read as a number and not as a flag.
 #[derive(Args)]
 #[command(next_help_heading = "Gate (with no flags: equal names, shapes, dtypes and values)")]
 pub struct GateArgs {
@@ -270,6 +286,7 @@ pub struct RowArgs {
     pub sort: SortArg,
 }
 
+// This and `SortArg` mirror the library's enums, which keeps clap out of the library.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum FormatArg {
     Text,

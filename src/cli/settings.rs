@@ -1,81 +1,108 @@
 //! Turns flags into the library's options.
 
+use std::mem;
 use std::str::FromStr;
 
 use stdiff::{
-    Allowance, Error, Format, HubOptions, OpenOptions, Options, Policy, Result, Sort, Style,
+    Allowance, Error, Format, HubOptions, Limits, OpenOptions, Options, Policy, Result, Sort, Style,
 };
 
-use super::args::{CompareArgs, FormatArg, GateArgs, InputArgs, RowArgs, SortArg};
-
-fn parsed<T: FromStr<Err = Error>>(texts: &[String]) -> Result<Vec<T>> {
-    texts.iter().map(|text| text.parse()).collect()
-}
+use super::args::{CompareArgs, FormatArg, GateArgs, InputArgs, OutputArgs, RowArgs, SortArg};
+use super::terminal::Verbosity;
 
 impl InputArgs {
+    /// How to open a checkpoint, by these flags and the Hub's environment variables.
     pub fn open_options(&self) -> OpenOptions {
         let mut options = OpenOptions::default();
-        (options.variant, options.raw) = (self.variant.clone(), self.raw);
+        options.variant = self.variant.clone();
+        options.raw = self.raw;
         options.hub = HubOptions::from_env();
         options
     }
 
+    /// The options that every command starts from.
     pub fn options(&self) -> Result<Options> {
         let mut options = Options::default();
-        (options.policy.only, options.policy.ignore) = (parsed(&self.only)?, parsed(&self.ignore)?);
+        options.policy.only = parse_all(&self.only)?;
+        options.policy.ignore = parse_all(&self.ignore)?;
         options.threads = self.threads;
         Ok(options)
     }
 }
 
 impl CompareArgs {
-    pub fn options(&self, input: &InputArgs) -> Result<Options> {
-        let mut options = input.options()?;
-        options.policy.renames = parsed(&self.rename)?;
-        self.cast
-            .iter()
-            .try_for_each(|dtype| options.policy.set_cast(dtype))?;
-        (options.no_renames, options.structure_only, options.explain) =
-            (self.no_renames, self.structure_only, self.explain);
-        Ok(options)
+    /// Adds these flags to `options`.
+    pub fn apply(&self, options: &mut Options) -> Result<()> {
+        options.policy.renames = parse_all(&self.rename)?;
+        if let Some(dtype) = &self.cast {
+            options.policy.set_cast(dtype)?;
+        }
+        options.no_renames = self.no_renames;
+        options.structure_only = self.structure_only;
+        options.explain = self.explain;
+        Ok(())
     }
 }
 
 impl GateArgs {
-    /// Adds these flags to `options`, and lays the result over the policy file.
-    pub fn apply(&self, mut options: Options) -> Result<Options> {
-        let flags = &mut options.policy;
-        let limits = &mut flags.limits;
-        (limits.atol, limits.rtol) = (self.atol, self.rtol);
-        (limits.max_rel_l2, limits.min_cosine) = (self.max_rel_l2, self.min_cosine);
-        (limits.max_mean_delta, limits.max_std_delta) = (self.max_mean_delta, self.max_std_delta);
-        (limits.max_changed_fraction, limits.applied_within) =
-            (self.max_changed_fraction, self.applied_within);
-        (flags.frozen, flags.expect_changed) =
-            (parsed(&self.frozen)?, parsed(&self.expect_changed)?);
-        flags.deny = parsed(&self.deny)?;
-        for allowance in &self.allow {
-            flags.allow.extend(Allowance::parse_list(allowance)?);
+    /// Adds these flags to `options`, and lays the result over the policy file. So this must come
+    /// after every other flag that sets a part of the policy.
+    pub fn apply(&self, options: &mut Options) -> Result<()> {
+        let policy = &mut options.policy;
+        self.set_limits(&mut policy.limits);
+        policy.frozen = parse_all(&self.frozen)?;
+        policy.expect_changed = parse_all(&self.expect_changed)?;
+        policy.deny = parse_all(&self.deny)?;
+        for list in &self.allow {
+            policy.allow.extend(Allowance::parse_list(list)?);
         }
         if let Some(path) = &self.policy {
-            let flags = std::mem::replace(&mut options.policy, Policy::from_file(path)?);
-            options.policy.merge(flags);
+            let from_flags = mem::replace(policy, Policy::from_file(path)?);
+            policy.merge(from_flags);
         }
-        Ok(options)
+        Ok(())
+    }
+
+    fn set_limits(&self, limits: &mut Limits) {
+        limits.atol = self.atol;
+        limits.rtol = self.rtol;
+        limits.max_rel_l2 = self.max_rel_l2;
+        limits.min_cosine = self.min_cosine;
+        limits.max_changed_fraction = self.max_changed_fraction;
+        limits.max_mean_delta = self.max_mean_delta;
+        limits.max_std_delta = self.max_std_delta;
+        limits.applied_within = self.applied_within;
+    }
+}
+
+impl OutputArgs {
+    pub fn verbosity(&self) -> Verbosity {
+        if self.quiet {
+            Verbosity::Quiet
+        } else {
+            Verbosity::Normal
+        }
     }
 }
 
 impl RowArgs {
     pub fn style(&self) -> Style {
         let mut style = Style::default();
-        (style.all, style.top) = (self.all, self.top);
-        style.sort = match self.sort {
-            SortArg::Drift => Sort::Drift,
-            SortArg::MaxAbs => Sort::MaxAbs,
-            SortArg::Size => Sort::Size,
-            SortArg::Name => Sort::Name,
-        };
+        style.all = self.all;
+        style.top = self.top;
+        style.sort = self.sort.into();
         style
+    }
+}
+
+impl From<SortArg> for Sort {
+    fn from(sort: SortArg) -> Self {
+        match sort {
+            SortArg::Drift => Self::Drift,
+            SortArg::MaxAbs => Self::MaxAbs,
+            SortArg::Size => Self::Size,
+            SortArg::Name => Self::Name,
+        }
     }
 }
 
@@ -89,4 +116,8 @@ impl From<FormatArg> for Format {
             FormatArg::Html => Self::Html,
         }
     }
+}
+
+fn parse_all<T: FromStr<Err = Error>>(texts: &[String]) -> Result<Vec<T>> {
+    texts.iter().map(|text| text.parse()).collect()
 }

@@ -1,29 +1,39 @@
-//! The standard streams: colour, width, progress and messages.
+//! Writes to stdout, in the colours and at the width that suit it.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::sync::Arc;
-use std::time::Duration;
+use std::io::{self, BufWriter, Write};
 
+use anstream::AutoStream;
 use clap::ColorChoice;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use owo_colors::OwoColorize;
-use stdiff::{Error, Options, Result, Style};
+use stdiff::{Error, Result, Style};
+use terminal_size::{Width, terminal_size_of};
 
+/// How much of a report is gathered for each write to stdout.
+const BUFFER_LEN: usize = 64 << 10;
+
+/// How much is said besides errors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verbosity {
+    Normal,
+    /// No text report, progress or warnings.
+    Quiet,
+}
+
+/// Sets when stdout and stderr get colour, for the rest of the process.
 pub fn set_color(choice: ColorChoice) {
-    match choice {
+    let choice = match choice {
         ColorChoice::Auto => anstream::ColorChoice::Auto,
         ColorChoice::Always => anstream::ColorChoice::Always,
         ColorChoice::Never => anstream::ColorChoice::Never,
-    }
-    .write_global();
+    };
+    choice.write_global();
 }
 
 /// `style` as stdout needs it. In a pipe the width is fixed, so that output is stable.
-pub fn for_stdout(style: &Style) -> Style {
+pub fn style_for_stdout(style: &Style) -> Style {
     let mut style = style.clone();
-    style.color = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    if let Some((terminal_size::Width(columns @ 1..), _)) =
-        terminal_size::terminal_size_of(io::stdout())
+    style.color = AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    if let Some((Width(columns), _height)) = terminal_size_of(io::stdout())
+        && columns > 0
     {
         style.width = columns.into();
     }
@@ -32,66 +42,12 @@ pub fn for_stdout(style: &Style) -> Style {
 
 /// Writes to stdout. A reader that stops early changes nothing, least of all the exit status.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out =
-        BufWriter::with_capacity(1 << 16, anstream::AutoStream::always(io::stdout().lock()));
+    // The style has already decided on colour, so the stream must not strip it.
+    let stdout = AutoStream::always(io::stdout().lock());
+    let mut out = BufWriter::with_capacity(BUFFER_LEN, stdout);
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::from(error).in_file("stdout"))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) => Err(Error::from(error).in_file("stdout")),
     }
-}
-
-/// A message without the password and query of any address that it quotes, however mistyped.
-pub fn without_secrets(message: &str) -> String {
-    let address =
-        regex::Regex::new(r"([a-z]{2,}:/+)(?:[^/ ]*@)?([!->@-~]*)(?:\?[!-&(-~]*[!-&(-9;-~])?")
-            .expect("a valid regex");
-    address
-        .replace_all(message, |found: &regex::Captures| {
-            if found[1].starts_with("hf:") {
-                found[0].to_owned()
-            } else {
-                format!("{}{}", &found[1], &found[2])
-            }
-        })
-        .into_owned()
-}
-
-pub fn warn(message: &str) {
-    let _ = writeln!(
-        anstream::stderr(),
-        "{} {message}",
-        "warning:".yellow().bold()
-    );
-}
-
-pub fn complain(error: &Error) {
-    let _ = writeln!(
-        anstream::stderr(),
-        "{} {}",
-        "error:".red().bold(),
-        without_secrets(&error.to_string())
-    );
-}
-
-/// Runs `work` with a progress bar, which shows on a terminal once a second has passed.
-pub fn with_progress<T>(mut options: Options, quiet: bool, work: impl FnOnce(Options) -> T) -> T {
-    if quiet || !io::stderr().is_terminal() {
-        return work(options);
-    }
-    let template = "{wide_bar:.cyan/dim} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left";
-    let bar = ProgressBar::hidden()
-        .with_style(ProgressStyle::with_template(template).expect("a valid template"));
-    let shared = bar.clone();
-    options.progress = Some(Arc::new(move |progress| {
-        if shared.is_hidden() && shared.elapsed() > Duration::from_secs(1) {
-            shared.set_draw_target(ProgressDrawTarget::stderr());
-        }
-        shared.set_length(progress.total);
-        shared.set_position(progress.done);
-    }));
-    let result = work(options);
-    bar.finish_and_clear();
-    result
 }

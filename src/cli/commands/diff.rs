@@ -1,0 +1,81 @@
+//! `stdiff diff`, the default command: compares two checkpoints, and gates.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{mem, thread};
+
+use stdiff::{Adapter, Checkpoint, Format, OpenOptions, Options, Result};
+
+use crate::cli::args::DiffArgs;
+use crate::cli::exit::Exit;
+use crate::cli::outputs::Outputs;
+use crate::cli::{diagnostics, progress, terminal};
+
+const FORMATS: [Format; 5] = [
+    Format::Text,
+    Format::Json,
+    Format::Markdown,
+    Format::Junit,
+    Format::Html,
+];
+
+struct Sides {
+    before: Checkpoint,
+    after: Checkpoint,
+}
+
+pub fn run(args: &DiffArgs) -> Result<Exit> {
+    terminal::set_color(args.output.color);
+    let verbosity = args.output.verbosity();
+    let before = args.before.as_deref().expect("clap requires BEFORE");
+    let after = args.after.as_deref().expect("clap requires AFTER");
+
+    let mut inputs = vec![before, after];
+    inputs.extend(args.gate.policy.as_deref());
+    inputs.extend(args.lora.as_deref());
+    let outputs = Outputs::prepare(&args.output, &FORMATS, &inputs)?;
+
+    let open_options = args.input.open_options();
+    let mut options = options(args, &open_options)?;
+    options.pictures = outputs.includes(Format::Html);
+    let sides = open_both(before, after, &open_options)?;
+
+    let report = progress::with_bar(verbosity, options, |options| {
+        stdiff::compare(&sides.before, &sides.after, &options)
+    })?;
+    diagnostics::warnings(verbosity, &report.gate.warnings);
+    outputs.emit(&args.rows.style(), |format, style, out| {
+        report.write(format, style, out)
+    })?;
+
+    let passed = report.gate.passed;
+    // The process is about to end, and freeing 100,000 rows one by one takes a while.
+    mem::forget(report);
+    mem::forget(sides);
+    if passed || args.gate.exit_zero {
+        Ok(Exit::Success)
+    } else {
+        Ok(Exit::GateFailed)
+    }
+}
+
+/// What the flags ask for, with the policy file and the adapter that they name.
+fn options(args: &DiffArgs, open_options: &OpenOptions) -> Result<Options> {
+    let mut options = args.input.options()?;
+    args.compare.apply(&mut options)?;
+    args.gate.apply(&mut options)?;
+    if let Some(path) = &args.lora {
+        options.lora = Some(Arc::new(Adapter::open_with(path, open_options)?));
+    }
+    Ok(options)
+}
+
+/// Opens both sides at once: each may wait for a server, or parse a large header.
+fn open_both(before: &Path, after: &Path, options: &OpenOptions) -> Result<Sides> {
+    thread::scope(|scope| {
+        let opening_after = scope.spawn(|| Checkpoint::open_with(after, options));
+        let before = Checkpoint::open_with(before, options)?;
+        let after = opening_after.join().expect("opening does not panic")?;
+        Ok(Sides { before, after })
+    })
+}

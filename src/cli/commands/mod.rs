@@ -1,0 +1,9 @@
+//! One file for each command. Each has a `run`, which takes its arguments and gives the exit code.
+
+pub mod completions;
+pub mod diff;
+pub mod git_diff;
+pub mod inspect;
+pub mod man;
+pub mod schema;
+pub mod series;
