@@ -127,7 +127,7 @@ fn show_tree(
     terminal::print(|out| inspection.write(Format::Text, &style, out))
 }
 
-/// The path is quoted as Rust quotes strings, which leaves nothing in it for the terminal to act on.
+/// The path is quoted as Rust quotes strings, which leaves nothing for the terminal to act on.
 fn print_title(path: &OsStr, note: &str) -> Result<()> {
     terminal::print(|out| writeln!(out, "stdiff {path:?}: {note}"))
 }

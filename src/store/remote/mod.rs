@@ -1,6 +1,6 @@
 //! Checkpoints on the Hugging Face Hub or at a URL, read by range. Nothing is saved to disk.
 //!
-//! Each layer uses only those below it:
+//! Each layer uses only those below it, and [`urls`]:
 //!
 //! | module | its job |
 //! |---|---|

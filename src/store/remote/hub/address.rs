@@ -55,7 +55,7 @@ impl RepoType {
         let [first, _owner, _name, ..] = segments else {
             return Self::Model;
         };
-        let Some(stated) = Self::ALL.into_iter().find(|kind| kind.plural() == *first) else {
+        let Some(stated) = Self::ALL.into_iter().find(|known| known.plural() == *first) else {
             return Self::Model;
         };
         *segments = &segments[1..];

@@ -8,7 +8,7 @@
 //! ```text
 //! plan:  [ 0 ][ 1 ][ 2 ][ 3 ][ 4 ][ 5 ][ 6 ][ 7 ][ 8 ][ 9 ] …
 //!        └─── reached ──┘└──── read-ahead ───┘└─── absent ───
-//!         evicted in time   held, or loading
+//!         held, or evicted   held, or loading
 //! ```
 //!
 //! # Who waits for whom
@@ -29,8 +29,8 @@
 //! # The lock
 //!
 //! One mutex guards the bookkeeping for all the files of a checkpoint. It is never held during a
-//! request, nor while a reader copies bytes: the reader takes an `Arc` of the segment's bytes, which
-//! keeps them alive even if the segment is evicted meanwhile.
+//! request, nor while a reader copies bytes: the reader takes an `Arc` of the segment's bytes,
+//! which keeps them alive even if the segment is evicted meanwhile.
 
 mod cache;
 mod plan;
@@ -145,13 +145,25 @@ impl Shared {
         self.state.lock().expect("no fetcher panics")
     }
 
-    /// Copies the front of `span` into `out`, as far as one segment goes. Gives the number of bytes.
+    /// Copies the front of `span` into `out`, as far as one segment goes. Gives the count.
     fn read_some(self: &Arc<Self>, span: &Span, out: &mut [u8]) -> Result<usize> {
         let mut state = self.lock();
+        let id = self.begin_read(&mut state, span);
+        let skipped = span.range.start - state.cache.segment(id).span.range.start;
+        let bytes = self.wait_for(state, id)?;
+
+        let available = &bytes[skipped as usize..];
+        let count = available.len().min(out.len());
+        out[..count].copy_from_slice(&available[..count]);
+        Ok(count)
+    }
+
+    /// Finds the segment in which `span` starts, and lets the fetchers know how far that is.
+    fn begin_read(self: &Arc<Self>, state: &mut State, span: &Span) -> SegmentId {
         if state.cache.has_announcements() {
             state.cache.make_plan();
             self.readers_advanced.notify_all();
-            self.start_fetchers(&mut state);
+            self.start_fetchers(state);
         }
 
         let id = state.cache.segment_for(span);
@@ -160,13 +172,7 @@ impl Shared {
         if state.cache.plan().reached() > reached_before {
             self.readers_advanced.notify_all();
         }
-
-        let skipped = span.range.start - state.cache.segment(id).span.range.start;
-        let bytes = self.wait_for(state, id)?;
-        let available = &bytes[skipped as usize..];
-        let count = available.len().min(out.len());
-        out[..count].copy_from_slice(&available[..count]);
-        Ok(count)
+        id
     }
 
     /// The bytes of a segment, once they are there. Releases the lock.
