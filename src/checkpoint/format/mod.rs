@@ -1,4 +1,4 @@
-//! One file per format, each turning a store into [`Contents`]; and which files a path stands for.
+//! The file formats. Each has a module that turns one file into [`Contents`], from its headers alone.
 
 mod gguf;
 mod list;
@@ -9,12 +9,10 @@ mod torch;
 
 use std::sync::Arc;
 
-use super::{Content, Contents, Tensor};
-pub(crate) use gguf::{Split, check_whole};
-
+use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{self, Store};
-use list::{Summary, summarized};
+pub(crate) use gguf::{Split, check_whole};
 use sniff::Format;
 
 /// The name of a tensor that is saved by itself, so that two such files pair.
@@ -22,32 +20,45 @@ const LONE_TENSOR: &str = "tensor";
 
 /// Reads one file of tensors, whatever it is called.
 pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
-    let read = || match sniff::format(store.as_ref())? {
+    match read_by_format(store) {
+        Ok(mut contents) => {
+            contents.stores.push(store.clone());
+            Ok(contents)
+        }
+        Err(error) => {
+            // A file that is being written looks broken; the cause to name is the writing.
+            store.verify()?;
+            Err(error.in_file(store.name()))
+        }
+    }
+}
+
+fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
+    match sniff::format(store.as_ref())? {
         Format::Safetensors => safetensors::read(store),
         Format::Gguf => gguf::read(store),
         Format::Npy => numpy::read_array(store),
         Format::Pickle => torch::read_legacy(store),
         Format::Zip => read_zip(store),
-        Format::Index => Err(sniff::unexpected_json()),
-    };
-    // A file that is being written looks broken; the cause to name is the writing.
-    let mut contents =
-        read().or_else(|error| store.verify().and(Err(error.in_file(store.name()))))?;
-    contents.stores.push(store.clone());
-    Ok(contents)
+        Format::Json => Err(Error::new(
+            ErrorKind::NotACheckpoint,
+            "this is JSON text, not a file of tensors",
+            "if it is a server's error message, download the file again",
+        )),
+    }
 }
 
 fn read_zip(store: &Arc<dyn Store>) -> Result<Contents> {
     let members = store::members(store)?;
-    match torch::pickle_of(&members) {
-        Some(pickle) => torch::read_archive(store, pickle, &members),
-        None if members.iter().any(|member| member.path.ends_with(".npy")) => {
-            numpy::read_archive(&members)
-        }
-        None => Err(Error::new(
-            ErrorKind::NotACheckpoint,
-            "a ZIP archive that is neither torch's nor NumPy's",
-            "unpack it, and give the folder or file inside",
-        )),
+    if let Some(pickle) = torch::find_pickle(&members) {
+        return torch::read_archive(store, pickle, &members);
     }
+    if numpy::holds_arrays(&members) {
+        return numpy::read_archive(&members);
+    }
+    Err(Error::new(
+        ErrorKind::NotACheckpoint,
+        "a ZIP archive that is neither torch's nor NumPy's",
+        "unpack it, and give the folder or file inside",
+    ))
 }

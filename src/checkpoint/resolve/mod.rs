@@ -38,10 +38,10 @@ pub(crate) fn read_place(place: &Place, variant: Option<&str>, finish: Finish) -
         return read_model(&listing, layout, finish);
     };
     let mut contents = match sniff::format(store.as_ref())? {
-        Format::Index if name == PIPELINE => {
+        Format::Json if name == PIPELINE => {
             return read_pipeline(&Listing::of(dir)?, variant, finish);
         }
-        Format::Index => Index::parse(store.clone())?.read(dir)?,
+        Format::Json => Index::parse(store.clone())?.read(dir)?,
         _ => read_file(store)?,
     };
     if let Some(parts) =

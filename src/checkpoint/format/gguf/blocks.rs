@@ -1,143 +1,267 @@
 //! Vectorized decoders for the block types that most GGUF files consist of.
 //!
 //! `anamnesis` decodes these too, and all the others, but for the baseline instruction set alone.
+//!
+//! The structs are those of ggml's `ggml-common.h`, with the same field names: `d` is a scale, and
+//! the `q` fields hold the quants, the small integers that it multiplies.
+//!
+//! The compiler does the vectorizing. For that, each inner loop has a constant length, and all that
+//! it calls is `#[inline(always)]`; see [`vectorized`].
+
+use bytemuck::{Pod, Zeroable};
+use half::f16;
 
 use crate::kernel::vectorized;
 
-/// Whole blocks in, their values out.
-pub(super) type Decoder = fn(&[u8], &mut [f32]);
+/// A block as it is stored. Its fields are bytes, so it may lie at any address.
+pub(super) trait Block: Pod {
+    /// An array of `f32`, one for each element.
+    type Values: Pod;
 
-#[inline(always)]
-fn each<const BYTES: usize, const LEN: usize>(
-    data: &[u8],
-    out: &mut [f32],
-    decode: impl Fn(&[u8; BYTES], &mut [f32; LEN]),
-) {
+    fn dequantize(&self, out: &mut Self::Values);
+}
+
+/// Whole blocks in, their values out.
+pub(super) fn decode<B: Block>(data: &[u8], out: &mut [f32]) {
+    let blocks: &[B] = bytemuck::cast_slice(data);
+    let out: &mut [B::Values] = bytemuck::cast_slice_mut(out);
     vectorized(
         #[inline(always)]
-        || {
-            for (block, out) in data.as_chunks().0.iter().zip(out.as_chunks_mut().0) {
-                decode(block, out);
+        move || {
+            for (block, out) in blocks.iter().zip(out) {
+                block.dequantize(out);
             }
         },
     );
 }
 
-#[inline(always)]
-fn half_at(block: &[u8], at: usize) -> f32 {
-    half::f16::from_le_bytes([block[at], block[at + 1]]).to_f32_const()
+/// `block_q8_0`: a value is `d * quant`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct BlockQ8_0 {
+    d: Half,
+    qs: [i8; 32],
 }
 
-/// `N` values from a function of their position.
-#[inline(always)]
-fn fill<const N: usize>(out: &mut [f32], value: impl Fn(usize) -> f32) {
-    for (at, out) in out[..N].iter_mut().enumerate() {
-        *out = value(at);
+impl Block for BlockQ8_0 {
+    type Values = [f32; 32];
+
+    #[inline(always)]
+    fn dequantize(&self, out: &mut [f32; 32]) {
+        let d = self.d.to_f32();
+        fill::<32>(out, |j| d * f32::from(self.qs[j]));
     }
 }
 
-/// A scale, and 32 signed bytes.
-pub(super) fn q8_0(data: &[u8], out: &mut [f32]) {
-    each::<34, 32>(
-        data,
-        out,
-        #[inline(always)]
-        |block, out| {
-            let scale = half_at(block, 0);
-            fill::<32>(out, |j| scale * f32::from(block[2 + j].cast_signed()));
-        },
-    );
+/// `block_q4_0`: a value is `d * (quant - 8)`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct BlockQ4_0 {
+    d: Half,
+    /// Byte `j` holds quant `j` in its low nibble, and quant `j + 16` in its high one.
+    qs: [u8; 16],
 }
 
-/// A scale, and 16 bytes of which byte `j` holds elements `j` and `j + 16`.
-pub(super) fn q4_0(data: &[u8], out: &mut [f32]) {
-    each::<18, 32>(
-        data,
-        out,
-        #[inline(always)]
-        |block, out| {
-            let scale = half_at(block, 0);
-            fill::<16>(out, |j| scale * (i32::from(block[2 + j] & 15) - 8) as f32);
-            fill::<16>(&mut out[16..], |j| {
-                scale * (i32::from(block[2 + j] >> 4) - 8) as f32
+impl Block for BlockQ4_0 {
+    type Values = [f32; 32];
+
+    #[inline(always)]
+    fn dequantize(&self, out: &mut [f32; 32]) {
+        let d = self.d.to_f32();
+        let value = |quant: u8| d * (i32::from(quant) - 8) as f32;
+        fill::<16>(out, |j| value(self.qs[j] & 0xf));
+        fill::<16>(&mut out[16..], |j| value(self.qs[j] >> 4));
+    }
+}
+
+/// `block_q5_0`: a value is `d * (quant - 16)`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct BlockQ5_0 {
+    d: Half,
+    /// Bit `j` is the fifth bit of quant `j`.
+    qh: [u8; 4],
+    /// The low four bits, laid out as in [`BlockQ4_0`].
+    qs: [u8; 16],
+}
+
+impl Block for BlockQ5_0 {
+    type Values = [f32; 32];
+
+    #[inline(always)]
+    fn dequantize(&self, out: &mut [f32; 32]) {
+        let d = self.d.to_f32();
+        let qh = u32::from_le_bytes(self.qh);
+        let value = |j: usize, low_bits: u8| {
+            // The fifth bit is worth 16, so where it is set there is nothing to subtract.
+            let offset = if qh & (1 << j) == 0 { 16 } else { 0 };
+            d * (i32::from(low_bits) - offset) as f32
+        };
+        fill::<16>(out, |j| value(j, self.qs[j] & 0xf));
+        fill::<16>(&mut out[16..], |j| value(j + 16, self.qs[j] >> 4));
+    }
+}
+
+/// `block_q4_K`: 8 sub-blocks of 32, in which a value is `d * scale * quant - dmin * min`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct BlockQ4K {
+    d: Half,
+    dmin: Half,
+    /// A 6-bit scale and min for each sub-block.
+    scales: [u8; 12],
+    /// Every 32 bytes hold one sub-block in their low nibbles, and the next in their high ones.
+    qs: [u8; 128],
+}
+
+struct ScaleAndMin {
+    scale: u8,
+    min: u8,
+}
+
+impl BlockQ4K {
+    /// ggml's `get_scale_min_k4`.
+    ///
+    /// The first four sub-blocks have their scales in the low six bits of bytes 0 to 3, and their
+    /// mins in those of bytes 4 to 7. The other four have their top two bits in what is left of those
+    /// bytes, and their low four in the nibbles of bytes 8 to 11.
+    #[inline(always)]
+    fn scale_and_min(&self, sub_block: usize) -> ScaleAndMin {
+        let packed = &self.scales;
+        if sub_block < 4 {
+            ScaleAndMin {
+                scale: packed[sub_block] & 0x3f,
+                min: packed[sub_block + 4] & 0x3f,
+            }
+        } else {
+            let nibbles = packed[sub_block + 4];
+            ScaleAndMin {
+                scale: (nibbles & 0xf) | ((packed[sub_block - 4] >> 6) << 4),
+                min: (nibbles >> 4) | ((packed[sub_block] >> 6) << 4),
+            }
+        }
+    }
+}
+
+impl Block for BlockQ4K {
+    type Values = [f32; 256];
+
+    #[inline(always)]
+    fn dequantize(&self, out: &mut [f32; 256]) {
+        let d = self.d.to_f32();
+        let dmin = self.dmin.to_f32();
+        let (sub_blocks, _) = out.as_chunks_mut::<32>();
+        for (sub_block, out) in sub_blocks.iter_mut().enumerate() {
+            let ScaleAndMin { scale, min } = self.scale_and_min(sub_block);
+            let step = d * f32::from(scale);
+            let offset = dmin * f32::from(min);
+            let qs = &self.qs[sub_block / 2 * 32..][..32];
+            let shift = sub_block % 2 * 4;
+            fill::<32>(out, |j| {
+                let quant = (i32::from(qs[j]) >> shift) & 0xf;
+                step * quant as f32 - offset
             });
-        },
-    );
+        }
+    }
 }
 
-/// As Q4_0, with a word of fifth bits after the scale.
-pub(super) fn q5_0(data: &[u8], out: &mut [f32]) {
-    each::<22, 32>(
-        data,
-        out,
-        #[inline(always)]
-        |block, out| {
-            let (scale, fifth) = (
-                half_at(block, 0),
-                u32::from_le_bytes([block[2], block[3], block[4], block[5]]),
-            );
-            let value = |j: usize, low: u8| {
-                scale * (i32::from(low) - if fifth & (1 << j) == 0 { 16 } else { 0 }) as f32
-            };
-            fill::<16>(out, |j| value(j, block[6 + j] & 15));
-            fill::<16>(&mut out[16..], |j| value(j + 16, block[6 + j] >> 4));
-        },
-    );
+/// `block_q6_K`: 16 sub-blocks of 16, in which a value is `d * scale * (quant - 32)`.
+///
+/// Each half of the block is packed by itself, as four quarters of 32 elements.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct BlockQ6K {
+    /// The low four bits. A half's 64 bytes hold its first two quarters in their low nibbles, and
+    /// the other two in their high ones.
+    ql: [u8; 128],
+    /// The high two bits. Each of a half's 32 bytes holds two bits of every quarter.
+    qh: [u8; 64],
+    scales: [i8; 16],
+    d: Half,
 }
 
-/// Two scales, a 6-bit factor and minimum for each of eight runs, and the nibbles of two runs to every 32 bytes.
-pub(super) fn q4_k(data: &[u8], out: &mut [f32]) {
-    each::<144, 256>(
-        data,
-        out,
-        #[inline(always)]
-        |block, out| {
-            let (scale, floor, packed) = (half_at(block, 0), half_at(block, 2), &block[4..16]);
-            for (run, out) in out.as_chunks_mut::<32>().0.iter_mut().enumerate() {
-                let (factor, minimum) = match run {
-                    ..4 => (packed[run] & 63, packed[run + 4] & 63),
-                    _ => (
-                        packed[run + 4] & 15 | packed[run - 4] >> 6 << 4,
-                        packed[run + 4] >> 4 | packed[run] >> 6 << 4,
-                    ),
-                };
-                let (step, least, codes) = (
-                    scale * f32::from(factor),
-                    floor * f32::from(minimum),
-                    &block[16 + run / 2 * 32..][..32],
-                );
-                fill::<32>(out, |j| {
-                    step * (i32::from(codes[j]) >> (run % 2 * 4) & 15) as f32 - least
-                });
-            }
-        },
-    );
+impl Block for BlockQ6K {
+    type Values = [f32; 256];
+
+    #[inline(always)]
+    fn dequantize(&self, out: &mut [f32; 256]) {
+        let d = self.d.to_f32();
+        let (sub_blocks, _) = out.as_chunks_mut::<16>();
+        for (sub_block, out) in sub_blocks.iter_mut().enumerate() {
+            let half = sub_block / 8;
+            let quarter = sub_block % 8 / 2;
+            let step = d * f32::from(self.scales[sub_block]);
+            let ql = &self.ql[half * 64 + sub_block % 4 * 16..][..16];
+            let qh = &self.qh[half * 32 + sub_block % 2 * 16..][..16];
+            fill::<16>(out, |j| {
+                let low_bits = (i32::from(ql[j]) >> (quarter / 2 * 4)) & 0xf;
+                let high_bits = (i32::from(qh[j]) >> (quarter * 2)) & 0x3;
+                let quant = low_bits | (high_bits << 4);
+                step * (quant - 32) as f32
+            });
+        }
+    }
 }
 
-/// The low four bits, the high two, a signed factor for each of 16 runs, and a scale.
-pub(super) fn q6_k(data: &[u8], out: &mut [f32]) {
-    each::<210, 256>(
-        data,
-        out,
-        #[inline(always)]
-        |block, out| {
-            let scale = half_at(block, 208);
-            for (run, out) in out.as_chunks_mut::<16>().0.iter_mut().enumerate() {
-                let (half, quarter, step) = (
-                    run / 8,
-                    run % 8 / 2,
-                    scale * f32::from(block[192 + run].cast_signed()),
-                );
-                let (low, high) = (
-                    &block[half * 64 + run % 4 * 16..][..16],
-                    &block[128 + half * 32 + run % 2 * 16..][..16],
-                );
-                let code = |j: usize| {
-                    (i32::from(low[j]) >> (quarter / 2 * 4) & 15)
-                        | (i32::from(high[j]) >> (quarter * 2) & 3) << 4
-                };
-                fill::<16>(out, |j| step * (code(j) - 32) as f32);
-            }
-        },
-    );
+/// `ggml_half`: a little-endian `f16`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+struct Half([u8; 2]);
+
+impl Half {
+    #[inline(always)]
+    fn to_f32(self) -> f32 {
+        f16::from_le_bytes(self.0).to_f32_const()
+    }
+}
+
+/// Sets the first `N` values of `out` from a function of their index.
+#[inline(always)]
+fn fill<const N: usize>(out: &mut [f32], value: impl Fn(usize) -> f32) {
+    for (index, out) in out[..N].iter_mut().enumerate() {
+        *out = value(index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use anamnesis::{F32Out, GgufType};
+
+    use super::*;
+
+    const BLOCKS: usize = 200;
+
+    fn assert_agrees_with_anamnesis<B: Block>(gguf_type: GgufType) {
+        let mut data = vec![0; BLOCKS * size_of::<B>()];
+        fastrand::Rng::with_seed(0).fill(&mut data);
+        let count = BLOCKS * size_of::<B::Values>() / size_of::<f32>();
+
+        let mut ours = vec![0.0; count];
+        decode::<B>(&data, &mut ours);
+
+        let mut bytes = Vec::new();
+        anamnesis::dequantize_gguf_blocks::<F32Out, _>(&data, gguf_type, count, |values| {
+            bytes.extend_from_slice(values);
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(bytes.len(), size_of_val(ours.as_slice()));
+
+        let (theirs, _) = bytes.as_chunks();
+        for (ours, &theirs) in ours.into_iter().zip(theirs) {
+            let theirs = f32::from_le_bytes(theirs);
+            // Some of the random scales are not finite.
+            let both_nan = ours.is_nan() && theirs.is_nan();
+            assert!(ours == theirs || both_nan, "{gguf_type:?}: {ours} {theirs}");
+        }
+    }
+
+    #[test]
+    fn random_blocks_decode_as_anamnesis_decodes_them() {
+        assert_agrees_with_anamnesis::<BlockQ8_0>(GgufType::Q8_0);
+        assert_agrees_with_anamnesis::<BlockQ4_0>(GgufType::Q4_0);
+        assert_agrees_with_anamnesis::<BlockQ5_0>(GgufType::Q5_0);
+        assert_agrees_with_anamnesis::<BlockQ4K>(GgufType::Q4_K);
+        assert_agrees_with_anamnesis::<BlockQ6K>(GgufType::Q6_K);
+    }
 }

@@ -1,103 +1,149 @@
-//! The fields of a GGUF header, read from front to back with every count checked first.
+//! The header of a GGUF file: a version, two counts, the metadata, and a record for each tensor.
 
-use std::io::{BufReader, Read};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::checkpoint::format::Summary;
-use crate::error::{Error, Result};
-use crate::store::{MAX_HEADER, Reader, Store};
+use bytemuck::{Pod, Zeroable};
 
-const MAX_ARRAY_DEPTH: usize = 8;
+use super::fields::FieldReader;
+use crate::catalog::MAX_RANK;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::Store;
 
-pub(super) struct Header<'a> {
-    store: &'a Arc<dyn Store>,
-    input: BufReader<Reader>,
-    pub position: u64,
+/// A metadata entry takes at least its key's length, its type and a value of one byte.
+const MIN_ENTRY_BYTES: u64 = 8 + 4 + 1;
+/// A record takes at least its name's length, its rank, its type and its offset.
+const MIN_RECORD_BYTES: u64 = 8 + 4 + 4 + 8;
+/// The alignment of a file that states none.
+const DEFAULT_ALIGNMENT: u64 = 32;
+
+pub(super) struct Header {
+    pub metadata: BTreeMap<String, String>,
+    /// In the order of their data.
+    pub records: Vec<Record>,
+    /// The header and each tensor are padded to a multiple of this.
+    pub alignment: u64,
+    /// Where the data starts in the file.
+    pub data_start: u64,
 }
 
-impl<'a> Header<'a> {
-    pub fn new(store: &'a Arc<dyn Store>) -> Self {
-        Self {
-            store,
-            input: Reader::buffered(store, 0),
-            position: 0,
-        }
-    }
+/// What the header says of one tensor.
+pub(super) struct Record {
+    pub name: String,
+    /// Outermost axis first, which is the reverse of the file's order.
+    pub shape: Vec<u64>,
+    pub type_id: u32,
+    /// Counted from the start of the data.
+    pub offset: u64,
+}
 
-    /// Fails unless `count` more items of at least `size` bytes can follow.
-    pub fn expect(&self, count: u64, size: u64) -> Result<()> {
-        let end = self.position.saturating_add(count.saturating_mul(size));
-        self.store.require(end)?;
-        if end > MAX_HEADER {
-            Err(Error::limit("the header is past the limit of 100 MB"))
-        } else {
-            Ok(())
-        }
-    }
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Counts {
+    tensors: u64,
+    metadata_entries: u64,
+}
 
-    fn fill(&mut self, out: &mut [u8]) -> Result<()> {
-        self.position += out.len() as u64;
-        Ok(self.input.read_exact(out)?)
-    }
+impl Header {
+    pub fn read(store: &Arc<dyn Store>) -> Result<Self> {
+        let mut fields = FieldReader::new(store);
+        let _magic: u32 = fields.fixed()?;
+        check_version(fields.fixed()?)?;
 
-    pub fn number<T: bytemuck::Pod>(&mut self) -> Result<T> {
-        let mut number = T::zeroed();
-        self.expect(1, size_of::<T>() as u64)?;
-        self.fill(bytemuck::bytes_of_mut(&mut number))
-            .map(|()| number)
-    }
+        let counts: Counts = fields.fixed()?;
+        fields.require(counts.tensors, MIN_RECORD_BYTES)?;
+        fields.require(counts.metadata_entries, MIN_ENTRY_BYTES)?;
+        let metadata = read_metadata(&mut fields, counts.metadata_entries)?;
+        let records = read_records(&mut fields, counts.tensors)?;
 
-    pub fn string(&mut self) -> Result<String> {
-        let len = self.number()?;
-        self.expect(len, 1)?;
-        let mut bytes = vec![0; len as usize];
-        self.fill(&mut bytes)?;
-        // A vocabulary may hold any bytes, and two that differ must not read alike.
-        Ok(String::from_utf8(bytes)
-            .unwrap_or_else(|error| error.as_bytes().escape_ascii().to_string()))
-    }
-
-    /// A metadata value, with its type before it, as text.
-    pub fn value(&mut self) -> Result<String> {
-        let kind = self.number()?;
-        self.value_of(kind, 0)
-    }
-
-    fn value_of(&mut self, kind: u32, depth: usize) -> Result<String> {
-        Ok(match kind {
-            0 => self.number::<u8>()?.to_string(),
-            1 => self.number::<i8>()?.to_string(),
-            2 => self.number::<u16>()?.to_string(),
-            3 => self.number::<i16>()?.to_string(),
-            4 => self.number::<u32>()?.to_string(),
-            5 => self.number::<i32>()?.to_string(),
-            6 => format!("{:?}", self.number::<f32>()?),
-            7 => (self.number::<u8>()? != 0).to_string(),
-            8 if depth > 0 => serde_json::Value::from(self.string()?).to_string(),
-            8 => self.string()?,
-            9 if depth == MAX_ARRAY_DEPTH => {
-                return Err(Error::limit(format!(
-                    "arrays are nested past the limit of {MAX_ARRAY_DEPTH} levels"
-                )));
-            }
-            9 => {
-                let (kind, count) = (self.number()?, self.number()?);
-                self.expect(count, 1)?;
-                let mut summary = Summary::default();
-                (0..count).try_for_each(|_| {
-                    self.value_of(kind, depth + 1)
-                        .map(|item| summary.push(item))
-                })?;
-                summary.finish()
-            }
-            10 => self.number::<u64>()?.to_string(),
-            11 => self.number::<i64>()?.to_string(),
-            12 => format!("{:?}", self.number::<f64>()?),
-            _ => {
-                return Err(Error::invalid(format!(
-                    "a metadata value has the unknown type {kind}"
-                )));
-            }
+        let alignment = alignment(&metadata)?;
+        Ok(Self {
+            metadata,
+            records,
+            alignment,
+            data_start: fields.position().next_multiple_of(alignment),
         })
+    }
+
+    /// Where a tensor's data starts in the file.
+    pub fn start_of(&self, record: &Record) -> u64 {
+        self.data_start.saturating_add(record.offset)
+    }
+}
+
+fn check_version(version: u32) -> Result<()> {
+    if matches!(version, 2 | 3) {
+        return Ok(());
+    }
+    // Read in the wrong byte order, a small number has only zeros in its lower half.
+    let is_big_endian = version != 0 && version & 0xffff == 0;
+    let cause = if is_big_endian {
+        "a big-endian GGUF file is not supported".to_owned()
+    } else {
+        format!("GGUF version {version} is not supported")
+    };
+    Err(Error::new(
+        ErrorKind::Unsupported,
+        cause,
+        "convert it to little-endian GGUF version 3",
+    ))
+}
+
+fn read_metadata(fields: &mut FieldReader, count: u64) -> Result<BTreeMap<String, String>> {
+    let mut metadata = BTreeMap::new();
+    for _ in 0..count {
+        let key = fields.string()?;
+        let value = fields.value()?;
+        if metadata.contains_key(&key) {
+            let cause = format!("the metadata key \"{key}\" is repeated");
+            return Err(Error::invalid(cause));
+        }
+        metadata.insert(key, value);
+    }
+    Ok(metadata)
+}
+
+fn read_records(fields: &mut FieldReader, count: u64) -> Result<Vec<Record>> {
+    let mut records = Vec::new();
+    for _ in 0..count {
+        records.push(read_record(fields)?);
+    }
+    // An empty tensor goes before the one that shares its offset, so that it gets none of its data.
+    records.sort_by_key(|record| {
+        let has_data = !record.shape.contains(&0);
+        (record.offset, has_data)
+    });
+    Ok(records)
+}
+
+fn read_record(fields: &mut FieldReader) -> Result<Record> {
+    let name = fields.string()?;
+    let rank: u32 = fields.fixed()?;
+    if rank as usize > MAX_RANK {
+        let cause = format!("rank {rank} is past the limit of {MAX_RANK}");
+        return Err(Error::limit(cause).of_tensor(&name));
+    }
+    let mut shape = Vec::new();
+    for _ in 0..rank {
+        shape.push(fields.fixed::<u64>()?);
+    }
+    shape.reverse();
+    let type_id = fields.fixed()?;
+    let offset = fields.fixed()?;
+    Ok(Record {
+        name,
+        shape,
+        type_id,
+        offset,
+    })
+}
+
+fn alignment(metadata: &BTreeMap<String, String>) -> Result<u64> {
+    let Some(stated) = metadata.get("general.alignment") else {
+        return Ok(DEFAULT_ALIGNMENT);
+    };
+    match stated.parse::<u32>() {
+        Ok(alignment) if alignment.is_power_of_two() => Ok(alignment.into()),
+        _ => Err(Error::invalid("general.alignment is not a power of two")),
     }
 }

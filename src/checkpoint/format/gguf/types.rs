@@ -1,89 +1,102 @@
-//! GGML's tensor types, and the decoding of its blocks.
+//! The table of ggml's tensor types: how large the blocks of each are, and what decodes them.
 
-use std::io::Write;
+use anamnesis::GgufType;
 
-use anamnesis::{F32Out, GgufType};
-
-use super::blocks;
-use crate::catalog::Dtype;
+use super::blocks::{BlockQ4_0, BlockQ4K, BlockQ5_0, BlockQ6K, BlockQ8_0, decode};
+use crate::catalog::element_count;
 use crate::error::{Error, Result};
-use crate::view::{self, Buffer, View};
+use Decoder::{Anamnesis, Vectorized};
 
-#[derive(Clone, Copy)]
-pub(super) struct Type {
+/// A member of ggml's `enum ggml_type`. A plain type has blocks of one element.
+pub(super) struct GgmlType {
     id: u32,
     pub name: &'static str,
-    /// Elements in a block, and its size in bytes.
-    pub block: u64,
-    pub bytes: u64,
-    decoder: Option<GgufType>,
+    /// ggml's `blck_size`.
+    pub block_elements: u64,
+    /// ggml's `type_size`: the size of the type's block struct in `ggml-common.h`.
+    pub block_bytes: u64,
+    /// A plain type needs none. A block type that has none is compared by its bytes.
+    pub decoder: Option<Decoder>,
 }
 
-macro_rules! types {
-    ($($id:literal $name:ident $block:literal / $bytes:literal $($decoded:ident)?,)*) => {
-        &[$(Type { id: $id, name: stringify!($name), block: $block, bytes: $bytes, decoder: types!(@decoder $name $($decoded)?) }),*]
-    };
-    (@decoder $name:ident decoded) => { Some(GgufType::$name) };
-    (@decoder $name:ident) => { None };
+/// What turns whole blocks into their values.
+#[derive(Clone, Copy)]
+pub(super) enum Decoder {
+    Vectorized(fn(&[u8], &mut [f32])),
+    Anamnesis(GgufType),
 }
 
-const TYPES: &[Type] = types! {
-    0 F32 1/4, 1 F16 1/2, 30 BF16 1/2, 28 F64 1/8, 24 I8 1/1, 25 I16 1/2, 26 I32 1/4, 27 I64 1/8,
-    2 Q4_0 32/18 decoded, 3 Q4_1 32/20 decoded, 6 Q5_0 32/22 decoded, 7 Q5_1 32/24 decoded, 8 Q8_0 32/34 decoded,
-    10 Q2_K 256/84 decoded, 11 Q3_K 256/110 decoded, 12 Q4_K 256/144 decoded, 13 Q5_K 256/176 decoded, 14 Q6_K 256/210 decoded,
-    20 IQ4_NL 32/18 decoded, 23 IQ4_XS 256/136 decoded, 39 MXFP4 32/17 decoded,
-    9 Q8_1 32/36, 15 Q8_K 256/292, 16 IQ2_XXS 256/66, 17 IQ2_XS 256/74, 18 IQ3_XXS 256/98, 19 IQ1_S 256/50, 21 IQ3_S 256/110,
-    22 IQ2_S 256/82, 29 IQ1_M 256/56, 34 TQ1_0 256/54, 35 TQ2_0 256/66, 40 NVFP4 64/36, 41 Q1_0 128/18,
-};
+/// In the order of the enum. The ids that are left out are of types that ggml has dropped.
+#[rustfmt::skip]
+static TYPES: &[GgmlType] = &[
+    //  id  name   elements bytes  decoder
+    row( 0, "F32",       1,   4, None),
+    row( 1, "F16",       1,   2, None),
+    row( 2, "Q4_0",     32,  18, Some(Vectorized(decode::<BlockQ4_0>))),
+    row( 3, "Q4_1",     32,  20, Some(Anamnesis(GgufType::Q4_1))),
+    row( 6, "Q5_0",     32,  22, Some(Vectorized(decode::<BlockQ5_0>))),
+    row( 7, "Q5_1",     32,  24, Some(Anamnesis(GgufType::Q5_1))),
+    row( 8, "Q8_0",     32,  34, Some(Vectorized(decode::<BlockQ8_0>))),
+    row( 9, "Q8_1",     32,  36, None),
+    row(10, "Q2_K",    256,  84, Some(Anamnesis(GgufType::Q2_K))),
+    row(11, "Q3_K",    256, 110, Some(Anamnesis(GgufType::Q3_K))),
+    row(12, "Q4_K",    256, 144, Some(Vectorized(decode::<BlockQ4K>))),
+    row(13, "Q5_K",    256, 176, Some(Anamnesis(GgufType::Q5_K))),
+    row(14, "Q6_K",    256, 210, Some(Vectorized(decode::<BlockQ6K>))),
+    row(15, "Q8_K",    256, 292, None),
+    row(16, "IQ2_XXS", 256,  66, None),
+    row(17, "IQ2_XS",  256,  74, None),
+    row(18, "IQ3_XXS", 256,  98, None),
+    row(19, "IQ1_S",   256,  50, None),
+    row(20, "IQ4_NL",   32,  18, Some(Anamnesis(GgufType::IQ4_NL))),
+    row(21, "IQ3_S",   256, 110, None),
+    row(22, "IQ2_S",   256,  82, None),
+    row(23, "IQ4_XS",  256, 136, Some(Anamnesis(GgufType::IQ4_XS))),
+    row(24, "I8",        1,   1, None),
+    row(25, "I16",       1,   2, None),
+    row(26, "I32",       1,   4, None),
+    row(27, "I64",       1,   8, None),
+    row(28, "F64",       1,   8, None),
+    row(29, "IQ1_M",   256,  56, None),
+    row(30, "BF16",      1,   2, None),
+    row(34, "TQ1_0",   256,  54, None),
+    row(35, "TQ2_0",   256,  66, None),
+    row(39, "MXFP4",    32,  17, Some(Anamnesis(GgufType::MXFP4))),
+    row(40, "NVFP4",    64,  36, None),
+    row(41, "Q1_0",    128,  18, None),
+];
 
-impl Type {
-    pub fn of(id: u32) -> Option<Self> {
-        TYPES.iter().copied().find(|known| known.id == id)
+const fn row(
+    id: u32,
+    name: &'static str,
+    block_elements: u64,
+    block_bytes: u64,
+    decoder: Option<Decoder>,
+) -> GgmlType {
+    GgmlType {
+        id,
+        name,
+        block_elements,
+        block_bytes,
+        decoder,
+    }
+}
+
+impl GgmlType {
+    pub fn with_id(id: u32) -> Option<&'static Self> {
+        TYPES.iter().find(|known| known.id == id)
     }
 
-    /// The values in the bytes of some blocks, if this is a block type that we decode.
-    pub fn decoded(self, bytes: View) -> Option<View> {
-        let kind = self.decoder?;
-        Some(view::derived(
-            bytes,
-            Dtype::F32,
-            move |bytes, start, out| {
-                let blocks =
-                    start / self.block..(start + out.len() as u64 / 4).div_ceil(self.block);
-                let count = blocks.end - blocks.start;
-                let (data, len) = (
-                    bytes.take(blocks.start * self.bytes, (count * self.bytes) as usize)?,
-                    (count * self.block) as usize * 4,
-                );
-                if len == out.len() {
-                    return decode(kind, &data, out);
-                }
-                let mut whole = Buffer::new(len);
-                decode(kind, &data, &mut whole).map(|()| {
-                    out.copy_from_slice(&whole[(start % self.block) as usize * 4..][..out.len()])
-                })
-            },
-        ))
-    }
-}
-
-fn decode(kind: GgufType, data: &[u8], mut out: &mut [u8]) -> Result<()> {
-    let own: blocks::Decoder = match kind {
-        GgufType::Q8_0 => blocks::q8_0,
-        GgufType::Q4_0 => blocks::q4_0,
-        GgufType::Q5_0 => blocks::q5_0,
-        GgufType::Q4_K => blocks::q4_k,
-        GgufType::Q6_K => blocks::q6_k,
-        _ => {
-            let decoded = anamnesis::dequantize_gguf_blocks::<F32Out, _>(
-                data,
-                kind,
-                out.len() / 4,
-                |block| Ok(out.write_all(block)?),
-            );
-            return decoded.map_err(|error| Error::invalid(error.to_string()));
+    /// The size of a tensor of this type. No block may reach from one of its rows into the next.
+    pub fn bytes_for(&self, shape: &[u64]) -> Result<u64> {
+        let row_elements = shape.last().copied().unwrap_or(1);
+        if !row_elements.is_multiple_of(self.block_elements) {
+            return Err(Error::invalid(format!(
+                "the rows of {shape:?} are no whole number of {} blocks",
+                self.name
+            )));
         }
-    };
-    own(data, bytemuck::cast_slice_mut(out));
-    Ok(())
+        let blocks = element_count(shape)? / self.block_elements;
+        Ok(blocks * self.block_bytes)
+    }
 }

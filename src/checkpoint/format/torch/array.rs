@@ -2,77 +2,106 @@
 
 use std::sync::Arc;
 
-use super::pickle::{Call, Id, Pickle, Value};
-use super::tensor::numbers;
-use crate::checkpoint::format::{Contents, numpy};
+use super::pickle::{Id, Pickle, Value};
+use crate::checkpoint::Contents;
+use crate::checkpoint::format::numpy::{self, Header};
 use crate::error::Result;
 use crate::store::{Memory, Store};
 
-/// Before protocol 3, bytes are pickled as Latin-1 text.
-fn bytes(pickle: &Pickle, id: Id) -> Option<Vec<u8>> {
-    match pickle.get(id) {
-        Value::Bytes(bytes) => Some(bytes.to_vec()),
-        Value::Call(call) if pickle.global(call.function)? == "_codecs.encode" => Some(
-            pickle
-                .text(*pickle.list(call.arguments)?.first()?)?
-                .chars()
-                .map(|c| c as u8)
-                .collect(),
-        ),
+/// A type code is a letter and a size. A longer text is cut to this many characters.
+const MAX_CODE_CHARS: usize = 16;
+
+pub(super) struct Array {
+    header: Header,
+    data: Vec<u8>,
+}
+
+/// The values that make up an array, whichever function is to rebuild it.
+struct Parts {
+    shape: Id,
+    dtype: Id,
+    fortran_order: bool,
+    data: Id,
+}
+
+impl Array {
+    /// The array that a value stands for; `None` if it is anything else.
+    pub fn parse(pickle: &Pickle, id: Id) -> Option<Self> {
+        let parts = parts(pickle, id)?;
+        let header = Header {
+            shape: pickle.dimensions(parts.shape)?,
+            descr: descr(pickle, parts.dtype)?,
+            fortran_order: parts.fortran_order,
+            data_offset: 0,
+        };
+        let data = bytes(pickle, parts.data)?;
+        Some(Self { header, data })
+    }
+
+    pub fn data_len(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn add_to(self, contents: &mut Contents, name: &str) -> Result<()> {
+        let store: Arc<dyn Store> = Arc::new(Memory {
+            name: format!("the array {name}"),
+            bytes: self.data,
+        });
+        numpy::add_array(name, &self.header, &store, contents)
+    }
+}
+
+fn parts(pickle: &Pickle, id: Id) -> Option<Parts> {
+    let call = pickle.call(id)?;
+    // The function's module differs between versions of NumPy.
+    let path = pickle.global(call.function)?.strip_prefix("numpy.")?;
+    match path.rsplit('.').next()? {
+        "_reconstruct" => {
+            let &[_version, shape, dtype, is_fortran, data] = pickle.list(call.state?)? else {
+                return None;
+            };
+            Some(Parts {
+                shape,
+                dtype,
+                fortran_order: pickle.is_true(is_fortran),
+                data,
+            })
+        }
+        // Protocol 5 uses this one.
+        "_frombuffer" => {
+            let &[data, dtype, shape, order] = pickle.list(call.arguments)? else {
+                return None;
+            };
+            Some(Parts {
+                shape,
+                dtype,
+                fortran_order: pickle.text(order)? == "F",
+                data,
+            })
+        }
         _ => None,
     }
 }
 
+/// A pickled `numpy.dtype` as an `.npy` header would state it, such as `<f4`.
 fn descr(pickle: &Pickle, id: Id) -> Option<String> {
-    let Value::Call(dtype) = pickle.get(id) else {
+    let dtype = pickle.call(id)?;
+    let code = pickle.text(pickle.first_argument(dtype)?)?;
+    let &[_version, byte_order, ..] = pickle.list(dtype.state?)? else {
         return None;
     };
-    let (code, order) = (
-        *pickle.list(dtype.arguments)?.first()?,
-        *pickle.list(dtype.state?)?.get(1)?,
-    );
-    Some(format!(
-        "{:.1}{:.16}",
-        pickle.text(order)?,
-        pickle.text(code)?
-    ))
+    let byte_order = pickle.text(byte_order)?;
+    Some(format!("{byte_order:.1}{code:.MAX_CODE_CHARS$}"))
 }
 
-/// Adds the array that `call` rebuilds, and returns its size. `None` if it is a call to something else.
-pub(super) fn add(
-    pickle: &Pickle,
-    call: &Call,
-    name: &str,
-    contents: &mut Contents,
-) -> Option<Result<usize>> {
-    let (shape, dtype, fortran, data) = match pickle
-        .global(call.function)?
-        .strip_prefix("numpy.")?
-        .rsplit('.')
-        .next()?
-    {
-        "_reconstruct" => match *pickle.list(call.state?)? {
-            [_, shape, dtype, fortran, data] => (
-                shape,
-                dtype,
-                matches!(pickle.get(fortran), Value::Bool(true)),
-                data,
-            ),
-            _ => return None,
-        },
-        "_frombuffer" => match *pickle.list(call.arguments)? {
-            [data, dtype, shape, order] => (shape, dtype, pickle.text(order)? == "F", data),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let (shape, descr) = (numbers(pickle, shape)?, descr(pickle, dtype)?);
-    let store: Arc<dyn Store> = Arc::new(Memory {
-        name: format!("the array {name}"),
-        bytes: bytes(pickle, data)?,
-    });
-    Some(
-        numpy::add(name, (&descr, fortran, &shape), &store, 0, contents)
-            .map(|()| store.len() as usize),
-    )
+fn bytes(pickle: &Pickle, id: Id) -> Option<Vec<u8>> {
+    match pickle.get(id) {
+        Value::Bytes(bytes) => Some(bytes.to_vec()),
+        // Before protocol 3, bytes are pickled as Latin-1 text.
+        Value::Call(call) if pickle.global(call.function) == Some("_codecs.encode") => {
+            let text = pickle.text(pickle.first_argument(call)?)?;
+            Some(text.chars().map(|c| c as u8).collect())
+        }
+        _ => None,
+    }
 }

@@ -1,243 +1,268 @@
 //! Flattens what a pickle holds: tensors get dotted names, and plain values become metadata.
 
+use std::collections::btree_map::Entry;
+
 use foldhash::HashSet;
 use twox_hash::XxHash3_128;
 
-use super::array;
-use super::pickle::{Call, Id, Pickle, Value};
-use super::tensor::{StorageRef, Storages, rebuild, unreadable};
-use crate::checkpoint::format::{Contents, LONE_TENSOR, summarized};
+use super::array::Array;
+use super::budget::{self, Budget, TENSOR_BYTES};
+use super::pickle::{self, Call, Id, Pickle, Value};
+use super::rebuild::{self, Rebuilt};
+use super::storage::Storages;
+use crate::checkpoint::Contents;
+use crate::checkpoint::format::LONE_TENSOR;
+use crate::checkpoint::format::list::ListSummary;
 use crate::error::{Error, Result};
 
+/// Containers are walked by recursion, and this bounds its stack.
 const MAX_DEPTH: usize = 100;
-/// A pickle can name one value many times. What it unfolds to may be this many times its size.
-const MAX_UNFOLDING: u64 = 64;
 /// Where an `nn.Module` keeps what its `state_dict` lists directly under its own name.
 const MODULE_SLOTS: [&str; 3] = ["_parameters", "_buffers", "_modules"];
+/// The metadata key of an object that is saved by itself.
+const LONE_OBJECT: &str = "object";
+
+/// The tensors and metadata in the pickle of a file of `file_len` bytes.
+pub(super) fn flatten(pickle: &Pickle, storages: &Storages, file_len: u64) -> Result<Contents> {
+    let mut walk = Walk {
+        pickle,
+        storages,
+        contents: Contents::default(),
+        ancestors: Vec::new(),
+        object: None,
+        budget: Budget::for_pickle_of(pickle.len),
+    };
+    walk.visit(pickle.root, "")?;
+    budget::check_expansion(&walk.contents.tensors, file_len)?;
+    Ok(walk.contents)
+}
 
 struct Walk<'a> {
     pickle: &'a Pickle,
     storages: &'a Storages,
     contents: Contents,
     /// The containers that lead to the current value.
-    path: Vec<Id>,
-    /// Inside an object of an unknown class: the objects seen, and a digest of the plain values.
-    object: Option<(HashSet<Id>, XxHash3_128)>,
-    budget: u64,
+    ancestors: Vec<Id>,
+    /// Set while the walk is inside an object of an unknown class.
+    object: Option<OpaqueObject>,
+    budget: Budget,
 }
 
-pub(super) fn flatten(pickle: &Pickle, storages: &Storages) -> Result<Contents> {
-    let budget = (1 << 22) + (pickle.len * MAX_UNFOLDING).min(1 << 30);
-    let mut walk = Walk {
-        pickle,
-        storages,
-        contents: Contents::default(),
-        path: Vec::new(),
-        object: None,
-        budget,
-    };
-    walk.visit(pickle.root, "")?;
-    Ok(walk.contents)
-}
-
-fn join(name: &str, key: &str) -> String {
-    if name.is_empty() {
-        key.to_owned()
-    } else {
-        format!("{name}.{key}")
-    }
+/// What has been found so far inside an object of an unknown class.
+#[derive(Default)]
+struct OpaqueObject {
+    visited: HashSet<Id>,
+    /// Of its plain values, and the classes of the objects in it.
+    digest: XxHash3_128,
 }
 
 impl Walk<'_> {
-    fn spend(&mut self, bytes: usize) -> Result<()> {
-        let too_much = || {
-            Error::limit(
-                "the pickle names the same values so often that it unfolds past the limit of 64 times its size",
-            )
-        };
-        self.budget = self
-            .budget
-            .checked_sub(bytes as u64 + 32)
-            .ok_or_else(too_much)?;
-        Ok(())
-    }
-
-    /// A value that holds no others, as Python would print it.
-    fn scalar(&mut self, id: Id) -> Result<Option<String>> {
-        let text = match self.pickle.get(id) {
-            Value::None => "None".to_owned(),
-            Value::Bool(value) => if *value { "True" } else { "False" }.to_owned(),
-            Value::Int(value) => value.to_string(),
-            Value::Float(value) => format!("{value:?}"),
-            Value::Text(text) | Value::Global(text) => text.to_string(),
-            Value::Bytes(bytes) => {
-                self.spend(bytes.len())?;
-                format!(
-                    "<{} bytes, {:032x}>",
-                    bytes.len(),
-                    XxHash3_128::oneshot(bytes)
-                )
-            }
-            _ => return Ok(None),
-        };
-        self.spend(text.len()).map(|()| Some(text))
-    }
-
-    /// A scalar or a list of them, as one value.
-    fn plain(&mut self, id: Id) -> Result<Option<String>> {
-        let Some(items) = self.pickle.list(id) else {
-            return self.scalar(id);
-        };
-        let texts = items
-            .iter()
-            .map(|&id| Ok(self.scalar(id)?.map(|text| (id, text))))
-            .collect::<Result<Option<Vec<_>>>>();
-        Ok(texts?.map(|texts| {
-            summarized(texts.into_iter().map(|(id, text)| {
-                if self.pickle.text(id).is_some() {
-                    format!("{text:?}")
-                } else {
-                    text
-                }
-            }))
-        }))
-    }
-
-    fn record(&mut self, name: &str, text: String) {
-        match &mut self.object {
-            Some((_, digest)) => digest.write(format!("{name}={text}\n").as_bytes()),
-            // `{"a.b": 1, "a": {"b": 2}}` has two values for one name.
-            None => {
-                _ = self
-                    .contents
-                    .metadata
-                    .entry(name.to_owned())
-                    .and_modify(|held| *held += &format!("\n{text}"))
-                    .or_insert(text)
-            }
-        }
-    }
-
+    /// Adds a value and all that it holds. The root's `name` is empty.
     fn visit(&mut self, id: Id, name: &str) -> Result<()> {
-        let pickle = self.pickle;
-        self.spend(name.len())?;
-        if let Some(text) = self.plain(id)? {
+        self.budget.charge(name.len())?;
+        if let Some(text) = self.plain_text(id)? {
             self.record(name, text);
             return Ok(());
         }
-        let own_name = if name.is_empty() { LONE_TENSOR } else { name };
-        if let Value::Call(call) = pickle.get(id)
-            && let Some(size) = array::add(pickle, call, own_name, &mut self.contents)
-        {
-            return self.spend(size? + 256);
+        let tensor_name = if name.is_empty() { LONE_TENSOR } else { name };
+        if let Some(array) = Array::parse(self.pickle, id) {
+            return self.add_array(array, tensor_name);
         }
-        let mut attributes = Vec::new();
-        let tensor = match pickle.get(id) {
-            Value::Call(call) => rebuild(pickle, call, own_name, self.storages, &mut attributes)?,
-            _ => StorageRef::of(pickle, id)
-                .map(|storage| unreadable(own_name, "bare torch storage", &[storage.bytes]))
-                .transpose()?,
-        };
-        if let Some(tensor) = tensor {
-            self.contents.tensors.push(tensor);
-            // An attribute may be the tensor itself, or lead back to it.
-            attributes
-                .retain(|&state| matches!(pickle.get(state), Value::Dict(_) | Value::List(_)));
-            attributes
-                .into_iter()
-                .try_for_each(|state| self.attributes(state, own_name))?;
-            return self.spend(256);
+        if let Some(rebuilt) = rebuild::tensor_of(self.pickle, id, tensor_name, self.storages)? {
+            return self.add_tensor(rebuilt, tensor_name);
         }
+        self.visit_container(id, name)
+    }
+
+    fn add_array(&mut self, array: Array, name: &str) -> Result<()> {
+        let data_len = array.data_len();
+        array.add_to(&mut self.contents, name)?;
+        self.budget.charge(TENSOR_BYTES + data_len)
+    }
+
+    fn add_tensor(&mut self, rebuilt: Rebuilt, name: &str) -> Result<()> {
+        self.contents.tensors.push(rebuilt.tensor);
+        for state in rebuilt.states {
+            // An attribute may be the tensor itself, or lead back to it. Only in a container is such
+            // a circle noticed.
+            if matches!(self.pickle.get(state), Value::Dict(_) | Value::List(_)) {
+                self.visit_attributes(state, name)?;
+            }
+        }
+        self.budget.charge(TENSOR_BYTES)
+    }
+
+    fn visit_container(&mut self, id: Id, name: &str) -> Result<()> {
         // Objects point at their parents and at each other; plain data has no reason to.
-        if let Some((seen, _)) = &mut self.object {
-            if self.path.contains(&id) || !seen.insert(id) {
+        let is_circular = self.ancestors.contains(&id);
+        if let Some(object) = &mut self.object {
+            if is_circular || !object.visited.insert(id) {
                 return Ok(());
             }
-        } else if self.path.contains(&id) {
-            return Err(Error::invalid(format!(
-                "the pickle refers to itself at \"{name}\""
-            )));
+        } else if is_circular {
+            let cause = format!("the pickle refers to itself at \"{name}\"");
+            return Err(Error::invalid(cause));
         }
-        if self.path.len() == MAX_DEPTH {
+        if self.ancestors.len() == MAX_DEPTH {
             return Err(Error::limit(format!(
                 "the pickle is nested past the limit of {MAX_DEPTH} levels"
             )));
         }
-        self.path.push(id);
-        match pickle.get(id) {
-            Value::List(items) => self.items(items, name)?,
-            Value::Dict(entries) => self.entries(entries, name)?,
-            Value::Call(call) => self.call(call, name)?,
+
+        self.ancestors.push(id);
+        match self.pickle.get(id) {
+            Value::List(items) => self.visit_items(items, name)?,
+            Value::Dict(entries) => self.visit_entries(entries, name)?,
+            Value::Call(call) => self.visit_call(call, name)?,
             _ => {}
         }
-        self.path.pop();
+        self.ancestors.pop();
         Ok(())
     }
 
-    /// Lists the tensors among the attributes of a tensor or a state dict. The rest is torch's bookkeeping.
-    fn attributes(&mut self, state: Id, name: &str) -> Result<()> {
-        let outer = self.object.replace(Default::default());
-        let result = self.visit(state, name);
-        self.object = outer;
-        result
+    fn visit_items(&mut self, items: &[Id], name: &str) -> Result<()> {
+        for (index, &item) in items.iter().enumerate() {
+            self.visit(item, &child_name(name, &index.to_string()))?;
+        }
+        Ok(())
     }
 
-    fn items(&mut self, items: &[Id], name: &str) -> Result<()> {
-        items
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, &item)| self.visit(item, &join(name, &index.to_string())))
-    }
-
-    fn entries(&mut self, entries: &[Id], name: &str) -> Result<()> {
-        for (index, entry) in entries.chunks_exact(2).enumerate() {
-            match self.plain(entry[0])?.unwrap_or_else(|| index.to_string()) {
-                key if self.object.is_some() && MODULE_SLOTS.contains(&&*key) => {
-                    self.visit(entry[1], name)?
-                }
-                key => self.visit(entry[1], &join(name, &key))?,
+    /// An entry is named by its key or, if that is no plain value, by its index.
+    fn visit_entries(&mut self, keys_and_values: &[Id], name: &str) -> Result<()> {
+        for (index, &[key, value]) in pickle::pairs(keys_and_values).iter().enumerate() {
+            let key = self.plain_text(key)?.unwrap_or_else(|| index.to_string());
+            let is_module_slot = self.object.is_some() && MODULE_SLOTS.contains(&key.as_str());
+            if is_module_slot {
+                self.visit(value, name)?;
+            } else {
+                self.visit(value, &child_name(name, &key))?;
             }
+        }
+        Ok(())
+    }
+
+    fn visit_call(&mut self, call: &Call, name: &str) -> Result<()> {
+        self.visit_entries(&call.entries, name)?;
+        self.visit_items(&call.appended, name)?;
+        match self.pickle.global(call.function) {
+            Some("collections.OrderedDict") => self.visit_ordered_dict(call, name),
+            Some(class) => self.visit_object(class, call, name),
+            None => self.visit_object("object", call, name),
+        }
+    }
+
+    /// Visits what an `OrderedDict`, such as a state dict, has besides the entries that are set on it.
+    fn visit_ordered_dict(&mut self, call: &Call, name: &str) -> Result<()> {
+        let pickle = self.pickle;
+        if let Some(state) = call.state {
+            self.visit_attributes(state, name)?;
+        }
+        // Python 2 passed the items as a list of pairs.
+        let Some(pairs) = pickle.first_argument(call) else {
+            return Ok(());
+        };
+        for &pair in pickle.list(pairs).unwrap_or_default() {
+            // Even a pair that holds nothing takes time.
+            self.budget.charge(0)?;
+            self.visit_entries(pickle.list(pair).unwrap_or_default(), name)?;
         }
         Ok(())
     }
 
     /// An object is opaque: its plain values become one digest. Tensors inside it are still listed,
     /// because a tensor that is left out would pass as the same.
-    fn call(&mut self, call: &Call, name: &str) -> Result<()> {
-        let class = self.pickle.global(call.function).unwrap_or("object");
-        self.entries(&call.entries, name)?;
-        self.items(&call.appended, name)?;
-        if class == "collections.OrderedDict" {
-            call.state
-                .iter()
-                .try_for_each(|&state| self.attributes(state, name))?;
-            // Python 2 passed the items as a list of pairs.
-            let pairs = self
-                .pickle
-                .list(call.arguments)
-                .and_then(|arguments| self.pickle.list(*arguments.first()?))
-                .unwrap_or_default();
-            return pairs.iter().try_for_each(|&pair| {
-                self.spend(0)
-                    .and_then(|()| self.entries(self.pickle.list(pair).unwrap_or_default(), name))
-            });
-        }
-        let outermost = self.object.is_none();
-        self.object
-            .get_or_insert_default()
-            .1
-            .write(class.as_bytes());
-        self.spend(class.len())?;
+    fn visit_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
+        let is_outermost = self.object.is_none();
+        let object = self.object.get_or_insert_default();
+        object.digest.write(class.as_bytes());
+        self.budget.charge(class.len())?;
+
         self.visit(call.arguments, name)?;
-        call.state
-            .iter()
-            .try_for_each(|&state| self.visit(state, name))?;
-        if let Some((_, digest)) = self.object.take_if(|_| outermost) {
-            self.record(
-                if name.is_empty() { "object" } else { name },
-                format!("<{class}, {:016x}>", digest.finish_128() as u64),
-            );
+        if let Some(state) = call.state {
+            self.visit(state, name)?;
+        }
+
+        if is_outermost && let Some(object) = self.object.take() {
+            let key = if name.is_empty() { LONE_OBJECT } else { name };
+            let hash = object.digest.finish_128() as u64;
+            self.record(key, format!("<{class}, {hash:016x}>"));
         }
         Ok(())
+    }
+
+    /// Lists the tensors among the attributes of a tensor or a state dict. The rest is torch's
+    /// bookkeeping, and goes into a digest that is thrown away.
+    fn visit_attributes(&mut self, state: Id, name: &str) -> Result<()> {
+        let enclosing = self.object.replace(OpaqueObject::default());
+        let result = self.visit(state, name);
+        self.object = enclosing;
+        result
+    }
+
+    /// Adds a plain value to the metadata or, inside an object, to that object's digest.
+    fn record(&mut self, name: &str, text: String) {
+        if let Some(object) = &mut self.object {
+            object.digest.write(format!("{name}={text}\n").as_bytes());
+            return;
+        }
+        match self.contents.metadata.entry(name.to_owned()) {
+            Entry::Vacant(entry) => {
+                entry.insert(text);
+            }
+            // `{"a.b": 1, "a": {"b": 2}}` has two values for one name.
+            Entry::Occupied(mut entry) => {
+                let values = entry.get_mut();
+                values.push('\n');
+                values.push_str(&text);
+            }
+        }
+    }
+
+    /// A plain value, which is a scalar or a list of them, as one text. `None` for any other.
+    fn plain_text(&mut self, id: Id) -> Result<Option<String>> {
+        let Some(items) = self.pickle.list(id) else {
+            return self.scalar_text(id);
+        };
+        let mut summary = ListSummary::default();
+        for &item in items {
+            let Some(text) = self.scalar_text(item)? else {
+                return Ok(None);
+            };
+            match self.pickle.get(item) {
+                Value::Text(_) => summary.push(format!("{text:?}")),
+                _ => summary.push(text),
+            }
+        }
+        Ok(Some(summary.finish()))
+    }
+
+    /// A value that holds no others, as Python would print it. `None` for any other.
+    fn scalar_text(&mut self, id: Id) -> Result<Option<String>> {
+        let text = match self.pickle.get(id) {
+            Value::None => "None".to_owned(),
+            Value::Bool(true) => "True".to_owned(),
+            Value::Bool(false) => "False".to_owned(),
+            Value::Int(number) => number.to_string(),
+            Value::Float(number) => format!("{number:?}"),
+            Value::Text(text) | Value::Global(text) => text.to_string(),
+            Value::Bytes(bytes) => {
+                self.budget.charge(bytes.len())?;
+                let hash = XxHash3_128::oneshot(bytes);
+                format!("<{} bytes, {hash:032x}>", bytes.len())
+            }
+            Value::List(_) | Value::Dict(_) | Value::Call(_) | Value::Persistent(_) => {
+                return Ok(None);
+            }
+        };
+        self.budget.charge(text.len())?;
+        Ok(Some(text))
+    }
+}
+
+fn child_name(parent: &str, key: &str) -> String {
+    if parent.is_empty() {
+        key.to_owned()
+    } else {
+        format!("{parent}.{key}")
     }
 }

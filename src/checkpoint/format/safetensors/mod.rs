@@ -1,0 +1,171 @@
+//! safetensors: a length, a JSON header, and the data.
+//!
+//! The `safetensors` crate supplies the dtypes. Its header parser is not used, because it takes
+//! the last of two equal keys, cannot tell a short file from a long one, and gives up on a whole
+//! file for one unknown dtype.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::value::{self, StrDeserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::catalog::{Dtype, Storage};
+use crate::checkpoint::{Contents, Tensor};
+use crate::error::{Error, Result};
+use crate::store::Store;
+use crate::text::json::Entries;
+use crate::text::plural;
+
+/// A file starts with the length of its header, as a little-endian `u64`.
+pub(super) const LENGTH_BYTES: usize = size_of::<u64>();
+/// The one key of a header that is not a tensor's name.
+const METADATA_KEY: &str = "__metadata__";
+
+/// What the header says of one tensor.
+#[derive(Deserialize)]
+struct Entry {
+    dtype: String,
+    shape: Vec<u64>,
+    /// Its start and end, counted from the end of the header.
+    data_offsets: (u64, u64),
+}
+
+/// A tensor, with the bytes of the file that hold it.
+struct Located {
+    range: Range<u64>,
+    tensor: Tensor,
+}
+
+pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
+    let header_start = LENGTH_BYTES as u64;
+    let header_len: u64 = bytemuck::pod_read_unaligned(&store.fetch(0, header_start)?);
+    let header = store.fetch(header_start, header_len)?;
+    let data_start = header_start + header_len;
+
+    let mut contents = Contents::default();
+    let mut tensors = parse_header(header, data_start, store, &mut contents)?;
+    tensors.sort_by_cached_key(|located| (located.range.start, located.range.end));
+    check_coverage(&tensors, data_start, store, &mut contents)?;
+    contents.tensors = tensors.into_iter().map(|located| located.tensor).collect();
+    Ok(contents)
+}
+
+/// Returns the header's tensors, and adds its metadata to `contents`.
+fn parse_header(
+    header: Vec<u8>,
+    data_start: u64,
+    store: &Arc<dyn Store>,
+    contents: &mut Contents,
+) -> Result<Vec<Located>> {
+    let Entries::<&RawValue>(entries) = serde_json::from_slice(&header)
+        .map_err(|error| Error::invalid(format!("bad header: {error}")))?;
+    // All tensors share one copy of the file's name, and of each dtype's.
+    let file: Arc<str> = store.name().into();
+    let mut dtypes = HashMap::<String, Dtype>::default();
+
+    let mut tensors = Vec::with_capacity(entries.len());
+    for (name, json) in entries {
+        if name == METADATA_KEY {
+            add_metadata(json, &file, contents)?;
+            continue;
+        }
+        let of_tensor = |error: Error| error.of_tensor(&name);
+        let entry = Entry::parse(json).map_err(of_tensor)?;
+        let range = entry.range_in_file(data_start).map_err(of_tensor)?;
+        let dtype = dtypes
+            .entry(entry.dtype)
+            .or_insert_with_key(|name| dtype_named(name));
+        let storage = Storage::new(file.clone(), range.start, range.end - range.start);
+        let tensor = Tensor::stored(&name, dtype.clone(), &entry.shape, storage, store)?;
+        tensors.push(Located { range, tensor });
+    }
+    Ok(tensors)
+}
+
+impl Entry {
+    fn parse(json: &RawValue) -> Result<Self> {
+        serde_json::from_str(json.get())
+            .map_err(|error| Error::invalid(format!("bad entry: {error}")))
+    }
+
+    fn range_in_file(&self, data_start: u64) -> Result<Range<u64>> {
+        let (start, end) = self.data_offsets;
+        if end < start || data_start.checked_add(end).is_none() {
+            let cause = format!("its offsets {start}..{end} are no range");
+            return Err(Error::invalid(cause));
+        }
+        Ok(data_start + start..data_start + end)
+    }
+}
+
+fn dtype_named(name: &str) -> Dtype {
+    match safetensors::Dtype::deserialize(StrDeserializer::<value::Error>::new(name)) {
+        Ok(known) => known.into(),
+        Err(_) => Dtype::from_name(name),
+    }
+}
+
+fn add_metadata(json: &RawValue, file: &str, contents: &mut Contents) -> Result<()> {
+    let metadata: Option<Entries<Value>> = serde_json::from_str(json.get())
+        .map_err(|error| Error::invalid(format!("bad __metadata__: {error}")))?;
+    let Some(Entries(entries)) = metadata else {
+        return Ok(());
+    };
+    for (key, value) in entries {
+        let text = match value {
+            Value::String(text) => text,
+            other => {
+                contents.malformed.push(format!(
+                    "{file}: metadata \"{key}\" is not a string, which loaders reject"
+                ));
+                other.to_string()
+            }
+        };
+        contents.metadata.insert(key, text);
+    }
+    Ok(())
+}
+
+/// Checks that the tensors, which are in the order of their data, cover the rest of the file exactly.
+///
+/// An overlap or a short file is an error. Bytes that belong to no tensor only make it malformed.
+fn check_coverage(
+    tensors: &[Located],
+    data_start: u64,
+    store: &Arc<dyn Store>,
+    contents: &mut Contents,
+) -> Result<()> {
+    let mut covered_end = data_start;
+    let mut previous_name = "";
+    let mut gap_bytes = 0;
+    for Located { range, tensor } in tensors {
+        if range.is_empty() {
+            continue;
+        }
+        if range.start < covered_end {
+            let cause = format!("its data offsets overlap those of \"{previous_name}\"");
+            return Err(Error::invalid(cause).of_tensor(tensor.name()));
+        }
+        gap_bytes += range.start - covered_end;
+        covered_end = range.end;
+        previous_name = tensor.name();
+    }
+
+    // An empty tensor has to lie within the file too.
+    let furthest_end = tensors.iter().map(|located| located.range.end).max();
+    store.require(furthest_end.unwrap_or(data_start))?;
+
+    if gap_bytes > 0 {
+        contents.malformed.push(format!(
+            "{}: {} between tensors, which loaders reject",
+            store.name(),
+            plural(gap_bytes, "byte")
+        ));
+    }
+    contents.note_trailing(store.as_ref(), covered_end);
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! Limits on how much a small file may stand for. A pickle can name one value many times, and views
+//! can repeat a storage, so neither is bounded by the file's size.
+
+use crate::checkpoint::Tensor;
+use crate::error::{Error, Result};
+
+/// What any pickle may unfold to, however small it is.
+const BASE_UNFOLDED_BYTES: u64 = 4 << 20;
+/// Beyond that, it may unfold to this many times its size, up to the bytes below.
+const MAX_UNFOLDING_RATIO: u64 = 64;
+const MAX_EXTRA_UNFOLDED_BYTES: u64 = 1 << 30;
+/// Added to every charge, so that empty values cannot be repeated for free.
+const OVERHEAD_BYTES: u64 = 32;
+/// What a tensor is charged, besides its name.
+pub(super) const TENSOR_BYTES: usize = 256;
+
+/// A file is refused if its tensors take more than both this many bytes, and this many times its size.
+const MAX_EXPANDED_BYTES: u64 = 4 << 30;
+const MAX_EXPANSION_RATIO: u64 = 1000;
+
+/// The bytes of names and values that a pickle may still unfold to.
+pub(super) struct Budget {
+    remaining: u64,
+}
+
+impl Budget {
+    pub fn for_pickle_of(len: u64) -> Self {
+        let extra = (len * MAX_UNFOLDING_RATIO).min(MAX_EXTRA_UNFOLDED_BYTES);
+        Self {
+            remaining: BASE_UNFOLDED_BYTES + extra,
+        }
+    }
+
+    pub fn charge(&mut self, bytes: usize) -> Result<()> {
+        let cost = bytes as u64 + OVERHEAD_BYTES;
+        if cost > self.remaining {
+            return Err(Error::limit(
+                "the pickle names the same values so often that it unfolds past the limit of 64 times its size",
+            ));
+        }
+        self.remaining -= cost;
+        Ok(())
+    }
+}
+
+/// Fails if the tensors of a file of `file_len` bytes repeat its storages too often.
+pub(super) fn check_expansion(tensors: &[Tensor], file_len: u64) -> Result<()> {
+    let bytes = tensors
+        .iter()
+        .map(|tensor| tensor.descriptor.bytes())
+        .fold(0, u64::saturating_add);
+    if bytes > MAX_EXPANDED_BYTES && bytes > file_len.saturating_mul(MAX_EXPANSION_RATIO) {
+        return Err(Error::limit(format!(
+            "its views expand to {bytes} bytes, past the limit of 4 GiB or 1000 times the file's size"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The two ways in which a pickle names a dtype: by itself, or by the class of a storage.
+
+use crate::catalog::Dtype;
+
+/// One dtype under its three names.
+struct Names {
+    /// The `float32` of `torch.float32`.
+    torch: &'static str,
+    /// The `Float` of `torch.FloatStorage`. Empty for the newer dtypes, which have no such class.
+    storage_class: &'static str,
+    ours: Dtype,
+}
+
+static DTYPES: &[Names] = &[
+    names("float32", "Float", Dtype::F32),
+    names("bfloat16", "BFloat16", Dtype::BF16),
+    names("float16", "Half", Dtype::F16),
+    names("float64", "Double", Dtype::F64),
+    names("int64", "Long", Dtype::I64),
+    names("int32", "Int", Dtype::I32),
+    names("int16", "Short", Dtype::I16),
+    names("int8", "Char", Dtype::I8),
+    names("uint8", "Byte", Dtype::U8),
+    names("bool", "Bool", Dtype::Bool),
+    names("complex64", "ComplexFloat", Dtype::C64),
+    names("complex128", "ComplexDouble", Dtype::C128),
+    names("uint16", "", Dtype::U16),
+    names("uint32", "", Dtype::U32),
+    names("uint64", "", Dtype::U64),
+    names("float8_e4m3fn", "", Dtype::F8E4M3),
+    names("float8_e5m2", "", Dtype::F8E5M2),
+    names("float8_e4m3fnuz", "", Dtype::F8E4M3Fnuz),
+    names("float8_e5m2fnuz", "", Dtype::F8E5M2Fnuz),
+    names("float8_e8m0fnu", "", Dtype::F8E8M0),
+];
+
+const fn names(torch: &'static str, storage_class: &'static str, ours: Dtype) -> Names {
+    Names {
+        torch,
+        storage_class,
+        ours,
+    }
+}
+
+/// The dtype that a global such as `torch.float32` names, if we can decode it.
+pub(super) fn named(global: &str) -> Option<Dtype> {
+    let name = global.strip_prefix("torch.")?;
+    let known = DTYPES.iter().find(|known| known.torch == name)?;
+    Some(known.ours.clone())
+}
+
+/// The bytes in one element of a dtype that we cannot decode, if we know that much.
+pub(super) fn undecoded_size(global: &str) -> Option<u64> {
+    match global {
+        "torch.complex32" => Some(4),
+        "torch.float4_e2m1fn_x2" => Some(1),
+        _ => None,
+    }
+}
+
+/// What a class such as `torch.FloatStorage` counts. `None` if it is not the class of a storage.
+pub(super) fn of_storage_class(global: &str) -> Option<Dtype> {
+    let class = global.rsplit('.').next()?.strip_suffix("Storage")?;
+    if class == "QInt32" {
+        return Some(Dtype::I32);
+    }
+    match DTYPES.iter().find(|known| known.storage_class == class) {
+        Some(known) => Some(known.ours.clone()),
+        // `UntypedStorage` counts bytes, and so do the other quantized classes.
+        None => Some(Dtype::U8),
+    }
+}

@@ -1,0 +1,352 @@
+//! The stack machine that a pickle is a program for. It follows CPython's `pickle._Unpickler`.
+
+use std::io::BufRead;
+
+use foldhash::HashMap;
+
+use super::input::Input;
+use super::{Call, Id, Pickle, Value, opcode as op};
+use crate::error::{Error, Result};
+
+/// Bounds the time: ten times the opcodes that 100,000 tensors take.
+const MAX_STEPS: usize = 30_000_000;
+/// Bounds the memory, since one byte of a pickle can make a value.
+const MAX_VALUES: usize = 8_000_000;
+/// `STACK_GLOBAL` copies a module and a name that the memo can supply again and again. Each is cut to
+/// this many characters.
+const MAX_NAME_CHARS: usize = 200;
+
+/// Reads one pickle, of the `available` bytes, and nothing past its end.
+pub(in crate::checkpoint::format::torch) fn read(
+    reader: impl BufRead,
+    available: u64,
+) -> Result<Pickle> {
+    let mut machine = Machine {
+        input: Input::new(reader, available),
+        values: Vec::new(),
+        stack: Vec::new(),
+        marks: Vec::new(),
+        memo: HashMap::default(),
+    };
+    for _ in 0..MAX_STEPS {
+        let opcode = machine.input.byte()?;
+        if opcode == op::STOP {
+            return machine.finish();
+        }
+        machine.step(opcode)?;
+        if machine.values.len() > MAX_VALUES {
+            break;
+        }
+    }
+    Err(Error::limit(
+        "the pickle is past the limit of 8 million values or 30 million steps",
+    ))
+}
+
+struct Machine<R> {
+    input: Input<R>,
+    values: Vec<Value>,
+    stack: Vec<Id>,
+    /// The height of the stack at each `MARK` that is still open.
+    marks: Vec<usize>,
+    /// The values that the pickle has stored, to refer to them again.
+    memo: HashMap<u64, Id>,
+}
+
+impl<R: BufRead> Machine<R> {
+    fn finish(mut self) -> Result<Pickle> {
+        Ok(Pickle {
+            root: self.pop()?,
+            len: self.input.position(),
+            values: self.values,
+        })
+    }
+
+    fn step(&mut self, opcode: u8) -> Result<()> {
+        match opcode {
+            // Neither changes what the opcodes after it mean.
+            op::PROTO => {
+                let _protocol = self.input.byte()?;
+            }
+            op::FRAME => {
+                let _frame_len = self.input.unsigned::<8>()?;
+            }
+
+            op::MARK => self.marks.push(self.stack.len()),
+            op::DUP => self.stack.push(self.top()?),
+            op::POP => {
+                self.pop()?;
+            }
+            op::POP_MARK => {
+                self.pop_to_mark()?;
+            }
+
+            op::APPEND => {
+                let item = self.pop()?;
+                self.append(&[item])?;
+            }
+            op::APPENDS | op::ADDITEMS => {
+                let items = self.pop_to_mark()?;
+                self.append(&items)?;
+            }
+            op::SETITEM => {
+                let key_and_value = self.pop_array::<2>()?;
+                self.set_items(&key_and_value)?;
+            }
+            op::SETITEMS => {
+                let keys_and_values = self.pop_to_mark()?;
+                self.set_items(&keys_and_values)?;
+            }
+            op::BUILD => {
+                let state = self.pop()?;
+                if let Value::Call(call) = self.top_value()? {
+                    call.state = Some(state);
+                }
+            }
+
+            op::PUT | op::BINPUT | op::LONG_BINPUT | op::MEMOIZE => {
+                let key = self.memo_key(opcode)?;
+                self.memo.insert(key, self.top()?);
+            }
+            op::GET | op::BINGET | op::LONG_BINGET => {
+                let key = self.memo_key(opcode)?;
+                self.stack.push(self.recall(key)?);
+            }
+
+            _ => {
+                let value = self.new_value(opcode)?;
+                let id = self.add(value);
+                self.stack.push(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// The value that an opcode pushes.
+    fn new_value(&mut self, opcode: u8) -> Result<Value> {
+        let value = match opcode {
+            op::NONE => Value::None,
+            op::NEWTRUE => Value::Bool(true),
+            op::NEWFALSE => Value::Bool(false),
+
+            op::BININT1 => Value::Int(self.input.unsigned::<1>()?.into()),
+            op::BININT2 => Value::Int(self.input.unsigned::<2>()?.into()),
+            op::BININT => Value::Int(i32::from_le_bytes(self.input.array()?).into()),
+            op::INT | op::LONG => Value::Int(self.input.decimal()?),
+            op::LONG1 => decode_long(self.input.counted_bytes::<1>()?),
+            op::LONG4 => decode_long(self.input.counted_bytes::<4>()?),
+            op::BINFLOAT => Value::Float(f64::from_be_bytes(self.input.array()?)),
+            op::FLOAT => Value::Float(self.input.decimal()?),
+
+            op::SHORT_BINSTRING | op::SHORT_BINUNICODE => {
+                Value::Text(self.input.counted_text::<1>()?)
+            }
+            op::BINSTRING | op::BINUNICODE => Value::Text(self.input.counted_text::<4>()?),
+            op::BINUNICODE8 => Value::Text(self.input.counted_text::<8>()?),
+            op::SHORT_BINBYTES => Value::Bytes(self.input.counted_bytes::<1>()?),
+            op::BINBYTES => Value::Bytes(self.input.counted_bytes::<4>()?),
+            op::BINBYTES8 | op::BYTEARRAY8 => Value::Bytes(self.input.counted_bytes::<8>()?),
+
+            op::EMPTY_LIST | op::EMPTY_TUPLE | op::EMPTY_SET => Value::List(Vec::new()),
+            op::TUPLE1 => Value::List(self.pop_array::<1>()?.into()),
+            op::TUPLE2 => Value::List(self.pop_array::<2>()?.into()),
+            op::TUPLE3 => Value::List(self.pop_array::<3>()?.into()),
+            op::LIST | op::TUPLE | op::FROZENSET => Value::List(self.pop_to_mark()?),
+            op::EMPTY_DICT => Value::Dict(Vec::new()),
+            op::DICT => Value::Dict(self.pop_to_mark()?),
+
+            op::GLOBAL => self.global_from_input()?,
+            op::STACK_GLOBAL => self.global_from_stack()?,
+            op::REDUCE | op::NEWOBJ => {
+                let [function, arguments] = self.pop_array()?;
+                new_call(function, arguments, None)
+            }
+            op::NEWOBJ_EX => {
+                let [class, arguments, keyword_arguments] = self.pop_array()?;
+                new_call(class, arguments, Some(keyword_arguments))
+            }
+            op::OBJ | op::INST => self.instance(opcode)?,
+            op::BINPERSID => Value::Persistent(self.pop()?),
+
+            _ => {
+                let cause = format!("opcode {opcode:#04x} is not one that torch writes");
+                return Err(self.input.invalid(&cause));
+            }
+        };
+        Ok(value)
+    }
+
+    fn global_from_input(&mut self) -> Result<Value> {
+        let module = self.input.line()?;
+        let name = self.input.line()?;
+        Ok(Value::Global(format!("{module}.{name}").into()))
+    }
+
+    fn global_from_stack(&mut self) -> Result<Value> {
+        let parts = self.pop_array()?.map(|id| &self.values[id as usize]);
+        let [Value::Text(module), Value::Text(name)] = parts else {
+            return Err(self.input.invalid("a class is not named by text"));
+        };
+        let global = format!("{module:.MAX_NAME_CHARS$}.{name:.MAX_NAME_CHARS$}");
+        Ok(Value::Global(global.into()))
+    }
+
+    /// `OBJ` has its class on the stack, under the arguments. `INST` names it in the input.
+    fn instance(&mut self, opcode: u8) -> Result<Value> {
+        let mut arguments = self.pop_to_mark()?;
+        let class = if opcode == op::OBJ && !arguments.is_empty() {
+            arguments.remove(0)
+        } else {
+            let global = self.global_from_input()?;
+            self.add(global)
+        };
+        let arguments = self.add(Value::List(arguments));
+        Ok(new_call(class, arguments, None))
+    }
+
+    /// Puts items into the list, set or object on top of the stack.
+    fn append(&mut self, items: &[Id]) -> Result<()> {
+        match self.top_value()? {
+            Value::List(list) => list.extend_from_slice(items),
+            Value::Call(call) => call.appended.extend_from_slice(items),
+            _ => return Err(self.not_a_container()),
+        }
+        Ok(())
+    }
+
+    /// Puts entries into the dict or object on top of the stack.
+    fn set_items(&mut self, keys_and_values: &[Id]) -> Result<()> {
+        let is_paired = keys_and_values.len().is_multiple_of(2);
+        match self.top_value()? {
+            _ if !is_paired => return Err(self.input.invalid("a key has no value")),
+            Value::Dict(dict) => dict.extend_from_slice(keys_and_values),
+            Value::Call(call) => call.entries.extend_from_slice(keys_and_values),
+            _ => return Err(self.not_a_container()),
+        }
+        Ok(())
+    }
+
+    fn not_a_container(&self) -> Error {
+        self.input
+            .invalid("items are put into something that holds none")
+    }
+
+    fn memo_key(&mut self, opcode: u8) -> Result<u64> {
+        match opcode {
+            op::PUT | op::GET => self.input.decimal(),
+            op::BINPUT | op::BINGET => self.input.unsigned::<1>(),
+            op::LONG_BINPUT | op::LONG_BINGET => self.input.unsigned::<4>(),
+            // `MEMOIZE` has no argument, and takes the next key.
+            _ => Ok(self.memo.len() as u64),
+        }
+    }
+
+    fn recall(&self, key: u64) -> Result<Id> {
+        match self.memo.get(&key) {
+            Some(&id) => Ok(id),
+            None => Err(self
+                .input
+                .invalid("it refers to a value that it never stored")),
+        }
+    }
+
+    fn add(&mut self, value: Value) -> Id {
+        let id = self.values.len() as Id;
+        self.values.push(value);
+        id
+    }
+
+    fn top(&self) -> Result<Id> {
+        self.stack.last().copied().ok_or_else(|| self.underflow())
+    }
+
+    fn top_value(&mut self) -> Result<&mut Value> {
+        let id = self.top()?;
+        Ok(&mut self.values[id as usize])
+    }
+
+    fn pop(&mut self) -> Result<Id> {
+        self.stack.pop().ok_or_else(|| self.underflow())
+    }
+
+    /// The top `N` values, in the order in which they were pushed.
+    fn pop_array<const N: usize>(&mut self) -> Result<[Id; N]> {
+        let Some(&items) = self.stack.last_chunk() else {
+            return Err(self.underflow());
+        };
+        self.stack.truncate(self.stack.len() - N);
+        Ok(items)
+    }
+
+    /// The values above the last mark, in the order in which they were pushed.
+    fn pop_to_mark(&mut self) -> Result<Vec<Id>> {
+        match self.marks.pop() {
+            Some(height) if height <= self.stack.len() => Ok(self.stack.split_off(height)),
+            _ => Err(self.input.invalid("there is no mark")),
+        }
+    }
+
+    fn underflow(&self) -> Error {
+        self.input.invalid("the stack is empty")
+    }
+}
+
+fn new_call(function: Id, arguments: Id, state: Option<Id>) -> Value {
+    Value::Call(Box::new(Call {
+        function,
+        arguments,
+        state,
+        appended: Vec::new(),
+        entries: Vec::new(),
+    }))
+}
+
+/// A little-endian, two's-complement integer.
+fn decode_long(bytes: Box<[u8]>) -> Value {
+    if bytes.len() > size_of::<i128>() {
+        return Value::Bytes(bytes);
+    }
+    let is_negative = bytes.last().is_some_and(|byte| byte.cast_signed() < 0);
+    let sign_extension = if is_negative { 0xff } else { 0 };
+    let mut widened = [sign_extension; size_of::<i128>()];
+    widened[..bytes.len()].copy_from_slice(&bytes);
+    Value::Int(i128::from_le_bytes(widened))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(bytes: &[u8]) -> Result<Pickle> {
+        read(bytes, bytes.len() as u64)
+    }
+
+    #[test]
+    fn a_long_is_sign_extended() {
+        let cases: [(&[u8], i128); 3] = [(&[], 0), (&[0xff, 0], 255), (&[0, 0xff], -256)];
+        for (bytes, expected) in cases {
+            let value = decode_long(bytes.into());
+            assert!(matches!(value, Value::Int(number) if number == expected));
+        }
+    }
+
+    #[test]
+    fn nothing_past_stop_is_read() {
+        let pickle = parse(&[op::NONE, op::STOP, op::NONE, op::STOP]).unwrap();
+        assert_eq!(pickle.len, 2);
+    }
+
+    #[test]
+    fn a_list_may_hold_itself() {
+        let program = [
+            op::EMPTY_LIST,
+            op::MEMOIZE,
+            op::BINGET,
+            0,
+            op::APPEND,
+            op::STOP,
+        ];
+        let pickle = parse(&program).unwrap();
+        assert_eq!(pickle.list(pickle.root).unwrap(), [pickle.root]);
+    }
+}

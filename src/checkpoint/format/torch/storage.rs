@@ -1,0 +1,76 @@
+//! Storages: the flat runs of elements that lie outside the pickle, and that tensors are views of.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::dtype;
+use super::pickle::{Id, Pickle, Value};
+use crate::catalog::Dtype;
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+/// A storage, as a persistent id names it.
+pub(super) struct StorageRef<'a> {
+    pub key: &'a str,
+    pub dtype: Dtype,
+    pub bytes: u64,
+}
+
+impl<'a> StorageRef<'a> {
+    /// `None` if the value is anything else.
+    pub fn parse(pickle: &'a Pickle, id: Id) -> Option<Self> {
+        let &Value::Persistent(tuple) = pickle.get(id) else {
+            return None;
+        };
+        let &[_tag, class, key, _device, count, ref view @ ..] = pickle.list(tuple)? else {
+            return None;
+        };
+        // Before 0.4 a storage could be a view of another; those are not read.
+        let is_none = |&field: &Id| matches!(pickle.get(field), Value::None);
+        if !view.iter().all(is_none) {
+            return None;
+        }
+        let dtype = dtype::of_storage_class(pickle.global(class)?)?;
+        let bytes = pickle.unsigned(count)?.checked_mul(dtype.size() as u64)?;
+        Some(Self {
+            key: pickle.text(key)?,
+            dtype,
+            bytes,
+        })
+    }
+}
+
+/// A run of bytes in a store.
+pub(super) struct Extent {
+    pub store: Arc<dyn Store>,
+    pub range: Range<u64>,
+}
+
+/// Where the bytes of each storage are.
+#[derive(Default)]
+pub(super) struct Storages {
+    by_key: HashMap<String, Extent>,
+    pub big_endian: bool,
+}
+
+impl Storages {
+    pub fn insert(&mut self, key: &str, store: Arc<dyn Store>, range: Range<u64>) {
+        self.by_key.insert(key.to_owned(), Extent { store, range });
+    }
+
+    /// The bytes of a storage: no more than the pickle says, and no more than the file gives it.
+    pub fn find(&self, storage: &StorageRef) -> Result<Extent> {
+        let Some(Extent { store, range }) = self.by_key.get(storage.key) else {
+            let cause = format!("its storage \"{}\" is missing", storage.key);
+            return Err(Error::invalid(cause));
+        };
+        let stated_end = range.start.saturating_add(storage.bytes);
+        store.require(stated_end)?;
+        Ok(Extent {
+            store: store.clone(),
+            range: range.start..range.end.min(stated_end),
+        })
+    }
+}
