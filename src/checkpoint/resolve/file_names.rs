@@ -1,0 +1,210 @@
+//! What the name of a file says about it, by the conventions of the libraries that save models.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Lists the components of a diffusers pipeline.
+pub(super) const PIPELINE_INDEX: &str = "model_index.json";
+pub(super) const MODEL_CONFIG: &str = "config.json";
+/// The configs that are read, and compared, with a folder's weights.
+pub(super) const CONFIGS: [&str; 3] = [MODEL_CONFIG, "adapter_config.json", PIPELINE_INDEX];
+
+/// The usual names, in the order in which loaders prefer their formats.
+pub(super) const USUAL_NAMES: [UsualNames; 2] = [
+    UsualNames {
+        extension: "safetensors",
+        stems: &["model", "diffusion_pytorch_model", "adapter_model"],
+    },
+    UsualNames {
+        extension: "bin",
+        stems: &["pytorch_model", "diffusion_pytorch_model", "adapter_model"],
+    },
+];
+
+const READABLE_EXTENSIONS: [&str; 8] = [
+    "safetensors",
+    "bin",
+    "pt",
+    "pth",
+    "ckpt",
+    "gguf",
+    "npz",
+    "npy",
+];
+/// Weights in formats that we do not read.
+const FOREIGN_EXTENSIONS: [&str; 4] = ["h5", "msgpack", "onnx", "ot"];
+/// What a trainer saves beside the weights.
+const TRAINER_STATE_PREFIXES: [&str; 7] = [
+    "optimizer",
+    "scheduler",
+    "training_args",
+    "rng_state",
+    "scaler",
+    "random_states",
+    "trainer_state",
+];
+
+/// The names that transformers, diffusers and PEFT give to weights of one format.
+pub(super) struct UsualNames {
+    extension: &'static str,
+    stems: &'static [&'static str],
+}
+
+impl UsualNames {
+    /// The names of weights that are in one file, such as `model.fp16.safetensors`.
+    pub fn single_files(&self, variant: Option<&str>) -> Vec<String> {
+        let extension = self.extension;
+        let tag = variant_tag(variant);
+        self.stems
+            .iter()
+            .map(|stem| format!("{stem}{tag}.{extension}"))
+            .collect()
+    }
+
+    /// The names of shard indexes, such as `model.safetensors.index.fp16.json`.
+    pub fn indexes(&self, variant: Option<&str>) -> Vec<String> {
+        let suffixes = self.index_suffixes(variant);
+        let mut names = Vec::new();
+        for stem in self.stems {
+            for suffix in &suffixes {
+                names.push(format!("{stem}{suffix}"));
+            }
+        }
+        names
+    }
+
+    /// What follows the stem in the name of a shard index.
+    pub fn index_suffixes(&self, variant: Option<&str>) -> Vec<String> {
+        let extension = self.extension;
+        match variant {
+            None => vec![format!(".{extension}.index.json")],
+            Some(variant) => vec![
+                format!(".{extension}.index.{variant}.json"),
+                // Older versions of diffusers wrote this one.
+                format!(".{extension}.{variant}.index.json"),
+            ],
+        }
+    }
+}
+
+fn variant_tag(variant: Option<&str>) -> String {
+    match variant {
+        Some(variant) => format!(".{variant}"),
+        None => String::new(),
+    }
+}
+
+fn extension(file: &str) -> &str {
+    file.rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+pub(super) fn is_safetensors(file: &str) -> bool {
+    extension(file) == "safetensors"
+}
+
+/// Whether the extension is that of a format that we read.
+pub(super) fn is_readable(file: &str) -> bool {
+    READABLE_EXTENSIONS.contains(&extension(file))
+}
+
+/// Whether the extension is that of weights, in a format that we read or in another.
+pub(super) fn may_hold_weights(file: &str) -> bool {
+    is_readable(file) || FOREIGN_EXTENSIONS.contains(&extension(file))
+}
+
+pub(super) fn is_trainer_state(file: &str) -> bool {
+    TRAINER_STATE_PREFIXES
+        .iter()
+        .any(|prefix| file.starts_with(prefix))
+}
+
+/// The `fp16` of `model.fp16.safetensors`, in any of the places where savers put it.
+pub(super) fn variant_of(file: &str) -> Option<&str> {
+    static WITH_VARIANT: LazyLock<Regex> = LazyLock::new(|| {
+        let stem = "(?:model|pytorch_model|diffusion_pytorch_model|adapter_model)";
+        let shard = r"(?:-\d+-of-\d+)?";
+        let pattern = format!(r"^{stem}{shard}\.(\w+){shard}\.(?:safetensors|bin)$");
+        Regex::new(&pattern).expect("a valid regex")
+    });
+    let (_, [variant]) = WITH_VARIANT.captures(file)?.extract();
+    Some(variant)
+}
+
+/// Whether a file is of this variant or, given none, is of no variant.
+pub(super) fn is_of_variant(file: &str, variant: Option<&str>) -> bool {
+    match variant {
+        Some(variant) => {
+            variant_of(file) == Some(variant) || file.contains(&format!(".{variant}."))
+        }
+        None => variant_of(file).is_none(),
+    }
+}
+
+/// All the files of the set that a name such as `model-00002-of-00004.gguf` belongs to.
+pub(super) fn shard_set(file: &str) -> Option<Vec<String>> {
+    // Five digits for the count bound the list that a name can ask for.
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(.*-)([0-9]{1,6})(-of-0*([0-9]{1,5})\..*)$").expect("a valid regex")
+    });
+    let (_, [stem, digits, suffix, count]) = NUMBERED.captures(file)?.extract();
+    let numbers = 1..=count.parse::<usize>().ok()?;
+    if !numbers.contains(&digits.parse().ok()?) {
+        return None;
+    }
+    let width = digits.len();
+    let names = numbers.map(|number| format!("{stem}{number:0width$}{suffix}"));
+    Some(names.collect())
+}
+
+/// The set that a file is a shard of, or else that file alone.
+pub(super) fn shard_set_or_itself(file: &str) -> Vec<String> {
+    shard_set(file).unwrap_or_else(|| vec![file.to_owned()])
+}
+
+/// Adds the shards that numbered names promise, so that a missing one is noticed.
+pub(super) fn with_missing_shards(files: Vec<String>) -> Vec<String> {
+    // Some savers count from 0, and their names do not say whether the last number is used.
+    if files.iter().any(|file| file.contains("-00000-of-")) {
+        return files;
+    }
+    let mut all = BTreeSet::new();
+    for file in &files {
+        if !all.contains(file) {
+            all.extend(shard_set_or_itself(file));
+        }
+    }
+    all.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variant_may_stand_before_or_after_the_shard_number() {
+        for file in [
+            "model.fp16.safetensors",
+            "model.fp16-00001-of-00002.safetensors",
+            "diffusion_pytorch_model-00001-of-00002.fp16.bin",
+        ] {
+            assert_eq!(variant_of(file), Some("fp16"), "{file}");
+        }
+        assert_eq!(variant_of("model-00001-of-00002.safetensors"), None);
+    }
+
+    #[test]
+    fn one_shard_names_its_whole_set() {
+        assert_eq!(
+            shard_set("m-002-of-002.gguf").unwrap(),
+            ["m-001-of-002.gguf", "m-002-of-002.gguf"]
+        );
+    }
+
+    #[test]
+    fn a_number_outside_its_count_names_no_set() {
+        assert_eq!(shard_set("m-000-of-002.gguf"), None);
+        assert_eq!(shard_set("m-003-of-002.gguf"), None);
+    }
+}

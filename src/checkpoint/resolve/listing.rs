@@ -1,0 +1,80 @@
+//! Which files a folder holds, whether or not it can be listed.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::dir::Dir;
+use super::file_names;
+use crate::error::Result;
+use crate::store::Store;
+use crate::workers;
+
+/// A folder, with its files if it can be listed.
+pub(super) struct Listing<'a> {
+    pub dir: Dir<'a>,
+    /// Sorted, and without the hidden ones.
+    files: Option<Vec<String>>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(dir: Dir<'a>) -> Result<Self> {
+        let mut files = dir.folder.list(dir.prefix)?;
+        if let Some(files) = &mut files {
+            // Among the hidden files are the `._model.safetensors` that macOS leaves on other disks.
+            files.retain(|file| !file.starts_with('.'));
+            files.sort();
+        }
+        Ok(Self { dir, files })
+    }
+
+    /// Whether the folder is known to hold no files. One that does not exist holds none.
+    pub fn is_empty(&self) -> bool {
+        self.files.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Whether a file exists. A folder that cannot be listed is asked for it.
+    pub fn has(&self, file: &str) -> Result<bool> {
+        match &self.files {
+            Some(files) => Ok(files
+                .binary_search_by(|listed| listed.as_str().cmp(file))
+                .is_ok()),
+            None => Ok(self.dir.open(file)?.is_some()),
+        }
+    }
+
+    /// Those of `candidates` that exist.
+    pub fn existing(&self, candidates: &[String]) -> Result<Vec<String>> {
+        let threads = self.dir.folder.concurrency();
+        let answers = workers::map(threads, candidates, |file| self.has(file))?;
+        let mut existing = Vec::new();
+        for (file, exists) in candidates.iter().zip(answers) {
+            if exists {
+                existing.push(file.clone());
+            }
+        }
+        Ok(existing)
+    }
+
+    /// Opens a file that was found to exist.
+    pub fn open(&self, file: &str) -> Result<Arc<dyn Store>> {
+        self.dir.require(file, "the folder lists it")
+    }
+
+    /// The files that pass a test, in order; none if the folder cannot be listed.
+    pub fn matching(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let files = self.files.iter().flatten();
+        files.filter(|file| is_wanted(file)).cloned().collect()
+    }
+
+    /// The files that may hold weights.
+    pub fn weight_files(&self) -> Vec<String> {
+        self.matching(file_names::may_hold_weights)
+    }
+
+    /// The files that may hold weights and are not in `used`.
+    pub fn passed_over(&self, used: &[String]) -> Vec<String> {
+        let used: HashSet<&str> = used.iter().map(String::as_str).collect();
+        self.matching(|file| file_names::may_hold_weights(file) && !used.contains(file))
+    }
+}
