@@ -30,7 +30,7 @@ pub(crate) enum Format {
     Zip,
     /// PyTorch's format before 1.6.
     Pickle,
-    /// An index, if it is of any use.
+    /// The index of some shards or of a pipeline, or else a server's error message.
     Json,
 }
 

@@ -1,15 +1,19 @@
 //! safetensors: a length, a JSON header, and the data.
 //!
-//! The `safetensors` crate supplies the dtypes. Its header parser is not used, because it takes
-//! the last of two equal keys, cannot tell a short file from a long one, and gives up on a whole
-//! file for one unknown dtype.
+//! The `safetensors` crate supplies the dtypes, and has the last word on whether loaders would accept
+//! a header; see [`mod@reference`]. Its header parser is not used, because it takes the last of two
+//! equal keys, cannot tell a short file from a long one, and gives up on a whole file for one unknown
+//! dtype.
+
+mod reference;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use serde::de::value::{self, StrDeserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -51,10 +55,20 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
     tensors.sort_by_cached_key(|located| (located.range.start, located.range.end));
     check_coverage(&tensors, data_start, store, &mut contents)?;
     contents.tensors = tensors.into_iter().map(|located| located.tensor).collect();
+
+    // Our own messages say more, so the crate is asked only where we have found nothing.
+    if contents.malformed.is_empty()
+        && let Some(reason) = reference::rejection(&contents.tensors, data_start)
+    {
+        let fault = format!("{}: {reason}, which loaders reject", store.name());
+        contents.malformed.push(fault);
+    }
     Ok(contents)
 }
 
 /// Returns the header's tensors, and adds its metadata to `contents`.
+///
+/// The header can be megabytes long. It is taken by value, to be freed before the checks that follow.
 fn parse_header(
     header: Vec<u8>,
     data_start: u64,
@@ -103,9 +117,9 @@ impl Entry {
 }
 
 fn dtype_named(name: &str) -> Dtype {
-    match safetensors::Dtype::deserialize(StrDeserializer::<value::Error>::new(name)) {
-        Ok(known) => known.into(),
-        Err(_) => Dtype::from_name(name),
+    match reference::dtype_named(name) {
+        Some(known) => known.into(),
+        None => Dtype::from_name(name),
     }
 }
 

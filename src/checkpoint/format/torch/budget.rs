@@ -6,8 +6,9 @@ use crate::error::{Error, Result};
 
 /// What any pickle may unfold to, however small it is.
 const BASE_UNFOLDED_BYTES: u64 = 4 << 20;
-/// Beyond that, it may unfold to this many times its size, up to the bytes below.
+/// Beyond that, it may unfold to this many times its size.
 const MAX_UNFOLDING_RATIO: u64 = 64;
+/// The most that its size can add to the base.
 const MAX_EXTRA_UNFOLDED_BYTES: u64 = 1 << 30;
 /// Added to every charge, so that empty values cannot be repeated for free.
 const OVERHEAD_BYTES: u64 = 32;

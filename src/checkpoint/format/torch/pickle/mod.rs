@@ -113,7 +113,7 @@ impl Pickle {
         self.list(call.arguments)?.first().copied()
     }
 
-    /// A shape, or strides. A list past the limit on rank is cut off where it is just past it.
+    /// A shape, or strides. A list that is too long is cut, but still fails the limit on rank.
     pub fn dimensions(&self, id: Id) -> Option<Vec<u64>> {
         let items = self.list(id)?.iter().take(MAX_RANK + 1);
         items.map(|&item| self.unsigned(item)).collect()

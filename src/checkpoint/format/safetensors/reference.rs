@@ -1,0 +1,71 @@
+//! What the `safetensors` crate says of a header. It is the format's reference implementation, and
+//! the Python package that loaders use is built on it.
+//!
+//! It is given each tensor's dtype, shape and offsets. It is not given the JSON, of which it would
+//! make a second and much larger copy. So any other field of an entry goes unchecked.
+
+use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::{Dtype, SafeTensorError};
+use serde::Deserialize;
+use serde::de::value::{self, StrDeserializer};
+
+use crate::catalog::TensorDescriptor;
+use crate::checkpoint::Tensor;
+
+/// The crate's dtype of this name, if it has one.
+pub(super) fn dtype_named(name: &str) -> Option<Dtype> {
+    Dtype::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
+}
+
+/// Why the crate refuses a header with these tensors, which have to be in the order of their data.
+pub(super) fn rejection(tensors: &[Tensor], data_start: u64) -> Option<SafeTensorError> {
+    // The crate wants its own copy of every name, and validation uses them only to word an error.
+    // So it gets them only once there is an error to word.
+    match validate(tensors, data_start, |_| String::new()) {
+        Ok(()) => None,
+        Err(_) => validate(tensors, data_start, |tensor| tensor.name().to_owned()).err(),
+    }
+}
+
+fn validate(
+    tensors: &[Tensor],
+    data_start: u64,
+    name_of: fn(&Tensor) -> String,
+) -> Result<(), SafeTensorError> {
+    let mut entries = Vec::with_capacity(tensors.len());
+    for tensor in tensors {
+        let Some(info) = tensor_info(&tensor.descriptor, data_start) else {
+            // The file is too large for the crate on this machine, which is no fault of the file's.
+            return Ok(());
+        };
+        entries.push((name_of(tensor), info));
+    }
+    Metadata::new(None, entries)?;
+    Ok(())
+}
+
+/// A stored tensor's entry, as the crate has it. `None` if a number in it does not fit a `usize`.
+fn tensor_info(descriptor: &TensorDescriptor, data_start: u64) -> Option<TensorInfo> {
+    let storage = descriptor.storage()?;
+    let start = usize::try_from(storage.offset - data_start).ok()?;
+    let length = usize::try_from(storage.length).ok()?;
+    let data_offsets = (start, start.checked_add(length)?);
+
+    let Some(dtype) = dtype_named(descriptor.dtype().name()) else {
+        // A newer loader may know this dtype. As plain bytes, the tensor still has its offsets checked.
+        return Some(TensorInfo {
+            dtype: Dtype::U8,
+            shape: vec![length],
+            data_offsets,
+        });
+    };
+    let mut shape = Vec::with_capacity(descriptor.shape().len());
+    for &len in descriptor.shape() {
+        shape.push(usize::try_from(len).ok()?);
+    }
+    Some(TensorInfo {
+        dtype,
+        shape,
+        data_offsets,
+    })
+}

@@ -1,0 +1,173 @@
+//! Holds our reader against the `safetensors` crate, as the reference writer and reader.
+
+use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+use serde_json::json;
+
+use super::*;
+use crate::store::Memory;
+
+const CRATE_DTYPES: [safetensors::Dtype; 22] = {
+    use safetensors::Dtype::*;
+    [
+        BOOL,
+        F4,
+        F6_E2M3,
+        F6_E3M2,
+        U8,
+        I8,
+        F8_E5M2,
+        F8_E4M3,
+        F8_E8M0,
+        F8_E4M3FNUZ,
+        F8_E5M2FNUZ,
+        I16,
+        U16,
+        F16,
+        BF16,
+        I32,
+        U32,
+        F32,
+        C64,
+        F64,
+        I64,
+        U64,
+    ]
+};
+
+fn read_bytes(file: &[u8]) -> Result<Contents> {
+    let store: Arc<dyn Store> = Arc::new(Memory {
+        name: "file".into(),
+        bytes: file.to_vec(),
+    });
+    read(&store)
+}
+
+/// A file with any header, and `data_len` zeros after it.
+fn file_of(header: &str, data_len: usize) -> Vec<u8> {
+    let length = (header.len() as u64).to_le_bytes();
+    [&length, header.as_bytes(), &vec![0; data_len]].concat()
+}
+
+fn entry(dtype: &str, elements: usize, offsets: Range<usize>) -> Value {
+    json!({"dtype": dtype, "shape": [elements], "data_offsets": [offsets.start, offsets.end]})
+}
+
+/// What the crate writes for a scalar, an empty tensor, and a matrix of each dtype.
+fn file_from_the_crate() -> Vec<u8> {
+    let data: Vec<u8> = (0..=u8::MAX).collect();
+    let view = |dtype: safetensors::Dtype, shape: &[usize]| {
+        let bytes = shape.iter().product::<usize>() * dtype.bitsize() / 8;
+        TensorView::new(dtype, shape.to_vec(), &data[..bytes]).unwrap()
+    };
+    let mut tensors = vec![
+        ("scalar".to_owned(), view(safetensors::Dtype::F32, &[])),
+        ("empty".to_owned(), view(safetensors::Dtype::F32, &[0, 3])),
+    ];
+    for dtype in CRATE_DTYPES {
+        tensors.push((format!("matrix.{dtype}"), view(dtype, &[3, 4])));
+    }
+    let metadata = [("format".to_owned(), "pt".to_owned())];
+    safetensors::serialize(tensors, Some(metadata.into())).unwrap()
+}
+
+#[test]
+fn each_of_the_crates_dtypes_is_one_of_ours_with_the_same_width() {
+    for dtype in CRATE_DTYPES {
+        let ours = dtype_named(&dtype.to_string());
+        assert_eq!(ours.bits(), Some(dtype.bitsize() as u32), "{dtype}");
+    }
+}
+
+#[test]
+fn what_the_crate_writes_is_well_formed_and_keeps_its_metadata() {
+    let contents = read_bytes(&file_from_the_crate()).unwrap();
+    assert_eq!(contents.malformed, [""; 0]);
+    assert_eq!(contents.metadata["format"], "pt");
+}
+
+#[test]
+fn we_find_the_tensors_that_the_crate_finds() {
+    let file = file_from_the_crate();
+    let reference = SafeTensors::deserialize(&file).unwrap();
+    let contents = read_bytes(&file).unwrap();
+    assert_eq!(contents.tensors.len(), reference.len());
+    for ours in &contents.tensors {
+        let theirs = reference.tensor(ours.name()).unwrap();
+        let shape: Vec<usize> = ours.shape().iter().map(|&len| len as usize).collect();
+        let storage = ours.descriptor.storage().unwrap();
+        let data = &file[storage.offset as usize..][..storage.length as usize];
+        assert_eq!(ours.dtype().name(), theirs.dtype().to_string());
+        assert_eq!(shape, theirs.shape());
+        assert_eq!(data, theirs.data());
+    }
+}
+
+/// Tries every way to place two tensors of up to two elements in up to four bytes of data.
+#[test]
+fn we_find_fault_with_just_the_layouts_that_the_crate_refuses() {
+    const MAX_DATA_LEN: usize = 4;
+    let mut entries = Vec::new();
+    for start in 0..=MAX_DATA_LEN {
+        for end in 0..=MAX_DATA_LEN {
+            for elements in 0..=2 {
+                entries.push(entry("U8", elements, start..end));
+            }
+        }
+    }
+    for first in &entries {
+        for second in &entries {
+            let header = json!({"first": first, "second": second}).to_string();
+            for data_len in 0..=MAX_DATA_LEN {
+                let file = file_of(&header, data_len);
+                let we_accept = read_bytes(&file).is_ok_and(|read| read.malformed.is_empty());
+                let crate_accepts = SafeTensors::deserialize(&file).is_ok();
+                assert_eq!(we_accept, crate_accepts, "{header}, {data_len} bytes");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_empty_tensor_inside_another_is_malformed_for_the_crates_reason() {
+    let header = json!({"full": entry("F32", 2, 0..8), "empty": entry("F32", 0, 4..4)});
+    let contents = read_bytes(&file_of(&header.to_string(), 8)).unwrap();
+    assert_eq!(
+        contents.malformed,
+        ["file: invalid offset for tensor `empty`, which loaders reject"]
+    );
+    assert_eq!(contents.tensors.len(), 2);
+}
+
+#[test]
+fn a_fault_that_we_find_is_not_repeated_in_the_crates_words() {
+    let header = json!({"late": entry("F32", 1, 4..8)});
+    let contents = read_bytes(&file_of(&header.to_string(), 8)).unwrap();
+    assert_eq!(
+        contents.malformed,
+        ["file: 4 bytes between tensors, which loaders reject"]
+    );
+}
+
+#[test]
+fn an_unknown_dtype_is_no_fault_though_the_crate_refuses_it() {
+    let header = json!({"odd": entry("F8_FUTURE", 3, 0..2), "plain": entry("U8", 2, 2..4)});
+    let file = file_of(&header.to_string(), 4);
+    assert!(SafeTensors::deserialize(&file).is_err());
+    assert_eq!(read_bytes(&file).unwrap().malformed, [""; 0]);
+}
+
+#[test]
+fn an_unknown_dtype_does_not_hide_a_fault_in_the_offsets() {
+    let header = json!({"odd": entry("F8_FUTURE", 2, 0..2), "empty": entry("U8", 0, 1..1)});
+    let contents = read_bytes(&file_of(&header.to_string(), 2)).unwrap();
+    assert_eq!(contents.malformed.len(), 1);
+}
+
+#[test]
+fn a_repeated_name_is_an_error_though_the_crate_accepts_it() {
+    let entry = entry("U8", 1, 0..1);
+    let file = file_of(&format!(r#"{{"w":{entry},"w":{entry}}}"#), 1);
+    assert!(SafeTensors::deserialize(&file).is_ok());
+    assert!(read_bytes(&file).is_err());
+}
