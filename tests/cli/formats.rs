@@ -1,281 +1,165 @@
-//! PyTorch, NumPy and GGUF, against files that their own libraries wrote (scripts/fixtures/formats.py).
+//! PyTorch, NumPy and GGUF files are read as their own libraries read them.
+//!
+//! In tests/fixtures/formats, a file's twin is a safetensors file of what the library that wrote
+//! it reads from it.
 
-use stdiff::{Checkpoint, ErrorKind, Options};
+use crate::support::{TestDir, assert_contains, assert_near, offset_of, read_fixture};
 
-use crate::support::*;
+fn fixtures() -> TestDir {
+    TestDir::in_fixtures("formats")
+}
 
-fn fixture(name: &str) -> Vec<u8> {
-    std::fs::read(fixtures("formats").join(name)).unwrap()
+/// Checks with the file on each side in turn.
+#[track_caller]
+fn assert_equals_twin(file: &str, twin: &str) {
+    fixtures().run(&format!("{file} {twin}")).assert_success();
+    fixtures().run(&format!("{twin} {file}")).assert_success();
 }
 
 #[test]
-fn each_file_equals_what_its_library_reads_from_it() {
-    let torch = [
-        ("zip.bin", "zip"),
-        ("deflated.bin", "zip"),
-        ("legacy.bin", "legacy"),
-        ("module.pt", "module"),
-    ];
-    let gguf = [
-        ("llama.gguf", "llama"),
-        ("qwen2-00002-of-00002.gguf", "qwen2"),
-        ("qwen3.gguf", "qwen3"),
-        ("gemma2.gguf", "gemma2"),
-    ];
-    for (file, twin) in torch.into_iter().chain(gguf).chain([
-        ("extras.pt", "extras"),
-        ("framed.pt", "framed"),
-        ("stored.npz", "arrays"),
-        ("one.npy", "one"),
-    ]) {
-        Desk::in_fixtures("formats").exits(0, &format!("{file} {twin}.safetensors"));
-        Desk::in_fixtures("formats").exits(0, &format!("{twin}.safetensors {file}"));
-    }
+fn each_torch_file_equals_its_twin() {
+    assert_equals_twin("zip.bin", "zip.safetensors");
+    assert_equals_twin("deflated.bin", "zip.safetensors");
+    assert_equals_twin("legacy.bin", "legacy.safetensors");
+    assert_equals_twin("module.pt", "module.safetensors");
+    assert_equals_twin("extras.pt", "extras.safetensors");
+    assert_equals_twin("framed.pt", "framed.safetensors");
 }
 
 #[test]
-fn a_compressed_member_is_read_whole() {
-    let report = Desk::in_fixtures("formats").json("arrays.safetensors compressed.npz");
-    assert_eq!(report.counts(), "1 added, 4 unchanged");
-    assert_near(&report.row("long")["after"]["stats"]["mean"], 3.95, 1e-12);
+fn each_numpy_file_equals_its_twin() {
+    assert_equals_twin("stored.npz", "arrays.safetensors");
+    assert_equals_twin("one.npy", "one.safetensors");
 }
 
 #[test]
-fn gguf_blocks_are_decoded_and_other_types_are_bytes() {
-    let desk = Desk::in_fixtures("formats");
+fn each_gguf_conversion_equals_its_twin() {
+    assert_equals_twin("llama.gguf", "llama.safetensors");
+    assert_equals_twin("qwen2-00002-of-00002.gguf", "qwen2.safetensors");
+    assert_equals_twin("qwen3.gguf", "qwen3.safetensors");
+    assert_equals_twin("gemma2.gguf", "gemma2.safetensors");
+}
+
+#[test]
+fn a_training_checkpoint_has_dotted_names() {
+    let report = fixtures().json("inspect training.ckpt");
+
     assert_eq!(
-        desk.json("blocks.safetensors blocks.gguf --allow retyped --max-rel-l2 1e-7")
-            .violations(),
-        ["opaque not-compared"]
-    );
-    desk.exits(0, "blocks.gguf blocks.gguf");
-    assert!(
-        desk.exits(0, "inspect blocks.gguf --metadata")
-            .contains("100 items")
-    );
-    assert!(
-        desk.exits(1, "llama.safetensors blocks.gguf")
-            .contains("\"test\" is not in stdiff's table")
-    );
-    assert_eq!(
-        desk.json("llama.safetensors llama.gguf --raw --no-renames")
-            .counts(),
-        "11 added, 11 removed"
+        report.tensor("optimizer.state.0.exp_avg")["shape"],
+        report.tensor("model.0.weight")["shape"]
     );
 }
 
 #[test]
-fn one_token_of_a_long_vocabulary_is_a_difference() {
-    let mut other = fixture("blocks.gguf");
-    let at = other
-        .windows(7)
-        .position(|window| window == b"token77")
-        .unwrap();
-    other[at] = b'T';
-    let desk = Desk::new();
-    desk.write("a", fixture("blocks.gguf")).write("b", other);
-    assert_eq!(desk.json("a b").list("metadata")[0]["key"], "vocabulary");
-}
+fn the_plain_values_of_a_training_checkpoint_are_metadata() {
+    let report = fixtures().json("inspect training.ckpt");
 
-#[test]
-fn a_training_checkpoint_has_dotted_names_and_its_plain_values_are_metadata() {
-    let report = Desk::in_fixtures("formats").json("inspect training.ckpt");
-    assert_eq!(
-        report.row("optimizer.state.0.exp_avg")["shape"],
-        report.row("model.0.weight")["shape"]
-    );
-    let metadata = &report.0["metadata"];
-    assert_eq!(
-        [
-            &metadata["epoch"],
-            &metadata["optimizer.param_groups.0.betas"]
-        ],
-        ["3", "[0.9, 0.999]"]
-    );
-    assert!(
-        metadata["args"]
-            .as_str()
-            .unwrap()
-            .starts_with("<argparse.Namespace")
-    );
+    let metadata = &report["metadata"];
+    assert_eq!(metadata["epoch"], "3");
+    assert_eq!(metadata["optimizer.param_groups.0.betas"], "[0.9, 0.999]");
+    let args = metadata["args"].as_str().unwrap();
+    assert!(args.starts_with("<argparse.Namespace"), "{args}");
 }
 
 #[test]
 fn a_trainers_other_files_are_passed_over() {
-    let desk = Desk::new();
-    desk.write("run/pytorch_model.bin", fixture("zip.bin"))
-        .write("run/optimizer.pt", fixture("training.ckpt"));
-    assert!(
-        desk.write("twin", fixture("zip.safetensors"))
-            .exits(0, "run twin")
-            .contains("optimizer.pt")
+    let dir = TestDir::new();
+    dir.write("run/pytorch_model.bin", read_fixture("formats/zip.bin"));
+    dir.write("run/optimizer.pt", read_fixture("formats/training.ckpt"));
+    dir.write("twin", read_fixture("formats/zip.safetensors"));
+
+    let screen = dir.run("run twin").assert_success().stdout;
+
+    assert_contains(&screen, "optimizer.pt");
+}
+
+#[test]
+fn a_torch_dtype_that_cannot_be_decoded_is_compared_by_its_bytes() {
+    let report = fixtures().json("chalf.pt chalf.pt");
+
+    assert_eq!(report.counts(), "1 unchanged");
+}
+
+#[test]
+fn a_compressed_member_is_read_whole() {
+    let report = fixtures().json("arrays.safetensors compressed.npz");
+
+    assert_eq!(report.counts(), "1 added, 4 unchanged");
+    assert_near(
+        &report.tensor("long")["after"]["stats"]["mean"],
+        3.95,
+        1e-12,
     );
 }
 
 #[test]
-fn a_torch_dtype_that_we_cannot_decode_is_compared_by_its_bytes() {
-    assert_eq!(
-        Desk::in_fixtures("formats")
-            .json("chalf.pt chalf.pt")
-            .counts(),
-        "1 unchanged"
-    );
+fn gguf_blocks_are_decoded_or_not_compared() {
+    let args = "blocks.safetensors blocks.gguf --allow retyped --max-rel-l2 1e-7";
+
+    assert_eq!(fixtures().json(args).violations(), ["opaque not-compared"]);
 }
 
 #[test]
-fn data_after_the_end_is_malformed() {
-    for name in ["legacy.bin", "llama.gguf", "one.npy"] {
-        let desk = Desk::new();
-        desk.write("a", fixture(name))
-            .write("b", fixture(name).repeat(2));
-        assert_eq!(desk.json("a b").violations(), ["- malformed"], "{name}");
-    }
+fn gguf_blocks_that_cannot_be_decoded_are_compared_by_their_bytes() {
+    fixtures().run("blocks.gguf blocks.gguf").assert_success();
 }
 
 #[test]
-fn gguf_mapping_holds_across_a_wrapper() {
-    Desk::in_fixtures("formats").exits(
-        0,
-        r"gemma2.safetensors gemma2.gguf --rename ^model\.= --allow renamed",
-    );
+fn a_long_gguf_array_is_shown_by_its_length() {
+    let outcome = fixtures().run("inspect blocks.gguf --metadata");
+
+    assert_contains(&outcome.assert_success().stdout, "100 items");
 }
 
 #[test]
-fn a_split_gguf_needs_all_its_parts() {
-    let desk = Desk::new();
-    desk.write(
-        "m-00001-of-00002.gguf",
-        fixture("qwen2-00001-of-00002.gguf"),
-    )
-    .refuses("inspect m-00001-of-00002.gguf", &["m-00002-of-00002"]);
-    desk.write("blob", fixture("qwen2-00001-of-00002.gguf"))
-        .refuses("inspect blob", &["split over 2"]);
+fn one_token_of_a_long_vocabulary_is_a_difference() {
+    let before = read_fixture("formats/blocks.gguf");
+    let mut after = before.clone();
+    let offset = offset_of(&after, b"token77");
+    after[offset] = b'T';
+    let dir = TestDir::new();
+    dir.write("a", before);
+    dir.write("b", after);
+
+    assert_eq!(dir.json("a b")["metadata"][0]["key"], "vocabulary");
 }
 
 #[test]
-fn no_prefix_of_a_file_is_taken_for_the_whole() {
-    for name in [
-        "zip.bin",
-        "legacy.bin",
-        "stored.npz",
-        "one.npy",
-        "blocks.gguf",
-        "zip.safetensors",
-    ] {
-        let bytes = fixture(name);
-        // GGUF ends in padding, which holds no data.
-        for len in (16..bytes.len() - 32).step_by(13) {
-            assert_eq!(
-                Checkpoint::from_bytes(name, bytes[..len].to_vec())
-                    .unwrap_err()
-                    .kind(),
-                ErrorKind::Truncated,
-                "{name} at {len}"
-            );
-        }
-    }
+fn an_unknown_gguf_architecture_is_named() {
+    let outcome = fixtures().run("llama.safetensors blocks.gguf");
+
+    let screen = outcome.assert_gate_failed().stdout;
+    assert_contains(&screen, "\"test\" is not in stdiff's table");
 }
 
 #[test]
-fn a_damaged_file_is_refused_or_read_without_a_panic() {
-    let rng = &mut fastrand::Rng::with_seed(0);
-    for name in [
-        "zip.bin",
-        "deflated.bin",
-        "legacy.bin",
-        "module.pt",
-        "compressed.npz",
-        "one.npy",
-        "blocks.gguf",
-    ] {
-        let refused = (0..150).filter(|_| {
-            let mut bytes = fixture(name);
-            let at = rng.usize(..bytes.len().min(3000));
-            bytes[at] = rng.u8(..);
-            Checkpoint::from_bytes(name, bytes)
-                .and_then(|damaged| stdiff::compare(&damaged, &damaged, &Options::default()))
-                .is_err()
-        });
-        assert!(refused.count() > 0, "{name}");
-    }
-}
+fn raw_leaves_gguf_names_unmapped() {
+    let report = fixtures().json("llama.safetensors llama.gguf --raw --no-renames");
 
-/// A legacy torch file around one pickle, with a storage "0" of four `F32` zeros.
-fn legacy(pickle: &[u8]) -> Vec<u8> {
-    let start = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.N.N.";
-    let storage = b"(U\x07storagectorch\nFloatStorage\nU\x010U\x03cpuK\x04NtQq\x000";
-    [
-        &start[..],
-        storage,
-        pickle,
-        b".]U\x010a.",
-        &4u64.to_le_bytes(),
-        &[0; 16],
-    ]
-    .concat()
+    assert_eq!(report.counts(), "11 added, 11 removed");
 }
 
 #[test]
-fn pickles_that_would_hang_or_leave_their_storage_are_refused() {
-    let tensor = |shape: &[u8], stride: u8| {
-        [
-            b"ctorch._utils\n_rebuild_tensor_v2\n(h\x00K\x00(",
-            shape,
-            b"t(K",
-            &[stride],
-            b"t\x89}tR",
-        ]
-        .concat()
-    };
-    let doubling: Vec<u8> = [b"]q\x01".to_vec(), b"h\x01\x86q\x01".repeat(60)].concat();
-    let desk = Desk::new();
-    desk.write("good", legacy(&tensor(b"K\x04", 1)))
-        .exits(0, "good good");
-    for (pickle, cause) in [
-        (tensor(b"K\x04", 2), "leave its storage"),
-        (tensor(b"\x8a\x06\0\0\0\0\0\x01", 0), "expand"),
-        (b"]q\x01h\x01a".to_vec(), "refers to itself"),
-        ([b")".to_vec(), vec![0x85; 100_000]].concat(), "nested"),
-        (doubling, "unfolds"),
-        (b"X\xff\xff\xff\x7f".to_vec(), "truncated"),
-    ] {
-        desk.write("bad", legacy(&pickle))
-            .refuses("inspect bad", &["bad", cause]);
-    }
+fn gguf_mapping_holds_across_a_rename() {
+    fixtures()
+        .run(r"gemma2.safetensors gemma2.gguf --rename ^model\.= --allow renamed")
+        .assert_success();
 }
 
 #[test]
-fn a_pickle_is_never_run() {
-    let desk = Desk::new();
-    let report = desk
-        .write("m", legacy(b"}U\x01xcos\nmkdir\n(U\x03rantRs"))
-        .json("inspect m");
-    assert!(
-        report.0["metadata"]["x"]
-            .as_str()
-            .unwrap()
-            .starts_with("<os.mkdir")
-            && !desk.path.join("ran").exists()
-    );
+fn a_split_gguf_names_its_missing_part() {
+    let dir = TestDir::new();
+    let first_part = read_fixture("formats/qwen2-00001-of-00002.gguf");
+    dir.write("m-00001-of-00002.gguf", first_part);
+
+    dir.run("inspect m-00001-of-00002.gguf")
+        .assert_refused(&["m-00002-of-00002"]);
 }
 
 #[test]
-fn counts_and_sizes_past_the_file_are_refused() {
-    let desk = Desk::new();
-    let header = |tensors: u64| [&b"GGUF\x03\0\0\0"[..], &tensors.to_le_bytes(), &[0; 8]].concat();
-    desk.write("counts", header(u64::MAX))
-        .refuses("inspect counts", &["truncated"]);
-    desk.write("big-endian", b"GGUF\0\0\0\x03")
-        .refuses("inspect big-endian", &["big-endian"]);
+fn part_of_a_split_gguf_is_refused_under_any_name() {
+    let dir = TestDir::new();
+    dir.write("blob", read_fixture("formats/qwen2-00001-of-00002.gguf"));
 
-    // The size of the first member, as the archive's directory states it.
-    let mut archive = fixture("compressed.npz");
-    let size = archive
-        .windows(4)
-        .position(|window| window == b"PK\x01\x02")
-        .unwrap()
-        + 24;
-    archive[size..][..4].copy_from_slice(&(3u32 << 30).to_le_bytes());
-    desk.write("bomb", &archive)
-        .refuses("inspect bomb", &["inflates"]);
+    dir.run("inspect blob").assert_refused(&["split over 2"]);
 }

@@ -1,77 +1,163 @@
 //! What passes, what fails, and what gets no verdict.
 
+use std::process::Stdio;
+
 use safetensors::Dtype;
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{Model, Tensor, TestDir, assert_contains, assert_empty};
 
-const Q0: &str = "model.layers.0.self_attn.q_proj.weight";
-const Q1: &str = "model.layers.1.self_attn.q_proj.weight";
-const EMBED: &str = "model.embed_tokens.weight";
+const EMBEDDING: &str = "model.embed_tokens.weight";
+const LAYER_0_QUERY: &str = "model.layers.0.self_attn.q_proj.weight";
+const LAYER_1_QUERY: &str = "model.layers.1.self_attn.q_proj.weight";
+
+/// Two models in which the last of the four elements of `w` went from 4 to 4.5.
+fn one_element_moved() -> TestDir {
+    let unchanged = Model::new().with("still", Tensor::floats(&[0.0]));
+    let before = unchanged
+        .clone()
+        .with("w", Tensor::floats(&[1.0, 2.0, 3.0, 4.0]));
+    let after = unchanged.with("w", Tensor::floats(&[1.0, 2.0, 3.0, 4.5]));
+    TestDir::with_models(&before, &after)
+}
 
 #[test]
 fn each_limit_holds_up_to_its_value() {
-    let side = |last| {
-        model([
-            ("w", floats(&[1.0, 2.0, 3.0, last])),
-            ("still", floats(&[0.0])),
-        ])
-    };
-    let desk = Desk::pair(&side(4.0), &side(4.5));
+    struct Limit {
+        flag: &'static str,
+        passes_at: f64,
+        fails_at: f64,
+        violation: &'static str,
+    }
     let limits = [
-        ("atol", 0.5, 0.49),
-        ("rtol", 0.125, 0.12),
-        ("max-rel-l2", 0.1, 0.09),
-        ("min-cosine", 0.99, 0.9999),
+        Limit {
+            flag: "--atol",
+            passes_at: 0.5,
+            fails_at: 0.49,
+            violation: "w atol",
+        },
+        Limit {
+            flag: "--rtol",
+            passes_at: 0.125,
+            fails_at: 0.12,
+            violation: "w atol",
+        },
+        Limit {
+            flag: "--max-rel-l2",
+            passes_at: 0.1,
+            fails_at: 0.09,
+            violation: "w max-rel-l2",
+        },
+        Limit {
+            flag: "--min-cosine",
+            passes_at: 0.99,
+            fails_at: 0.9999,
+            violation: "w min-cosine",
+        },
+        Limit {
+            flag: "--max-changed-fraction",
+            passes_at: 0.25,
+            fails_at: 0.2,
+            violation: "w max-changed-fraction",
+        },
+        Limit {
+            flag: "--max-mean-delta",
+            passes_at: 0.125,
+            fails_at: 0.1,
+            violation: "w max-mean-delta",
+        },
+        Limit {
+            flag: "--max-std-delta",
+            passes_at: 0.2,
+            fails_at: 0.1,
+            violation: "w max-std-delta",
+        },
     ];
-    let more = [
-        ("max-changed-fraction", 0.25, 0.2),
-        ("max-mean-delta", 0.125, 0.1),
-        ("max-std-delta", 0.2, 0.1),
-    ];
-    for (flag, loose, tight) in limits.into_iter().chain(more) {
-        desk.exits(0, &format!("a b --{flag} {loose}"));
-        assert_eq!(
-            desk.json(&format!("a b --{flag} {tight}")).violations(),
-            [format!("w {}", flag.replace("rtol", "atol"))]
-        );
+    let dir = one_element_moved();
+
+    for limit in limits {
+        let loose = format!("a b {} {}", limit.flag, limit.passes_at);
+        let tight = format!("a b {} {}", limit.flag, limit.fails_at);
+
+        dir.run(&loose).assert_success();
+        assert_eq!(dir.json(&tight).violations(), [limit.violation], "{tight}");
     }
-    for (code, flags) in [
-        (1, ""),
-        (0, "--exit-zero"),
-        (0, "--allow changed"),
-        (0, "--ignore w"),
-        (0, "--structure-only"),
-        (1, "b a --max-mean-delta 0.1"),
+}
+
+#[test]
+fn without_flags_any_change_fails() {
+    one_element_moved().run("a b").assert_gate_failed();
+}
+
+#[test]
+fn a_change_passes_under_each_flag_that_waives_it() {
+    let dir = one_element_moved();
+
+    for flag in [
+        "--exit-zero",
+        "--allow changed",
+        "--ignore w",
+        "--structure-only",
     ] {
-        desk.exits(
-            code,
-            &if flags.starts_with('b') {
-                flags.to_owned()
-            } else {
-                format!("a b {flags}")
-            },
-        );
+        dir.run(&format!("a b {flag}")).assert_success();
     }
+}
+
+#[test]
+fn a_mean_that_falls_is_limited_too() {
+    one_element_moved()
+        .run("b a --max-mean-delta 0.1")
+        .assert_gate_failed();
+}
+
+#[test]
+fn the_first_element_outside_the_tolerance_is_reported() {
+    let report = one_element_moved().json("a b --atol 0.1");
+
     assert_eq!(
-        desk.json("a b --atol 0.1").row("w")["delta"]["first_outside"],
+        report.tensor("w")["delta"]["first_outside"],
         json!({"index": [3], "before": 4.0, "after": 4.5})
-    );
-    assert!(
-        desk.run("a b --atol 0.1 --allow changed")
-            .stderr
-            .contains("nothing to check")
     );
 }
 
 #[test]
-fn a_gate_that_would_check_nothing_has_no_verdict() {
-    let desk = Desk::pair(&llama(2), &llama(2));
-    desk.refuses(
-        "a b --frozen model.embed_token.*",
-        &["embed_token.*", EMBED],
-    );
-    desk.refuses("a b --frozen *.norm.* --ignore *.norm.*", &["--ignore"]);
+fn a_limit_that_an_allowance_cancels_gets_a_warning() {
+    let outcome = one_element_moved().run("a b --atol 0.1 --allow changed");
+
+    assert_contains(&outcome.stderr, "nothing to check");
+}
+
+#[test]
+fn a_difference_that_overflows_meets_no_tolerance() {
+    let before = Tensor::new(Dtype::F64, &[1.7e308]);
+    let after = Tensor::new(Dtype::F64, &[-1.7e308]);
+    let dir = TestDir::with_tensors(&before, &after);
+
+    dir.run("a b --rtol 1.5").assert_gate_failed();
+}
+
+fn equal_models() -> TestDir {
+    TestDir::with_models(&Model::llama(2), &Model::llama(2))
+}
+
+#[test]
+fn a_frozen_pattern_that_matches_nothing_is_refused_with_a_near_name() {
+    equal_models()
+        .run("a b --frozen model.embed_token.*")
+        .assert_refused(&["embed_token.*", EMBEDDING]);
+}
+
+#[test]
+fn freezing_only_ignored_tensors_is_refused() {
+    equal_models()
+        .run("a b --frozen *.norm.* --ignore *.norm.*")
+        .assert_refused(&["--ignore"]);
+}
+
+#[test]
+fn a_gate_that_makes_no_sense_has_no_verdict_even_with_exit_zero() {
+    let dir = equal_models();
+
     for flags in [
         "--atol -1",
         "--atol nan",
@@ -84,228 +170,194 @@ fn a_gate_that_would_check_nothing_has_no_verdict() {
         "--cast i8",
         "--only [a-z]",
     ] {
-        desk.refuses(&format!("a b --exit-zero {flags}"), &[]);
+        dir.run(&format!("a b --exit-zero {flags}"))
+            .assert_refused(&[]);
     }
 }
 
-#[test]
-fn a_difference_that_overflows_meets_no_tolerance() {
-    Desk::pair(
-        &one(typed(Dtype::F64, &[1.7e308])),
-        &one(typed(Dtype::F64, &[-1.7e308])),
-    )
-    .exits(1, "a b --rtol 1.5");
+/// Two models of which `b` has gained a NaN in `w`, and an infinite tensor `head`.
+fn diverged() -> TestDir {
+    let before = Model::single(Tensor::floats(&[1.0, 2.0]));
+    let after = Model::new()
+        .with("w", Tensor::floats(&[1.0, f32::NAN]))
+        .with("head", Tensor::floats(&[f32::INFINITY]));
+    TestDir::with_models(&before, &after)
 }
 
 #[test]
-fn nonfinite_values_answer_to_their_own_rule() {
-    let desk = Desk::pair(
-        &one(floats(&[1.0, 2.0])),
-        &model([
-            ("w", floats(&[1.0, f32::NAN])),
-            ("head", floats(&[f32::INFINITY])),
-        ]),
-    );
-    assert_eq!(
-        desk.json("a b --atol 1e9 --allow added,changed")
-            .violations(),
-        ["head nonfinite", "w nonfinite"]
-    );
-    assert_eq!(
-        desk.json("b a --allow removed").violations(),
-        ["w nonfinite"]
-    );
-    desk.exits(0, "a b --allow added,nonfinite");
-    desk.exits(0, "b b");
-    desk.exits(1, "b b --deny nonfinite");
+fn no_tolerance_or_other_allowance_covers_a_new_nonfinite_value() {
+    let report = diverged().json("a b --atol 1e9 --allow added,changed");
+
+    assert_eq!(report.violations(), ["head nonfinite", "w nonfinite"]);
 }
 
 #[test]
-fn no_allowance_lifts_intent() {
-    let mut after = with(&llama(2), [(Q1, random(99, &[16, 16]))]);
-    after.remove(Q0);
-    let desk = Desk::pair(&llama(2), &after);
-    let broken = |flag: &str| {
-        desk.json(&format!(
-            "a b --allow removed,changed --atol 9 --{flag} *.q_proj.* --{flag} {EMBED}"
-        ))
-        .violations()
-    };
+fn a_nonfinite_value_that_disappears_fails_unless_its_tensor_does() {
+    let report = diverged().json("b a --allow removed");
+
+    assert_eq!(report.violations(), ["w nonfinite"]);
+}
+
+#[test]
+fn nonfinite_values_can_be_allowed() {
+    diverged()
+        .run("a b --allow added,nonfinite")
+        .assert_success();
+}
+
+#[test]
+fn unchanged_nonfinite_values_fail_only_if_they_are_denied() {
+    let dir = diverged();
+
+    dir.run("b b").assert_success();
+    dir.run("b b --deny nonfinite").assert_gate_failed();
+}
+
+/// Two models between which [`LAYER_0_QUERY`] was removed, and [`LAYER_1_QUERY`] changed.
+fn one_query_removed_and_one_changed() -> TestDir {
+    let after = Model::llama(2)
+        .without(LAYER_0_QUERY)
+        .with(LAYER_1_QUERY, Tensor::random(99, &[16, 16]));
+    TestDir::with_models(&Model::llama(2), &after)
+}
+
+#[test]
+fn no_allowance_lifts_frozen() {
+    let frozen = format!("--frozen *.q_proj.* --frozen {EMBEDDING}");
+
+    let report = one_query_removed_and_one_changed()
+        .json(&format!("a b --allow removed,changed --atol 9 {frozen}"));
+
     assert_eq!(
-        broken("frozen"),
-        [format!("{Q0} frozen"), format!("{Q1} frozen")]
-    );
-    assert_eq!(
-        broken("expect-changed"),
+        report.violations(),
         [
-            format!("{EMBED} expect-changed"),
-            format!("{Q0} expect-changed")
+            format!("{LAYER_0_QUERY} frozen"),
+            format!("{LAYER_1_QUERY} frozen")
         ]
     );
-    desk.exits(
-        0,
-        "a b --allow removed:*.0.* --expect-changed *.[1].*q_proj*",
-    );
-    desk.exits(
-        1,
-        "a b --allow removed:*.1.* --expect-changed *.[1].*q_proj*",
+}
+
+#[test]
+fn no_allowance_lifts_expect_changed() {
+    let expected = format!("--expect-changed *.q_proj.* --expect-changed {EMBEDDING}");
+
+    let report = one_query_removed_and_one_changed()
+        .json(&format!("a b --allow removed,changed --atol 9 {expected}"));
+
+    assert_eq!(
+        report.violations(),
+        [
+            format!("{EMBEDDING} expect-changed"),
+            format!("{LAYER_0_QUERY} expect-changed")
+        ]
     );
 }
 
 #[test]
-fn an_allowance_waives_its_own_kind_alone() {
-    let grown = |values: &[f32]| {
-        Desk::pair(&one(floats(&[1.0, 2.0])), &one(floats(values)))
-            .json("a b --allow reshaped")
-            .violations()
-    };
-    assert!(grown(&[1.0, 2.0, 3.0]).is_empty());
-    assert_eq!(
-        [
-            grown(&[1.0, 5.0, 3.0]),
-            grown(&[1.0, 2.0, f32::NAN]),
-            grown(&[])
-        ],
-        [["w changed"], ["w nonfinite"], ["w not-compared"]]
-    );
-    let (w, zeros) = (random(0, &[8]), floats(&[0.0; 8]));
-    let stayed = model([("w", w.clone()), ("bias", zeros.clone())]);
-    let desk = Desk::pair(
-        &with(
-            &stayed,
-            [
-                ("head", w.clone()),
-                ("other", w.tuned(1, 1e-3)),
-                ("zero", zeros),
-            ],
-        ),
-        &stayed,
-    );
-    assert_eq!(
-        desk.json("a b --allow tied").violations(),
-        ["other removed", "zero removed"]
-    );
+fn an_allowance_with_a_pattern_covers_only_its_matches() {
+    let dir = one_query_removed_and_one_changed();
+
+    dir.run("a b --allow removed:*.0.* --expect-changed *.[1].*q_proj*")
+        .assert_success();
+    dir.run("a b --allow removed:*.1.* --expect-changed *.[1].*q_proj*")
+        .assert_gate_failed();
+}
+
+/// The violations under `--allow reshaped` when the tensor `[1, 2]` becomes `after`.
+#[track_caller]
+fn violations_after_resize(after: &[f32]) -> Vec<String> {
+    let dir = TestDir::with_tensors(&Tensor::floats(&[1.0, 2.0]), &Tensor::floats(after));
+    dir.json("a b --allow reshaped").violations()
+}
+
+#[test]
+fn allow_reshaped_passes_a_tensor_that_only_grew() {
+    assert_empty(&violations_after_resize(&[1.0, 2.0, 3.0]));
+}
+
+#[test]
+fn allow_reshaped_does_not_cover_a_changed_value() {
+    assert_eq!(violations_after_resize(&[1.0, 5.0, 3.0]), ["w changed"]);
+}
+
+#[test]
+fn allow_reshaped_does_not_cover_a_nan_in_the_new_part() {
+    let violations = violations_after_resize(&[1.0, 2.0, f32::NAN]);
+
+    assert_eq!(violations, ["w nonfinite"]);
+}
+
+#[test]
+fn allow_reshaped_does_not_cover_an_emptied_tensor() {
+    assert_eq!(violations_after_resize(&[]), ["w not-compared"]);
+}
+
+#[test]
+fn allow_tied_covers_an_exact_copy_but_not_a_near_one_or_a_constant() {
+    let weight = Tensor::random(0, &[8]);
+    let zeros = Tensor::floats(&[0.0; 8]);
+    let after = Model::single(weight.clone()).with("bias", zeros.clone());
+    let before = after
+        .clone()
+        .with("head", weight.clone())
+        .with("other", weight.tuned(1, 1e-3))
+        .with("zero", zeros);
+
+    let report = TestDir::with_models(&before, &after).json("a b --allow tied");
+
+    assert_eq!(report.violations(), ["other removed", "zero removed"]);
 }
 
 #[test]
 fn a_name_that_is_removed_and_added_is_tied_on_one_side_only() {
-    let side = |seed| model([("a", random(0, &[8])), ("b", random(seed, &[8]))]);
-    assert_eq!(
-        Desk::pair(&side(0), &side(1))
-            .json("a b --rename ^b$=gone --allow tied")
-            .violations(),
-        ["b added"]
-    );
+    let weight = Tensor::random(0, &[8]);
+    let before = Model::new().with("a", weight.clone()).with("b", weight);
+    let after = before.clone().with("b", Tensor::random(1, &[8]));
+
+    let report = TestDir::with_models(&before, &after).json("a b --rename ^b$=gone --allow tied");
+
+    assert_eq!(report.violations(), ["b added"]);
 }
 
 #[test]
-fn a_cast_is_proved_bit_for_bit() {
-    let w = random(0, &[90, 90]);
-    Desk::pair(&one(w.clone()), &one(w.to(Dtype::BF16))).exits(0, "a b --cast bfloat16");
-    let chopped = w
-        .map(|_, value| f32::from_bits(value.to_bits() & 0xffff_0000))
-        .to(Dtype::BF16);
-    assert_eq!(
-        Desk::pair(&one(w), &one(chopped))
-            .json("a b --cast bf16")
-            .violations(),
-        ["w changed"]
-    );
-    let large = floats(&[1.0, 70000.0]);
-    assert_eq!(
-        Desk::pair(&one(large.clone()), &one(large.to(Dtype::F16)))
-            .json("a b --cast f16")
-            .violations(),
-        ["w nonfinite"]
-    );
-}
+fn a_cast_that_rounds_to_nearest_passes() {
+    let before = Tensor::random(0, &[90, 90]);
+    let dir = TestDir::with_tensors(&before, &before.cast(Dtype::BF16));
 
-const POLICY: &str = r#"
-atol = 0.1
-[[rule]]
-match = "b*"
-atol = 0.2
-[[rule]]
-match = "bb"
-max-rel-l2 = 1
-[[rule]]
-match = "c*"
-frozen = true
-[[rule]]
-match = ["cc", "absent"]
-frozen = false
-allow = "changed"
-"#;
-
-#[test]
-fn the_last_rule_with_limits_decides_and_flags_replace_the_top_level() {
-    let side = |value| {
-        ["a", "b", "bb", "c", "cc"]
-            .map(|name| (name.to_owned(), floats(&[value])))
-            .into()
-    };
-    let desk = Desk::pair(&side(1.0), &side(1.5));
-    for text in [
-        POLICY.to_owned(),
-        format!("\u{feff}{}", POLICY.replace('\n', "\r\n")),
-    ] {
-        desk.write("p.toml", text);
-        assert_eq!(
-            desk.json("a b --policy p.toml").violations(),
-            ["a atol", "b atol", "c frozen"]
-        );
-    }
-    assert_eq!(
-        desk.json("a b --policy p.toml --atol 1").violations(),
-        ["b atol", "c frozen"]
-    );
-    assert!(
-        desk.exits(1, "a b --policy p.toml")
-            .contains("rule b* matched 2 tensors")
-    );
+    dir.run("a b --cast bfloat16").assert_success();
 }
 
 #[test]
-fn a_fault_in_the_policy_is_named_with_its_line() {
-    let desk = Desk::pair(&llama(1), &llama(1));
-    for (text, words) in [
-        (
-            "\nmax-rel-12 = 0.1",
-            ["line 2", "did you mean \"max-rel-l2\""],
-        ),
-        ("\n\natol = -1", ["line 3", "atol cannot be -1"]),
-        ("atol = \"0.1\"", ["line 1", "a number"]),
-        (
-            "[[rule]]\nmatch = \"*\"\nignore = \"x\"",
-            ["line 3", "above the first [[rule]]"],
-        ),
-        ("[[rule]]\nfrozen = true", ["line 1", "match"]),
-        ("allow = [\"add\"]", ["line 1", "added"]),
-        (
-            "[[rule]]\nmatch = [\"*\", \"typo\"]\nfrozen = true",
-            ["typo", "matches no tensor"],
-        ),
-        ("atol\u{a0}= 1", ["line 1", "\\u{a0}"]),
-        ("atol = ", ["line 1", "TOML"]),
-        (
-            "[[rule]]\nmatch = \"*.norn.*\"",
-            ["matches no tensor", "model.norm.weight"],
-        ),
-    ] {
-        desk.write("p.toml", text)
-            .refuses("a b --policy p.toml", &words);
-    }
+fn a_cast_that_truncates_fails() {
+    let before = Tensor::random(0, &[90, 90]);
+    let high_halves = before.map(|value| f32::from_bits(value.to_bits() & 0xffff_0000));
+    let dir = TestDir::with_tensors(&before, &high_halves.cast(Dtype::BF16));
+
+    assert_eq!(dir.json("a b --cast bf16").violations(), ["w changed"]);
+}
+
+#[test]
+fn a_cast_that_overflows_fails() {
+    // The largest F16 is 65504.
+    let before = Tensor::floats(&[1.0, 70000.0]);
+    let dir = TestDir::with_tensors(&before, &before.cast(Dtype::F16));
+
+    assert_eq!(dir.json("a b --cast f16").violations(), ["w nonfinite"]);
 }
 
 #[test]
 fn a_closed_pipe_keeps_the_failure() {
-    let desk = Desk::pair(&llama(300), &tuned(&llama(300), 0.1));
-    let mut child = desk
-        .command("stdiff")
+    // So many layers make a report that is larger than a pipe's buffer.
+    let before = Model::llama(300);
+    let dir = TestDir::with_models(&before, &before.clone().tuned(0.1));
+    let mut child = dir
+        .stdiff()
         .args(["a", "b", "--format", "json"])
-        .stdout(std::process::Stdio::piped())
+        .stdout(Stdio::piped())
         .spawn()
         .unwrap();
+
     drop(child.stdout.take());
+
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }

@@ -1,15 +1,23 @@
-//! The binary, driven from outside.
+//! The `stdiff` binary, driven from outside as a user drives it.
+//!
+//! Each module tests one subject. [`support`] is the harness, and shows how to write a test.
 
 mod support;
 
-mod derived;
+mod damaged;
 mod docs;
 mod explain;
 mod figures;
+mod findings;
 mod formats;
 mod gate;
 mod git;
 mod inputs;
+mod lora;
+mod outputs;
+mod pickles;
+mod policy;
+mod quantized;
 mod refusals;
 #[cfg(feature = "remote")]
 mod remote;
@@ -17,5 +25,3 @@ mod renames;
 mod reports;
 mod screens;
 mod series;
-#[cfg(feature = "remote")]
-mod server;

@@ -1,130 +1,286 @@
 //! Bad input gets exit 2, and a message with the file, the cause and the next step.
+//!
+//! Each test is named for what is refused.
 
+use std::fs;
+use std::ops::Range;
+
+use serde_json::json;
 use stdiff::{Checkpoint, ErrorKind, Options};
 
-use crate::support::*;
+use crate::support::{LFS_POINTER, Model, Tensor, TestDir, raw_safetensors};
 
-fn entry(name: &str, shape: &str, start: u64, end: u64) -> String {
+/// Asserts that a file of these bytes is refused, with one message from a diff and from `inspect`.
+#[track_caller]
+fn assert_file_refused(bytes: impl AsRef<[u8]>, phrases: &[&str]) {
+    let dir = TestDir::new();
+    dir.save("good", &Model::llama(1));
+    dir.write("bad.file", bytes);
+    let phrases = [&["bad.file"], phrases].concat();
+
+    let diff = dir
+        .run("good bad.file --exit-zero")
+        .assert_refused(&phrases);
+    let inspect = dir.run("inspect bad.file").assert_refused(&[]);
+
+    assert_eq!(inspect.stderr, diff.stderr);
+}
+
+/// The header's entry for an F32 tensor. Nothing checks that its parts agree.
+fn entry(name: &str, shape: &str, offsets: Range<u64>) -> String {
+    let Range { start, end } = offsets;
     format!(r#""{name}":{{"dtype":"F32","shape":{shape},"data_offsets":[{start},{end}]}}"#)
 }
 
-fn file(entries: &[String], data: usize) -> Vec<u8> {
-    raw(&format!("{{{}}}", entries.join(",")), &vec![0; data])
+/// A safetensors file of these entries, and `data_size` bytes of zeros.
+fn file_of(entries: &[String], data_size: usize) -> Vec<u8> {
+    let header = format!("{{{}}}", entries.join(","));
+    raw_safetensors(&header, &vec![0; data_size])
 }
 
-macro_rules! refusals {
-    ($($name:ident: $bytes:expr => $words:expr;)*) => {$(
-        #[test]
-        fn $name() {
-            let desk = Desk::new();
-            desk.save("good", &llama(1)).write("bad.file", $bytes);
-            let message = desk.refuses("good bad.file --exit-zero", &[&["bad.file"], &$words[..]].concat());
-            assert_eq!(desk.refuses("inspect bad.file", &[]), message);
-        }
-    )*};
+#[test]
+fn an_empty_file() {
+    assert_file_refused("", &["empty"]);
 }
 
-refusals! {
-    an_empty_file: "" => ["empty"];
-    truncated_data: file(&[entry("w", "[2]", 0, 8)], 5) => ["truncated", "70 bytes", "found 67"];
-    a_truncated_header: &file(&[entry("w", "[2]", 0, 8)], 8)[..30] => ["truncated", "found 30"];
-    an_lfs_pointer: "version https://git-lfs.github.com/spec/v1\noid sha256:aa\nsize 9\n" => ["LFS", "git lfs pull"];
-    an_html_page: "\n<!DOCTYPE html><html>Sign in</html>" => ["HTML"];
-    a_server_error_as_json: r#"{"error": "Invalid username or password."}"# => ["weight_map"];
-    an_unfinished_download: [0; 1000] => ["zeros"];
-    an_unknown_format: "Entry not found" => ["Entry not found"];
-    a_header_past_the_limit: [&(1u64 << 40).to_le_bytes()[..], b"{}"].concat() => ["100 MB"];
-    a_header_that_is_no_json: raw("{nope", &[]) => ["bad header"];
-    a_repeated_name: file(&[entry("w2", "[1]", 0, 4), entry("w2", "[1]", 4, 8)], 8) => ["w2", "repeated"];
-    an_empty_name: file(&[entry("", "[1]", 0, 4)], 4) => ["empty name"];
-    overlapping_offsets: file(&[entry("aa", "[2]", 0, 8), entry("bb", "[2]", 4, 12)], 12) => ["aa", "bb", "overlap"];
-    reversed_offsets: file(&[entry("w", "[1]", 4, 0)], 4) => ["no range"];
-    a_size_that_does_not_fit: file(&[entry("w3", "[3]", 0, 8)], 8) => ["w3", "12 bytes", "found 8"];
-    a_shape_that_overflows: file(&[entry("w4", "[4611686018427387904,4]", 0, 0)], 0) => ["w4", "overflows"];
-    a_rank_past_the_limit: file(&[entry("w", &format!("{:?}", [1; 65]), 0, 4)], 4) => ["rank 65"];
+#[test]
+fn an_lfs_pointer() {
+    assert_file_refused(LFS_POINTER, &["LFS", "git lfs pull"]);
+}
+
+#[test]
+fn an_html_page() {
+    assert_file_refused("\n<!DOCTYPE html><html>Sign in</html>", &["HTML"]);
+}
+
+#[test]
+fn a_server_error_as_json() {
+    let file = r#"{"error": "Invalid username or password."}"#;
+
+    assert_file_refused(file, &["weight_map"]);
+}
+
+#[test]
+fn an_unfinished_download() {
+    assert_file_refused([0; 1000], &["zeros"]);
+}
+
+#[test]
+fn an_unknown_format() {
+    assert_file_refused("Entry not found", &["Entry not found"]);
+}
+
+#[test]
+fn truncated_data() {
+    let file = file_of(&[entry("w", "[2]", 0..8)], 5);
+
+    assert_file_refused(file, &["truncated", "70 bytes", "found 67"]);
+}
+
+#[test]
+fn a_truncated_header() {
+    let file = Model::single(Tensor::floats(&[0.0, 0.0])).to_bytes();
+
+    assert_file_refused(&file[..30], &["truncated", "found 30"]);
+}
+
+#[test]
+fn a_header_past_the_limit() {
+    let header_size: u64 = 1 << 40;
+    let file = [header_size.to_le_bytes().as_slice(), b"{}"].concat();
+
+    assert_file_refused(file, &["100 MB"]);
+}
+
+#[test]
+fn a_header_that_is_not_json() {
+    assert_file_refused(raw_safetensors("{nope", &[]), &["bad header"]);
+}
+
+#[test]
+fn a_repeated_name() {
+    let file = file_of(&[entry("w2", "[1]", 0..4), entry("w2", "[1]", 4..8)], 8);
+
+    assert_file_refused(file, &["w2", "repeated"]);
+}
+
+#[test]
+fn an_empty_name() {
+    let model = Model::new().with("", Tensor::floats(&[0.0]));
+
+    assert_file_refused(model.to_bytes(), &["empty name"]);
+}
+
+#[test]
+fn overlapping_offsets() {
+    let file = file_of(&[entry("aa", "[2]", 0..8), entry("bb", "[2]", 4..12)], 12);
+
+    assert_file_refused(file, &["aa", "bb", "overlap"]);
+}
+
+#[test]
+fn reversed_offsets() {
+    let file = file_of(&[entry("w", "[1]", Range { start: 4, end: 0 })], 4);
+
+    assert_file_refused(file, &["no range"]);
+}
+
+#[test]
+fn a_shape_that_does_not_fit_its_offsets() {
+    let file = file_of(&[entry("w3", "[3]", 0..8)], 8);
+
+    assert_file_refused(file, &["w3", "12 bytes", "found 8"]);
+}
+
+#[test]
+fn a_shape_that_overflows() {
+    // The product is 2^64, which would wrap round to the 0 bytes that the offsets give.
+    let file = file_of(&[entry("w4", "[4611686018427387904,4]", 0..0)], 0);
+
+    assert_file_refused(file, &["w4", "overflows"]);
+}
+
+#[test]
+fn a_rank_past_the_limit() {
+    let model = Model::single(Tensor::floats(&[0.0]).reshape(&[1; 65]));
+
+    assert_file_refused(model.to_bytes(), &["rank 65"]);
 }
 
 #[test]
 fn a_missing_path() {
-    Desk::new()
-        .save("a", &llama(1))
-        .refuses("a nowhere", &["nowhere", "no such file"]);
+    let dir = TestDir::new();
+    dir.save("a", &Model::llama(1));
+
+    dir.run("a nowhere")
+        .assert_refused(&["nowhere", "no such file"]);
+}
+
+/// The folder `m`, with an index and the first and last of three shards.
+fn shards_with_a_gap() -> TestDir {
+    let dir = TestDir::new();
+    dir.save_sharded("m", &Model::llama(1), 3);
+    fs::remove_file(dir.path("m/model-00002-of-00003.safetensors")).unwrap();
+    dir
 }
 
 #[test]
-fn a_missing_shard_with_or_without_its_index() {
-    let desk = Desk::new();
-    desk.save_sharded("m", &llama(1), 3);
-    for file in [
-        "model-00002-of-00003.safetensors",
-        "model.safetensors.index.json",
-    ] {
-        std::fs::remove_file(desk.path.join("m").join(file)).unwrap();
-        desk.refuses("m m", &["model-00002-of-00003", "missing"]);
-    }
+fn a_missing_shard() {
+    shards_with_a_gap()
+        .run("m m")
+        .assert_refused(&["model-00002-of-00003", "missing"]);
 }
 
 #[test]
-fn an_index_that_names_a_missing_tensor_or_leaves_its_folder() {
-    let desk = Desk::new();
-    desk.save("m/s.safetensors", &one(floats(&[1.0])));
-    let index = |entry: &str| format!(r#"{{"weight_map": {{"w": "s.safetensors", {entry}}}}}"#);
-    desk.write(
-        "m/model.safetensors.index.json",
-        index(r#""lost": "s.safetensors""#),
-    )
-    .refuses("m m", &["lost", "does not hold"]);
-    for path in ["../m/s.safetensors", "/etc/hostname", "C:\\\\s"] {
-        desk.write(
-            "m/model.safetensors.index.json",
-            index(&format!(r#""v": "{path}""#)),
-        )
-        .refuses("m m", &["outside its folder"]);
-    }
+fn a_missing_shard_without_an_index() {
+    let dir = shards_with_a_gap();
+    fs::remove_file(dir.path("m/model.safetensors.index.json")).unwrap();
+
+    dir.run("m m")
+        .assert_refused(&["model-00002-of-00003", "missing"]);
+}
+
+/// The folder `m`, with one shard and an index that also places `tensor` in `shard`.
+fn index_with_extra_entry(tensor: &str, shard: &str) -> TestDir {
+    let dir = TestDir::new();
+    dir.save("m/s.safetensors", &Model::single(Tensor::floats(&[1.0])));
+    let index = json!({"weight_map": {"w": "s.safetensors", tensor: shard}});
+    dir.write("m/model.safetensors.index.json", index.to_string());
+    dir
 }
 
 #[test]
-fn two_checkpoints_in_one_folder() {
-    let desk = Desk::new();
-    desk.save_sharded("m", &llama(1), 2)
-        .save("m/model.safetensors", &llama(1));
-    desk.refuses("m m", &["model.safetensors, model.safetensors.index.json"]);
-    desk.save("n/x.safetensors", &llama(1))
-        .save("n/y.safetensors", &llama(1))
-        .refuses("n n", &["x.safetensors", "y.safetensors"]);
+fn an_index_that_names_a_missing_tensor() {
+    let dir = index_with_extra_entry("lost", "s.safetensors");
+
+    dir.run("m m").assert_refused(&["lost", "does not hold"]);
 }
 
 #[test]
-fn nothing_to_compare() {
-    Desk::pair(&Model::new(), &Model::new()).refuses("a b", &["no tensors"]);
+fn an_index_that_climbs_out_of_its_folder() {
+    let dir = index_with_extra_entry("v", "../m/s.safetensors");
+
+    dir.run("m m").assert_refused(&["outside its folder"]);
+}
+
+#[test]
+fn an_index_with_an_absolute_path() {
+    let dir = index_with_extra_entry("v", "/etc/hostname");
+
+    dir.run("m m").assert_refused(&["outside its folder"]);
+}
+
+#[test]
+fn an_index_with_a_windows_drive() {
+    let dir = index_with_extra_entry("v", r"C:\s");
+
+    dir.run("m m").assert_refused(&["outside its folder"]);
+}
+
+#[test]
+fn a_folder_with_both_a_whole_file_and_shards() {
+    let dir = TestDir::new();
+    dir.save_sharded("m", &Model::llama(1), 2);
+    dir.save("m/model.safetensors", &Model::llama(1));
+
+    dir.run("m m")
+        .assert_refused(&["model.safetensors, model.safetensors.index.json"]);
+}
+
+#[test]
+fn a_folder_with_two_unrelated_files() {
+    let dir = TestDir::new();
+    dir.save("n/x.safetensors", &Model::llama(1));
+    dir.save("n/y.safetensors", &Model::llama(1));
+
+    dir.run("n n")
+        .assert_refused(&["x.safetensors", "y.safetensors"]);
+}
+
+#[test]
+fn two_checkpoints_without_tensors() {
+    let dir = TestDir::with_models(&Model::new(), &Model::new());
+
+    dir.run("a b").assert_refused(&["no tensors"]);
 }
 
 #[cfg(unix)]
 #[test]
-fn a_pipe_is_refused_without_waiting_for_a_writer() {
-    let desk = Desk::new();
-    assert!(
-        desk.command("mkfifo")
-            .arg("pipe")
-            .status()
-            .unwrap()
-            .success()
-    );
-    desk.refuses("pipe pipe", &["not a regular file"]);
+fn a_pipe_without_waiting_for_its_writer() {
+    let dir = TestDir::new();
+    let status = dir.command("mkfifo").arg("pipe").status().unwrap();
+    assert!(status.success());
+
+    dir.run("pipe pipe").assert_refused(&["not a regular file"]);
+}
+
+/// Asserts that a comparison notices when `b` is rewritten as `bytes` after it was opened.
+///
+/// This calls the library, because a test cannot step in between the binary's open and its read.
+#[track_caller]
+fn assert_rewrite_noticed(bytes: &[u8]) {
+    let dir = TestDir::with_models(&Model::llama(1), &Model::llama(1));
+    let before = Checkpoint::open(dir.path("a")).unwrap();
+    let after = Checkpoint::open(dir.path("b")).unwrap();
+
+    dir.write("b", bytes);
+    let error = stdiff::compare(&before, &after, &Options::default()).unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Changed);
+    assert_eq!(error.file(), Some(after.source()));
 }
 
 #[test]
-fn a_file_that_changes_while_it_is_read() {
-    for keep in [100, usize::MAX] {
-        let desk = Desk::pair(&llama(1), &llama(1));
-        let [before, after] =
-            ["a", "b"].map(|name| Checkpoint::open(desk.path.join(name)).unwrap());
-        let bytes = [serialized(&llama(1), &[]), vec![0]].concat();
-        desk.write("b", &bytes[..keep.min(bytes.len())]);
-        let error = stdiff::compare(&before, &after, &Options::default()).unwrap_err();
-        assert_eq!(
-            (error.kind(), error.file()),
-            (ErrorKind::Changed, Some(after.source()))
-        );
-    }
+fn a_file_that_shrinks_while_it_is_read() {
+    let file = Model::llama(1).to_bytes();
+
+    assert_rewrite_noticed(&file[..100]);
+}
+
+#[test]
+fn a_file_that_grows_while_it_is_read() {
+    let mut file = Model::llama(1).to_bytes();
+    file.push(0);
+
+    assert_rewrite_noticed(&file);
 }

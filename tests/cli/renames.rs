@@ -1,132 +1,192 @@
 //! Tensors are followed across names and shapes, and never on a guess.
 
-use crate::support::*;
+use crate::support::{Model, Tensor, TestDir};
 
-fn renamed(model: &Model, rewrite: impl Fn(&str) -> String) -> Model {
-    model
-        .iter()
-        .map(|(name, tensor)| (rewrite(name), tensor.clone()))
-        .collect()
+/// Asserts three things of a fine-tune whose names went through `rename`: that each tensor is
+/// paired with its original, that the gate fails for the renames alone, and that it passes once the
+/// inferred rules are given as flags.
+#[track_caller]
+fn assert_rule_is_inferred(rename: fn(&str) -> String) {
+    let after = Model::llama(3).tuned(0.01).renamed(rename);
+    let dir = TestDir::with_models(&Model::llama(3), &after);
+
+    let report = dir.json("a b --allow changed");
+
+    for tensor in report.list("tensors") {
+        let original = tensor["before"]["name"].as_str().unwrap();
+        assert_eq!(tensor["name"], rename(original));
+    }
+
+    let violations = report.violations();
+    assert!(!violations.is_empty(), "the renames passed the gate");
+    for violation in violations {
+        assert!(violation.ends_with(" renamed"), "{violation}");
+    }
+
+    let mut args = String::from("a b --allow changed --no-renames");
+    for inferred in report.list("renames") {
+        let rule = inferred["rule"].as_str().unwrap();
+        args += &format!(" --rename {rule}");
+    }
+    dir.run(&args).assert_success();
 }
 
 #[test]
-fn inferred_rules_are_violations_until_they_are_passed_back() {
-    let rewrites: [fn(&str) -> String; 5] = [
-        |name| format!("_orig_mod.module.{name}"),
-        |name| name.replace("model.", ""),
-        |name| name.replace("layers.", "our.own.layers."),
-        |name| {
-            format!(
-                "base_model.model.{}",
-                name.replace("q_proj.", "q_proj.base_layer.")
-            )
-        },
-        |name| {
-            name.replace("layers.1.self_attn.", "layers.1.self_attn.inner.")
-                .replace("norm.weight", "norm.gamma")
-        },
-    ];
-    for rewrite in rewrites {
-        let desk = Desk::pair(&llama(3), &renamed(&tuned(&llama(3), 0.01), rewrite));
-        let report = desk.json("a b --allow changed");
-        assert!(
-            report
-                .list("tensors")
-                .iter()
-                .all(|row| row["name"] == rewrite(row["before"]["name"].as_str().unwrap()))
-        );
-        assert!(
-            !report.violations().is_empty()
-                && report
-                    .violations()
-                    .iter()
-                    .all(|line| line.ends_with(" renamed"))
-        );
-        let rules: String = report
-            .list("renames")
-            .iter()
-            .map(|rule| format!(" --rename {}", rule["rule"].as_str().unwrap()))
-            .collect();
-        desk.exits(0, &format!("a b --allow changed --no-renames {rules}"));
-    }
+fn an_added_prefix_is_inferred() {
+    assert_rule_is_inferred(|name| format!("_orig_mod.module.{name}"));
+}
+
+#[test]
+fn a_removed_prefix_is_inferred() {
+    assert_rule_is_inferred(|name| name.replace("model.", ""));
+}
+
+#[test]
+fn segments_added_in_the_middle_are_inferred() {
+    assert_rule_is_inferred(|name| name.replace("layers.", "our.own.layers."));
+}
+
+#[test]
+fn the_wrappers_of_peft_are_inferred() {
+    assert_rule_is_inferred(|name| {
+        let wrapped = name.replace("q_proj.", "q_proj.base_layer.");
+        format!("base_model.model.{wrapped}")
+    });
+}
+
+#[test]
+fn two_rules_that_each_touch_a_few_tensors_are_inferred() {
+    assert_rule_is_inferred(|name| {
+        name.replace("layers.1.self_attn.", "layers.1.self_attn.inner.")
+            .replace("norm.weight", "norm.gamma")
+    });
+}
+
+/// Two models between which the layer `l.1` was dropped, and `l.2` took its name.
+fn middle_layer_dropped() -> TestDir {
+    let layer = |seed| Tensor::random(seed, &[8]);
+    let before = Model::new()
+        .with("l.0", layer(0))
+        .with("l.1", layer(1))
+        .with("l.2", layer(2));
+    let after = Model::new().with("l.0", layer(0)).with("l.1", layer(2));
+    TestDir::with_models(&before, &after)
 }
 
 #[test]
 fn a_given_rename_comes_before_equal_names() {
-    let layer = |seed| random(seed, &[8]);
-    let desk = Desk::pair(
-        &model([("l.0", layer(0)), ("l.1", layer(1)), ("l.2", layer(2))]),
-        &model([("l.0", layer(0)), ("l.1", layer(2))]),
-    );
-    assert_eq!(
-        desk.json(r"a b --rename l\.1=dropped --rename l\.2=l.1")
-            .violations(),
-        ["l.1 removed"]
-    );
-    desk.refuses(r"a b --rename l\.2=l.1", &["\"l.1\"", "\"l.2\""]);
+    let report = middle_layer_dropped().json(r"a b --rename l\.1=dropped --rename l\.2=l.1");
+
+    assert_eq!(report.violations(), ["l.1 removed"]);
+}
+
+#[test]
+fn a_rename_that_gives_two_tensors_one_name_is_refused() {
+    middle_layer_dropped()
+        .run(r"a b --rename l\.2=l.1")
+        .assert_refused(&["\"l.1\"", "\"l.2\""]);
+}
+
+/// Two models that share no name. `fc` became `out`, `twin` became `a`, and `mlm` gave way to an
+/// unrelated `head`.
+///
+/// `twin.w` has the statistics of `fc.w` and every bias is zero, so neither statistics nor a
+/// constant's content can tell which tensors belong together.
+fn renamed_without_a_rule() -> TestDir {
+    let zeros = Tensor::floats(&[0.0; 8]);
+    let weight = Tensor::random(0, &[8]);
+    let mut values = weight.values();
+    values.reverse();
+    let reversed = Tensor::floats(&values);
+
+    let before = Model::new()
+        .with("fc.w", weight.clone())
+        .with("fc.b", zeros.clone())
+        .with("twin.w", reversed.clone())
+        .with("mlm.w", Tensor::random(1, &[8]))
+        .with("mlm.b", zeros.clone());
+    let after = Model::new()
+        .with("out.kernel", weight)
+        .with("out.shift", zeros.clone())
+        .with("a.w", reversed)
+        .with("head.w", Tensor::random(2, &[8]))
+        .with("head.b", zeros);
+    TestDir::with_models(&before, &after)
 }
 
 #[test]
 fn equal_content_pairs_and_a_constant_follows_its_sibling() {
-    let (zeros, w) = (floats(&[0.0; 8]), random(0, &[8]));
-    let reversed = floats(&Vec::from_iter(w.values().into_iter().rev()));
-    let before = model([
-        ("fc.w", w.clone()),
-        ("fc.b", zeros.clone()),
-        ("twin.w", reversed.clone()),
-        ("mlm.w", random(1, &[8])),
-        ("mlm.b", zeros.clone()),
-    ]);
-    let after = model([
-        ("out.kernel", w),
-        ("out.shift", zeros.clone()),
-        ("a.w", reversed),
-        ("head.w", random(2, &[8])),
-        ("head.b", zeros),
-    ]);
-    let desk = Desk::pair(&before, &after);
-    let report = desk.json("a b");
+    let report = renamed_without_a_rule().json("a b");
+
     assert_eq!(
         report.counts(),
         "2 added, 2 removed, 3 renamed, 3 unchanged"
     );
-    assert_eq!(
-        ["out.kernel", "out.shift", "a.w"].map(|name| &report.row(name)["before"]["name"]),
-        ["fc.w", "fc.b", "twin.w"]
-    );
-    assert_eq!(
-        desk.json("a b --only out.kernel").counts(),
-        "1 renamed, 1 unchanged"
-    );
-    assert_eq!(
-        desk.json("a b --ignore fc.*").counts(),
-        "2 added, 2 removed, 1 renamed, 1 unchanged"
-    );
-    assert_eq!(desk.json("a b --no-renames").counts(), "5 added, 5 removed");
+    assert_eq!(report.tensor("out.kernel")["before"]["name"], "fc.w");
+    assert_eq!(report.tensor("out.shift")["before"]["name"], "fc.b");
+    assert_eq!(report.tensor("a.w")["before"]["name"], "twin.w");
 }
 
 #[test]
-fn reshaped_tensors_are_still_compared() {
-    let w = floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).shaped(&[2, 3]);
-    for (after, how, changed) in [
-        (floats(&[1.0, 2.0, 4.0, 9.0]).shaped(&[2, 2]), "overlap", 1),
-        (
-            floats(&[1.0, 4.0, 2.0, 5.0, 3.0, 6.0]).shaped(&[3, 2]),
-            "transposed",
-            0,
-        ),
-        (w.clone().shaped(&[6]), "flat", 0),
-        (w.clone().shaped(&[3, 2]), "flat", 0),
-    ] {
-        let report = Desk::pair(&one(w.clone()), &one(after)).json("a b");
-        let row = report.row("w");
-        assert_eq!(
-            (
-                row["compared_as"].as_str(),
-                row["delta"]["changed"].as_u64()
-            ),
-            (Some(how), Some(changed))
-        );
-        assert_eq!(row["before"]["stats"]["max"], 6.0);
-    }
+fn only_selects_a_renamed_tensor_by_its_name_after() {
+    let report = renamed_without_a_rule().json("a b --only out.kernel");
+
+    assert_eq!(report.counts(), "1 renamed, 1 unchanged");
+}
+
+#[test]
+fn ignore_drops_a_renamed_tensor_by_its_name_before() {
+    let report = renamed_without_a_rule().json("a b --ignore fc.*");
+
+    assert_eq!(
+        report.counts(),
+        "2 added, 2 removed, 1 renamed, 1 unchanged"
+    );
+}
+
+#[test]
+fn no_renames_leaves_equal_content_unpaired() {
+    let report = renamed_without_a_rule().json("a b --no-renames");
+
+    assert_eq!(report.counts(), "5 added, 5 removed");
+}
+
+/// The matrix `[[1, 2, 3], [4, 5, 6]]`.
+fn matrix() -> Tensor {
+    Tensor::floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]).reshape(&[2, 3])
+}
+
+/// Asserts how [`matrix`] is compared with `after`, and that its statistics still cover all of it.
+#[track_caller]
+fn assert_compared_as(after: &Tensor, compared_as: &str, changed_elements: u64) {
+    let report = TestDir::with_tensors(&matrix(), after).json("a b");
+
+    let diff = report.tensor("w");
+    assert_eq!(diff["compared_as"], compared_as);
+    assert_eq!(diff["delta"]["changed"], changed_elements);
+    assert_eq!(diff["before"]["stats"]["max"], 6.0);
+}
+
+#[test]
+fn a_resized_tensor_is_compared_where_it_overlaps() {
+    let after = Tensor::floats(&[1.0, 2.0, 4.0, 9.0]).reshape(&[2, 2]);
+
+    assert_compared_as(&after, "overlap", 1);
+}
+
+#[test]
+fn a_transposed_tensor_is_compared_transposed() {
+    let after = Tensor::floats(&[1.0, 4.0, 2.0, 5.0, 3.0, 6.0]).reshape(&[3, 2]);
+
+    assert_compared_as(&after, "transposed", 0);
+}
+
+#[test]
+fn a_flattened_tensor_is_compared_flat() {
+    assert_compared_as(&matrix().reshape(&[6]), "flat", 0);
+}
+
+#[test]
+fn a_transposed_shape_over_the_same_bytes_is_compared_flat() {
+    assert_compared_as(&matrix().reshape(&[3, 2]), "flat", 0);
 }

@@ -1,176 +1,205 @@
-//! JSON, Markdown, JUnit and HTML, and the files that they go to.
+//! What the JSON, Markdown, JUnit and HTML reports hold.
 
-use stdiff::{Format, Report, Style};
+use serde_json::Value;
+use stdiff::{Format, Policy, Report, Style};
 
-use crate::support::*;
+use crate::support::{Model, Tensor, TestDir, assert_contains, assert_lacks, fixture_path};
 
-const HOSTILE: &str = "a|b`</script><img src=x>]]>&\x1b[2J\n::error::x ##[error]@octocat";
+/// A name that means something to Markdown, HTML, XML, a terminal, and the log of a CI job.
+const HOSTILE_NAME: &str = "a|b`</script><img src=x>]]>&\x1b[2J\n::error::x ##[error]@octocat";
 
-fn eventful() -> Desk {
-    let before = with(
-        &llama(2),
-        [
-            ("gone", random(50, &[3])),
-            ("grown", random(51, &[3])),
-            (HOSTILE, floats(&[1.0])),
-        ],
-    );
-    let mut after = with(
-        &tuned(&before, 0.1),
-        [
-            ("new", floats(&[f32::NAN])),
-            ("grown", random(51, &[4])),
-            (HOSTILE, floats(&[2.0])),
-        ],
-    );
-    after.remove("gone");
-    let desk = Desk::new();
-    desk.write("a", serialized(&before, &[(HOSTILE, "```\n::stop")]))
-        .write("b", serialized(&after, &[(HOSTILE, HOSTILE)]));
-    desk
+const STORED_REPORT: &str = include_str!("../fixtures/stored/report-1.json");
+
+/// Two models with many kinds of difference, and [`HOSTILE_NAME`] as a tensor and as metadata.
+fn eventful_pair() -> TestDir {
+    let before = Model::llama(2)
+        .with("gone", Tensor::random(50, &[3]))
+        .with("grown", Tensor::random(51, &[3]))
+        .with(HOSTILE_NAME, Tensor::floats(&[1.0]))
+        .with_metadata(HOSTILE_NAME, "```\n::stop");
+    let after = before
+        .clone()
+        .tuned(0.1)
+        .without("gone")
+        .with("new", Tensor::floats(&[f32::NAN]))
+        .with("grown", Tensor::random(51, &[4]))
+        .with(HOSTILE_NAME, Tensor::floats(&[2.0]))
+        .with_metadata(HOSTILE_NAME, HOSTILE_NAME);
+    TestDir::with_models(&before, &after)
+}
+
+/// Sets of flags that between them leave the optional parts of a report empty and full.
+const FLAG_SETS: [&str; 3] = [
+    "",
+    "--structure-only",
+    "--explain --atol 1e-3 --rtol 0.01 --deny metadata --frozen *.norm.* --rename gone=new",
+];
+
+#[track_caller]
+fn eventful_json(flags: &str) -> String {
+    let outcome = eventful_pair().run(&format!("a b --format json {flags}"));
+    outcome.assert_gate_failed().stdout
+}
+
+fn schema() -> String {
+    TestDir::new().run("schema").assert_success().stdout
+}
+
+fn parse(json: &str) -> Value {
+    serde_json::from_str(json).unwrap()
 }
 
 #[test]
-fn json_fits_its_schema_and_reads_back_whole() {
-    let desk = eventful();
-    let schema = desk.exits(0, "schema");
+fn the_published_schema_is_up_to_date() {
     assert_eq!(
-        schema,
+        schema(),
         include_str!("../../docs/report.schema.json"),
         "run `stdiff schema > docs/report.schema.json`"
     );
-    let schema = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
-    for flags in [
-        "",
-        "--structure-only",
-        "--explain --atol 1e-3 --rtol 0.01 --deny metadata --frozen *.norm.* --rename gone=new",
-    ] {
-        let text = desk.exits(1, &format!("a b --format json {flags}"));
-        schema
-            .validate(&serde_json::from_str(&text).unwrap())
-            .unwrap();
-        assert!(
-            !schema
-                .is_valid(&serde_json::from_str(&text.replace("\"passed\"", "\"fine\"")).unwrap())
-        );
-        let mut again = Vec::new();
-        Report::from_json(&text)
-            .unwrap()
-            .write(Format::Json, &Style::default(), &mut again)
-            .unwrap();
-        assert_eq!(String::from_utf8(again).unwrap(), text);
+}
+
+#[test]
+fn json_fits_its_schema() {
+    let validator = jsonschema::validator_for(&parse(&schema())).unwrap();
+
+    for flags in FLAG_SETS {
+        let report = eventful_json(flags);
+        if let Err(error) = validator.validate(&parse(&report)) {
+            panic!("with {flags:?}: {error}");
+        }
+
+        // A schema that accepted anything would pass the check above.
+        let altered = report.replace("\"passed\"", "\"fine\"");
+        assert!(!validator.is_valid(&parse(&altered)), "with {flags:?}");
     }
 }
 
 #[test]
-fn a_stored_report_and_policy_of_version_1_still_open() {
-    let report = Report::from_json(include_str!("../fixtures/stored/report-1.json")).unwrap();
-    assert_eq!((report.diff.tensors.len(), report.gate.passed), (13, false));
-    assert_eq!(
-        stdiff::Policy::from_file(fixtures("stored/policy-1.toml"))
-            .unwrap()
-            .rules
-            .len(),
-        2
-    );
-    assert!(
-        Report::from_json(
-            &include_str!("../fixtures/stored/report-1.json").replace("diff/1", "diff/2")
-        )
-        .is_err()
-    );
+fn json_reads_back_whole() {
+    for flags in FLAG_SETS {
+        let written = eventful_json(flags);
+
+        let report = Report::from_json(&written).unwrap();
+        let mut rewritten = Vec::new();
+        report
+            .write(Format::Json, &Style::default(), &mut rewritten)
+            .unwrap();
+
+        let rewritten = String::from_utf8(rewritten).unwrap();
+        assert_eq!(rewritten, written, "with {flags:?}");
+    }
 }
 
 #[test]
-fn names_stay_text_in_every_format() {
-    let desk = eventful();
-    let screen = desk.exits(
-        1,
-        "a b --atol 0.1 --allow added,removed,reshaped,nonfinite -o r.json -o r.md -o r.xml -o r.html -o r.txt",
-    );
-    assert_eq!(desk.read("r.txt"), screen);
+fn a_stored_report_of_version_1_still_opens() {
+    let report = Report::from_json(STORED_REPORT).unwrap();
+
+    assert_eq!(report.diff.tensors.len(), 13);
+    assert!(!report.gate.passed);
+}
+
+#[test]
+fn a_stored_policy_of_version_1_still_opens() {
+    let policy = Policy::from_file(fixture_path("stored/policy-1.toml")).unwrap();
+
+    assert_eq!(policy.rules.len(), 2);
+}
+
+#[test]
+fn a_report_of_a_later_version_is_refused() {
+    let later = STORED_REPORT.replace("diff/1", "diff/2");
+
+    assert!(Report::from_json(&later).is_err());
+}
+
+/// Writes each format as `r.EXTENSION`, under a gate that only [`HOSTILE_NAME`] fails.
+const WRITE_EVERY_FORMAT: &str = "a b --atol 0.1 --allow added,removed,reshaped,nonfinite \
+    -o r.json -o r.md -o r.xml -o r.html -o r.txt";
+
+fn every_format() -> TestDir {
+    let dir = eventful_pair();
+    dir.run(WRITE_EVERY_FORMAT).assert_gate_failed();
+    dir
+}
+
+#[test]
+fn a_text_file_holds_the_screen() {
+    let dir = eventful_pair();
+
+    let screen = dir.run(WRITE_EVERY_FORMAT).assert_gate_failed().stdout;
+
+    assert_eq!(dir.read("r.txt"), screen);
+}
+
+#[test]
+fn no_format_lets_a_name_command_a_terminal_or_a_ci_log() {
+    let dir = every_format();
+
     for file in ["r.txt", "r.json", "r.md", "r.xml", "r.html"] {
-        let text = desk.read(file);
-        assert!(!text.contains('\x1b') && !text.contains("##["), "{file}");
-        assert!(
-            !text.lines().any(|line| line.trim_start().starts_with("::")),
-            "{file}"
-        );
+        let text = dir.read(file);
+        assert!(!text.contains('\x1b'), "{file}");
+        assert!(!text.contains("##["), "{file}");
+        for line in text.lines() {
+            assert!(!line.trim_start().starts_with("::"), "{file}: {line}");
+        }
     }
-    assert!(!desk.read("r.html").contains("<img") && !desk.read("r.json").contains('<'));
-    let markdown = desk.read("r.md");
+}
+
+#[test]
+fn a_name_makes_no_tag_in_html_or_json() {
+    let dir = every_format();
+
+    assert_lacks(&dir.read("r.html"), "<img");
+    assert_lacks(&dir.read("r.json"), "<");
+}
+
+#[test]
+fn a_name_makes_no_tag_and_no_mention_in_markdown() {
+    let markdown = every_format().read("r.md");
+
     let outside_fences: String = markdown.split("````").step_by(2).collect();
-    assert!(!outside_fences.contains("<img") && !outside_fences.contains("@octocat"));
-    let xml = desk.read("r.xml");
-    let xml = roxmltree::Document::parse(&xml).unwrap();
-    let failures: Vec<_> = xml
+    assert_lacks(&outside_fences, "<img");
+    assert_lacks(&outside_fences, "@octocat");
+}
+
+#[test]
+fn a_name_survives_as_the_name_of_a_junit_test() {
+    let xml = every_format().read("r.xml");
+
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let failures: Vec<_> = document
         .descendants()
         .filter(|node| node.has_tag_name("failure"))
         .collect();
-    assert!(
-        matches!(failures[..], [only] if only.parent().unwrap().attribute("name").unwrap().starts_with("a|b`</script>"))
-    );
+    assert_eq!(failures.len(), 1, "{xml}");
+    let test_case = failures[0].parent().unwrap();
+    let name = test_case.attribute("name").unwrap();
+    assert!(name.starts_with("a|b`</script>"), "{name}");
 }
 
 #[test]
 fn markdown_fits_a_comment_however_many_tensors_fail() {
-    let side = |value| {
-        (0..4000)
-            .map(|at| (format!("block_{at}_{}", "é|".repeat(30)), floats(&[value])))
-            .collect()
-    };
-    let markdown =
-        Desk::pair(&side(1.0), &side(2.0)).exits(1, "a b --atol 0 --all --format markdown");
-    assert!(markdown.len() <= 65_536 && markdown.starts_with("## ❌ stdiff FAIL: 4000 violations"));
-    let shown = markdown
-        .lines()
-        .filter(|line| line.starts_with("| `atol`"))
-        .count();
-    assert!(markdown.contains(&format!("and {} more violations", 4000 - shown)));
-}
+    const GITHUB_COMMENT_LIMIT: usize = 65_536;
+    const TENSORS: usize = 4000;
 
-#[test]
-fn a_report_never_replaces_an_input() {
-    let desk = Desk::new();
-    desk.save_sharded("m", &llama(1), 2)
-        .write("m/config.json", "{}")
-        .save("b.json", &llama(1));
-    for output in [
-        "b.json",
-        "./m/../b.json",
-        "m/config.json",
-        "m/model.safetensors.index.json",
-    ] {
-        desk.refuses(&format!("m b.json -o {output}"), &["this is an input"]);
+    let mut before = Model::new();
+    let mut after = Model::new();
+    for index in 0..TENSORS {
+        // Each of these characters takes more than one byte of the report.
+        let name = format!("block_{index}_{}", "é|".repeat(30));
+        before.insert(&name, Tensor::floats(&[1.0]));
+        after.insert(&name, Tensor::floats(&[2.0]));
     }
-    desk.exits(0, "m b.json -o m/report.json");
-    desk.exits(0, "m b.json -o m/report.json");
-}
+    let dir = TestDir::with_models(&before, &after);
 
-#[test]
-fn a_run_without_a_verdict_leaves_no_earlier_pass() {
-    let desk = Desk::pair(&llama(1), &llama(1));
-    for args in [
-        "a missing",
-        "a b --atol -1",
-        "a b --only [",
-        "a b -o nowhere/r.md",
-        "a b -o r.pdf",
-    ] {
-        assert_eq!(desk.exits(0, "a b -q -o r.json"), "");
-        desk.refuses(&format!("{args} -o r.json"), &[]);
-        assert!(!desk.path.join("r.json").exists(), "{args}");
-    }
-}
+    let outcome = dir.run("a b --atol 0 --all --format markdown");
 
-#[test]
-fn completions_and_the_man_page_know_the_flags() {
-    for command in ["completions bash", "completions zsh", "man"] {
-        assert!(
-            Desk::new()
-                .exits(0, command)
-                .replace('\\', "")
-                .contains("--max-rel-l2")
-        );
-    }
+    let markdown = outcome.assert_gate_failed().stdout;
+    let size = markdown.len();
+    assert!(size <= GITHUB_COMMENT_LIMIT, "{size} bytes");
+    let title = "## ❌ stdiff FAIL: 4000 violations";
+    assert!(markdown.starts_with(title), "{markdown}");
+    let rows = markdown.lines().filter(|line| line.starts_with("| `atol`"));
+    let hidden = TENSORS - rows.count();
+    assert_contains(&markdown, &format!("and {hidden} more violations"));
 }

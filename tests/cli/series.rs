@@ -1,84 +1,154 @@
-//! Drift along a run.
+//! `stdiff series`: drift along a training run.
 
-use crate::support::*;
+use insta::assert_snapshot;
 
-/// Saved at 500, 1000, … 2500, with a spike, a tensor that stops, and at last a NaN.
-fn run() -> Desk {
-    let (desk, mut state) = (Desk::new(), llama(3));
-    for (step, share) in [0.0, 0.01, 0.2, 0.01, 0.01].into_iter().enumerate() {
-        let still = state["model.norm.weight"].clone();
-        state = tuned(&state, share);
-        if step >= 3 {
-            state.insert("model.norm.weight".into(), still);
-        }
-        if step == 4 {
-            state
-                .entry("model.layers.1.mlp.up_proj.weight".into())
-                .and_modify(|w| *w = w.map(|at, x| if at == 5 { f32::NAN } else { x }));
-        }
-        desk.save(
-            &format!("run/checkpoint-{}/model.safetensors", 500 * (step + 1)),
-            &state,
-        );
+use crate::support::{Model, Tensor, TestDir, assert_contains};
+
+/// The folder `run`, as a trainer leaves it:
+///
+/// | checkpoint | what happened |
+/// |---|---|
+/// | 500, 1000 | nothing unusual |
+/// | 1500 | a spike |
+/// | 2000 | the norm stops moving |
+/// | 2500 | a NaN appears |
+fn eventful_run() -> TestDir {
+    let norm = "model.norm.weight";
+    let up_proj = "model.layers.1.mlp.up_proj.weight";
+
+    let step_500 = Model::llama(3);
+    let step_1000 = step_500.clone().tuned(0.01);
+    let step_1500 = step_1000.clone().tuned(0.2);
+
+    let stalled_norm = &step_1500[norm];
+    let step_2000 = step_1500
+        .clone()
+        .tuned(0.01)
+        .with(norm, stalled_norm.clone());
+
+    let mut step_2500 = step_2000
+        .clone()
+        .tuned(0.01)
+        .with(norm, stalled_norm.clone());
+    let diverged = step_2500[up_proj].with_value(5, f32::NAN);
+    step_2500.insert(up_proj, diverged);
+
+    let dir = TestDir::new();
+    dir.save("run/checkpoint-500/model.safetensors", &step_500);
+    dir.save("run/checkpoint-1000/model.safetensors", &step_1000);
+    dir.save("run/checkpoint-1500/model.safetensors", &step_1500);
+    dir.save("run/checkpoint-2000/model.safetensors", &step_2000);
+    dir.save("run/checkpoint-2500/model.safetensors", &step_2500);
+    dir
+}
+
+// The first checkpoint of a run is no step, so the report's steps begin at 1000.
+const STEP_2000: usize = 2;
+const STEP_2500: usize = 3;
+
+#[test]
+fn a_step_agrees_with_the_diffs_of_its_two_pairs() {
+    let dir = eventful_run();
+
+    let series = dir.json("series run");
+    let from_first = dir.json("run/checkpoint-500 run/checkpoint-2000");
+    let from_previous = dir.json("run/checkpoint-1500 run/checkpoint-2000");
+
+    let step = &series.list("steps")[STEP_2000];
+    assert_eq!(step["from_first"], from_first["summary"]);
+    assert_eq!(step["from_previous"], from_previous["summary"]);
+}
+
+#[test]
+fn the_first_stall_and_the_first_nan_are_dated() {
+    let series = eventful_run().json("series run");
+
+    let steps = series.list("steps");
+    assert_eq!(series["first_stalled"], steps[STEP_2000]["source"]);
+    assert_eq!(series["first_nonfinite"], steps[STEP_2500]["source"]);
+}
+
+#[test]
+fn the_screen_of_a_gated_run() {
+    let args = "series run --max-rel-l2 0.1 --only *.up_proj.* --only *.norm.*";
+
+    let screen = eventful_run().run(args).assert_gate_failed().stdout;
+
+    // Paths have backslashes on Windows.
+    assert_snapshot!("gated", screen.replace('\\', "/"));
+}
+
+/// The checkpoints `s0`, `s1`, …, whose tensor `w` holds these values in turn.
+fn run_of(steps: &[&[f32]]) -> TestDir {
+    let dir = TestDir::new();
+    for (index, values) in steps.iter().enumerate() {
+        dir.save(&format!("s{index}"), &Model::single(Tensor::floats(values)));
     }
-    desk
+    dir
+}
+
+fn steady_run() -> TestDir {
+    run_of(&[&[0.0], &[1.0], &[2.0]])
 }
 
 #[test]
-fn each_step_agrees_with_its_pairs_and_events_are_dated() {
-    let desk = run();
-    let series = desk.json("series run");
-    let step = &series.list("steps")[2];
-    assert_eq!(
-        step["from_first"],
-        desk.json("run/checkpoint-500 run/checkpoint-2000").0["summary"]
-    );
-    assert_eq!(
-        step["from_previous"],
-        desk.json("run/checkpoint-1500 run/checkpoint-2000").0["summary"]
-    );
-    assert_eq!(
-        [&series.0["first_stalled"], &series.0["first_nonfinite"]],
-        [&step["source"], &series.list("steps")[3]["source"]]
-    );
-    insta::assert_snapshot!(
-        desk.exits(
-            1,
-            "series run --max-rel-l2 0.1 --only *.up_proj.* --only *.norm.*"
-        )
-        .replace('\\', "/")
-    );
+fn without_flags_a_series_has_no_gate() {
+    steady_run().run("series s0 s1 s2").assert_success();
 }
 
 #[test]
-fn the_gate_applies_against_the_previous_or_the_first() {
-    let desk = Desk::new();
-    (0..3u8).for_each(|step| _ = desk.save(&format!("s{step}"), &one(floats(&[step.into()]))));
-    desk.exits(0, "series s0 s1 s2");
-    desk.exits(0, "series s0 s1 s2 --atol 1.5");
-    assert_eq!(
-        desk.json("series s0 s1 s2 --atol 1.5 --against first").0["first_failure"],
-        "s2"
-    );
-    assert!(
-        desk.run("series s0 s2 s1")
-            .stderr
-            .contains("not in natural order")
-    );
-    desk.write("s3", "")
-        .refuses("series s0 s1 s3", &["s3", "empty"]);
-    desk.refuses("series s0", &["two checkpoints"]);
+fn the_gate_applies_against_the_previous_checkpoint() {
+    steady_run()
+        .run("series s0 s1 s2 --atol 1.5")
+        .assert_success();
 }
 
 #[test]
-fn a_step_that_lost_its_tensors_or_gained_nan_beside_a_mask_is_news() {
-    let desk = Desk::new();
-    desk.save("s0", &one(floats(&[f32::NEG_INFINITY, 1.0])))
-        .save("s1", &one(floats(&[f32::NEG_INFINITY, f32::NAN])))
-        .save("s2", &one(floats(&[])));
-    assert_eq!(desk.json("series s0 s1 s2").0["first_nonfinite"], "s1");
-    assert!(
-        desk.exits(0, "series s0 s1 s2")
-            .contains("± s2: 0 changed, 0 unchanged, 1 reshaped")
-    );
+fn the_gate_can_apply_against_the_first_checkpoint() {
+    let series = steady_run().json("series s0 s1 s2 --atol 1.5 --against first");
+
+    assert_eq!(series["first_failure"], "s2");
+}
+
+#[test]
+fn checkpoints_out_of_order_get_a_warning() {
+    let outcome = steady_run().run("series s0 s2 s1");
+
+    assert_contains(&outcome.stderr, "not in natural order");
+}
+
+#[test]
+fn one_unreadable_checkpoint_leaves_no_verdict() {
+    let dir = steady_run();
+    dir.write("s3", "");
+
+    dir.run("series s0 s1 s3").assert_refused(&["s3", "empty"]);
+}
+
+#[test]
+fn one_checkpoint_is_no_series() {
+    steady_run()
+        .run("series s0")
+        .assert_refused(&["two checkpoints"]);
+}
+
+/// A tensor that holds an infinite mask from the start, then gains a NaN, and then is emptied.
+fn run_with_a_mask() -> TestDir {
+    let mask = f32::NEG_INFINITY;
+    run_of(&[&[mask, 1.0], &[mask, f32::NAN], &[]])
+}
+
+#[test]
+fn a_nan_beside_an_infinite_mask_is_dated() {
+    let series = run_with_a_mask().json("series s0 s1 s2");
+
+    assert_eq!(series["first_nonfinite"], "s1");
+}
+
+#[test]
+fn a_step_that_lost_its_values_is_pointed_out() {
+    let outcome = run_with_a_mask().run("series s0 s1 s2");
+
+    let screen = outcome.assert_success().stdout;
+    assert_contains(&screen, "± s2: 0 changed, 0 unchanged, 1 reshaped");
 }

@@ -1,0 +1,15 @@
+//! Checkpoints that are read over HTTP, from servers on loopback.
+
+mod hub;
+mod urls;
+
+use std::sync::LazyLock;
+
+use crate::support::{Model, Tensor};
+
+/// A safetensors file that takes more than two of stdiff's 4 MiB requests. No two of its values are
+/// alike, so data from the wrong range shows as a difference.
+static LARGE_FILE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let values: Vec<f32> = (0..2_400_000).map(|index| index as f32).collect();
+    Model::single(Tensor::floats(&values)).to_bytes()
+});
