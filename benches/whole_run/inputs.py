@@ -4,8 +4,9 @@ Quantized copies hold random codes in the real layouts, which decode at the same
 """
 
 import json
+import math
 import subprocess
-from collections.abc import Callable
+from enum import IntEnum
 from pathlib import Path
 
 import gguf
@@ -14,111 +15,221 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 Tensors = dict[str, torch.Tensor]
-MODELS = ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+class Side(IntEnum):
+    """A side of the comparison. Its number is part of a file's name, and seeds its random values."""
+
+    BEFORE = 0
+    AFTER = 1
+
+
+REPOSITORIES = {
+    Side.BEFORE: "HuggingFaceTB/SmolLM2-135M",
+    Side.AFTER: "HuggingFaceTB/SmolLM2-135M-Instruct",
+}
+
+# The architecture of both models.
+LAYERS = 30
+HIDDEN_SIZE = 576
+INTERMEDIATE_SIZE = 1536
+CONTEXT_LENGTH = 8192
+HEADS = 9
+KEY_VALUE_HEADS = 3
+HEAD_SIZE = HIDDEN_SIZE // HEADS
+RMS_NORM_EPSILON = 1e-5
+
+# GPTQ and AWQ pack their codes into 32-bit words.
+BITS = 4
+CODES_PER_WORD = 32 // BITS
+GROUP_SIZE = 64
+FP8_BLOCK_SIZE = 128
+
+LORA_RANK = 16
+LORA_ALPHA = 32
+
+# The shape of a checkpoint of many small tensors.
+SMALL_TENSOR_SIZE = 256
+EXPERTS_PER_LAYER = 1000
 
 
 class Inputs:
-    """Makes each input on first use, and keeps it in `folder`."""
+    """Makes each input on first use, and keeps it in `folder`. Each public method returns an input's path."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
 
-    def made(self, name: str, write: Callable[[Path], object]) -> Path:
-        path = self.folder / name
+    def original(self, side: Side) -> Path:
+        """The model as it was published, in BF16."""
+        path = self.folder / f"bf16-{side.value}.safetensors"
         if not path.exists():
-            write(path)
+            path.symlink_to(hf_hub_download(REPOSITORIES[side], "model.safetensors"))
         return path
 
-    def original(self, side: int) -> Path:
-        return self.made(
-            f"bf16-{side}.safetensors", lambda p: p.symlink_to(hf_hub_download(MODELS[side], "model.safetensors"))
-        )
+    def cast(self, side: Side, dtype: torch.dtype) -> Path:
+        path = self.folder / f"{dtype}-{side.value}"
+        if not path.exists():
+            save_file({name: weight.to(dtype) for name, weight in self._load(side).items()}, path)
+        return path
 
-    def tensors(self, side: int = 0) -> Tensors:
-        return load_file(self.original(side))
+    def pickled(self, side: Side) -> Path:
+        """The model as `torch.save` writes it."""
+        path = self.folder / f"{side.value}.bin"
+        if not path.exists():
+            torch.save(self._load(side), path)
+        return path
 
-    def cast(self, side: int, dtype: torch.dtype) -> Path:
-        return self.made(
-            f"{dtype}-{side}", lambda p: save_file({k: w.to(dtype) for k, w in self.tensors(side).items()}, p)
-        )
+    def tenfold(self, side: Side) -> Path:
+        """A folder of ten shards, each a copy of the model."""
+        path = self.folder / f"tenfold-{side.value}"
+        if not path.exists():
+            write_copies(self._load(side), 10, path)
+        return path
 
-    def pickled(self, side: int) -> Path:
-        return self.made(f"{side}.bin", lambda path: torch.save(self.tensors(side), path))
-
-    def tenfold(self, side: int) -> Path:
-        def write(path: Path) -> None:
-            path.mkdir()
-            for n in range(10):
-                shard = {f"copy{n}.{name}": w for name, w in self.tensors(side).items()}
-                save_file(shard, path / f"model-{n + 1:05}-of-00010.safetensors")
-
-        return self.made(f"tenfold-{side}", write)
-
-    def many(self, count: int, seed: int, prefix: str = "") -> Path:
-        def write(path: Path) -> None:
-            rows = torch.randn(count, 256, generator=torch.Generator().manual_seed(seed))
-            names = (f"{prefix}model.layers.{n // 1000}.mlp.experts.{n % 1000}.weight" for n in range(count))
-            save_file({name: row.clone() for name, row in zip(names, rows, strict=True)}, path)
-
-        return self.made(f"many-{count}-{seed}-{prefix}", write)
-
-    def folder_of(
-        self, name: str, files: tuple[str, str], config: object, parts: Callable[[str, torch.Tensor], Tensors]
-    ) -> Path:
-        def write(path: Path) -> None:
-            path.mkdir()
-            save_file({k: v for item in self.tensors().items() for k, v in parts(*item).items()}, path / files[0])
-            (path / files[1]).write_text(json.dumps(config))
-
-        return self.made(name, write)
+    def many(self, side: Side, count: int, prefix: str = "") -> Path:
+        """A file of `count` small random tensors."""
+        path = self.folder / f"many-{count}-{side.value}-{prefix}"
+        if not path.exists():
+            save_file(small_experts(count, prefix, seed=side.value), path)
+        return path
 
     def quantized(self, method: str) -> Path:
-        def words(*shape: int) -> torch.Tensor:
-            return torch.randint(-(2**31), 2**31 - 1, shape, dtype=torch.int32)
-
-        def parts(name: str, w: torch.Tensor) -> Tensors:
-            if "proj" not in name:
-                return {name: w}
-            stem, (rows, columns) = name.removesuffix("weight"), w.shape
-            if method == "fp8":
-                scales = torch.rand(-(-rows // 128), -(-columns // 128))
-                return {name: w.to(torch.float8_e4m3fn), f"{name}_scale_inv": scales}
-            packed = words(columns // 8, rows) if method == "gptq" else words(columns, rows // 8)
-            grid = {"qzeros": words(columns // 64, rows // 8), "scales": torch.rand(columns // 64, rows).half()}
-            return {stem + part: tensor for part, tensor in (grid | {"qweight": packed}).items()}
-
-        config = {"quantization_config": {"quant_method": method, "bits": 4, "group_size": 64}}
-        return self.folder_of(method, ("model.safetensors", "config.json"), config, parts)
+        """BEFORE as a folder in the layout of `fp8`, `gptq` or `awq`."""
+        path = self.folder / method
+        if not path.exists():
+            write_quantized(self._load(Side.BEFORE), method, path)
+        return path
 
     def adapter(self) -> Path:
-        def parts(name: str, w: torch.Tensor) -> Tensors:
-            stem = "base_model.model." + name.removesuffix("weight")
-            shapes = {"lora_A.weight": (16, w.shape[-1]), "lora_B.weight": (w.shape[0], 16)}
-            return {stem + part: torch.randn(shape) * 0.02 for part, shape in shapes.items() if "proj" in name}
+        """A LoRA adapter for every projection of BEFORE."""
+        path = self.folder / "lora"
+        if not path.exists():
+            write_adapter(self._load(Side.BEFORE), path)
+        return path
 
-        config = {"peft_type": "LORA", "r": 16, "lora_alpha": 32}
-        return self.folder_of("lora", ("adapter_model.safetensors", "adapter_config.json"), config, parts)
+    def gguf(self, quantization: str) -> Path:
+        """BEFORE as llama.cpp quantizes it."""
+        path = self.folder / f"{quantization}.gguf"
+        if not path.exists():
+            command: list[str | Path] = ["llama-quantize", self._f32_gguf(), path, quantization]
+            subprocess.run(command, check=True, capture_output=True)
+        return path
 
-    def gguf(self, kind: str) -> Path:
-        def convert(path: Path) -> None:
-            writer, names = gguf.GGUFWriter(path, "llama"), gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, 30)
-            sizes = {"block_count": 30, "context_length": 8192, "embedding_length": 576, "feed_forward_length": 1536}
-            for key, size in (sizes | {"attention.head_count": 9, "attention.head_count_kv": 3}).items():
-                writer.add_uint32(f"llama.{key}", size)
-            writer.add_layer_norm_rms_eps(1e-5)
-            for name, w in self.tensors().items():
-                if "q_proj" in name or "k_proj" in name:
-                    w = w.reshape(-1, 2, 32, 576).transpose(1, 2).reshape(w.shape)
-                writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight",))), w.float().numpy())
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_tensors_to_file()
-            writer.close()
+    def _f32_gguf(self) -> Path:
+        path = self.folder / "f32.gguf"
+        if not path.exists():
+            write_gguf(self._load(Side.BEFORE), path)
+        return path
 
-        def quantize(path: Path) -> None:
-            subprocess.run(
-                ["llama-quantize", self.made("f32.gguf", convert), path, kind], check=True, capture_output=True
-            )
+    def _load(self, side: Side) -> Tensors:
+        return load_file(self.original(side))
 
-        return self.made(f"{kind}.gguf", quantize)
+
+def write_copies(model: Tensors, count: int, folder: Path) -> None:
+    folder.mkdir()
+    for index in range(count):
+        shard = {f"copy{index}.{name}": weight for name, weight in model.items()}
+        save_file(shard, folder / f"model-{index + 1:05}-of-{count:05}.safetensors")
+
+
+def small_experts(count: int, prefix: str, seed: int) -> Tensors:
+    generator = torch.Generator().manual_seed(seed)
+    rows = torch.randn(count, SMALL_TENSOR_SIZE, generator=generator)
+    experts = {}
+    for index, row in enumerate(rows):
+        layer, expert = divmod(index, EXPERTS_PER_LAYER)
+        # safetensors refuses tensors that share memory.
+        experts[f"{prefix}model.layers.{layer}.mlp.experts.{expert}.weight"] = row.clone()
+    return experts
+
+
+def is_projection(name: str) -> bool:
+    return "proj" in name
+
+
+def write_quantized(model: Tensors, method: str, folder: Path) -> None:
+    stored: Tensors = {}
+    for name, weight in model.items():
+        if not is_projection(name):
+            stored[name] = weight
+        elif method == "fp8":
+            stored |= fp8_parts(name, weight)
+        else:
+            stored |= packed_parts(name, weight, method)
+    config = {"quantization_config": {"quant_method": method, "bits": BITS, "group_size": GROUP_SIZE}}
+
+    folder.mkdir()
+    save_file(stored, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def fp8_parts(name: str, weight: torch.Tensor) -> Tensors:
+    blocks = [math.ceil(size / FP8_BLOCK_SIZE) for size in weight.shape]
+    return {name: weight.to(torch.float8_e4m3fn), f"{name}_scale_inv": torch.rand(blocks)}
+
+
+def packed_parts(name: str, weight: torch.Tensor, method: str) -> Tensors:
+    """GPTQ packs a weight's codes along its inputs, and AWQ along its outputs."""
+    module = name.removesuffix(".weight")
+    outputs, inputs = weight.shape
+    groups = inputs // GROUP_SIZE
+    if method == "gptq":
+        codes = random_words(inputs // CODES_PER_WORD, outputs)
+    else:
+        codes = random_words(inputs, outputs // CODES_PER_WORD)
+    return {
+        f"{module}.qweight": codes,
+        f"{module}.qzeros": random_words(groups, outputs // CODES_PER_WORD),
+        f"{module}.scales": torch.rand(groups, outputs).half(),
+    }
+
+
+def random_words(rows: int, columns: int) -> torch.Tensor:
+    limits = torch.iinfo(torch.int32)
+    return torch.randint(limits.min, limits.max, (rows, columns), dtype=torch.int32)
+
+
+def write_adapter(model: Tensors, folder: Path) -> None:
+    adapter: Tensors = {}
+    for name, weight in model.items():
+        if is_projection(name):
+            module = "base_model.model." + name.removesuffix(".weight")
+            outputs, inputs = weight.shape
+            adapter[f"{module}.lora_A.weight"] = torch.randn(LORA_RANK, inputs) * 0.02
+            adapter[f"{module}.lora_B.weight"] = torch.randn(outputs, LORA_RANK) * 0.02
+    config = {"peft_type": "LORA", "r": LORA_RANK, "lora_alpha": LORA_ALPHA}
+
+    folder.mkdir()
+    save_file(adapter, folder / "adapter_model.safetensors")
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+
+
+def write_gguf(model: Tensors, path: Path) -> None:
+    """Convert to F32 as llama.cpp's converter does, with only the metadata that llama-quantize needs."""
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(LAYERS)
+    writer.add_context_length(CONTEXT_LENGTH)
+    writer.add_embedding_length(HIDDEN_SIZE)
+    writer.add_feed_forward_length(INTERMEDIATE_SIZE)
+    writer.add_head_count(HEADS)
+    writer.add_head_count_kv(KEY_VALUE_HEADS)
+    writer.add_layer_norm_rms_eps(RMS_NORM_EPSILON)
+
+    gguf_names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, LAYERS)
+    for name, weight in model.items():
+        if "q_proj" in name or "k_proj" in name:
+            weight = interleave_head_halves(weight)
+        gguf_name = gguf_names.get_name(name, try_suffixes=(".weight",))
+        writer.add_tensor(str(gguf_name), weight.float().numpy())
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def interleave_head_halves(weight: torch.Tensor) -> torch.Tensor:
+    """Order the rows of Q or K as llama.cpp's rotary embedding expects them."""
+    halves = weight.reshape(-1, 2, HEAD_SIZE // 2, HIDDEN_SIZE)
+    return halves.transpose(1, 2).reshape(weight.shape)

@@ -3,108 +3,152 @@
 import argparse
 import os
 import shlex
-import statistics
-import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
-from inputs import Inputs
-from nginx import serving
+from inputs import Inputs, Side
+from measure import Command, measure, measure_against
+from nginx import Server, serving
 
 ROOT = Path(__file__).resolve().parents[2]
 STDIFF = os.environ.get("STDIFF", ROOT / "target/release/stdiff")
-Command = Sequence[str | Path]
-# The command, the baseline's name, and the baseline.
-Case = tuple[Command, str, Command]
+TORCH_LOOP: Command = [sys.executable, Path(__file__).with_name("torch_loop.py")]
 
-# A child's peak memory starts at its parent's, so a small process launches it.
-LAUNCHER = """
-import os, sys, time
-started = time.perf_counter()
-silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=silence), 0)
-print(time.perf_counter() - started, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
-"""
+MANY_TENSORS = 100_000
+LATENCY_TENSORS = 10_000
 
 
-def measure(command: Command) -> tuple[float, float]:
-    """Seconds and peak MiB."""
-    output = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)])
-    seconds, mib, code = map(float, output.split())
-    if code not in (0, 1):
-        sys.exit(f"{command} exited {code}")
-    return seconds, mib
+@dataclass(frozen=True)
+class Case:
+    """One row of the table: a command, and the baseline that its time is a multiple of."""
+
+    command: Command
+    baseline_name: str
+    baseline: Command
 
 
-def beside_cat(*paths: Path, flags: Command = (), program: Command = (STDIFF,)) -> Case:
-    files = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    return [*program, *paths, *flags], "cat", ["cat", *files]
-
-
-def cases(files: Inputs, url: str, peers: list[str]) -> dict[str, Callable[[], Case]]:
-    a, b = files.original(0), files.original(1)
-    urls = [f"{url}/{path.name}" for path in (a, b)]
-
-    def beside_plain(*flags: str | Path) -> Case:
-        return [STDIFF, a, b, *flags], "plain run", [STDIFF, a, b]
-
-    def many(prefix: str = "") -> list[Path]:
-        return [files.many(100_000, 0), files.many(100_000, 1, prefix)]
-
-    found: dict[str, Callable[[], Case]] = {
-        "bf16": lambda: beside_cat(a, b),
-        "f16": lambda: beside_cat(files.cast(0, torch.half), files.cast(1, torch.half)),
-        "f32": lambda: beside_cat(files.cast(0, torch.float), files.cast(1, torch.float)),
-        "f32-f16": lambda: beside_cat(files.cast(0, torch.float), files.cast(1, torch.half)),
-        "equal": lambda: beside_cat(a, files.cast(0, torch.bfloat16)),
-        "tolerance": lambda: beside_cat(a, b, flags=["--atol", "0.1", "--rtol", "0.1"]),
-        "tenfold": lambda: beside_cat(files.tenfold(0), files.tenfold(1)),
-        "many": lambda: beside_cat(*many()),
-        "torch-files": lambda: beside_cat(files.pickled(0), files.pickled(1)),
-        "Q8_0": lambda: beside_cat(a, files.gguf("Q8_0")),
-        "Q4_K_M": lambda: beside_cat(a, files.gguf("Q4_K_M")),
-        "fp8": lambda: beside_cat(a, files.quantized("fp8")),
-        "gptq": lambda: beside_cat(a, files.quantized("gptq")),
-        "awq": lambda: beside_cat(a, files.quantized("awq")),
-        "explain": lambda: beside_plain("--explain"),
-        "html": lambda: beside_plain("-o", files.folder / "report.html"),
-        "lora": lambda: beside_plain("--lora", files.adapter()),
-        "renamed": lambda: ([STDIFF, *many("wrapper.")], "equal names", [STDIFF, *many()]),
-        "nginx": lambda: ([STDIFF, *urls], "curl", ["curl", "-sf", *(x for u in urls for x in ("-o", os.devnull, u))]),
-        "torch-loop": lambda: beside_cat(a, b, program=[sys.executable, Path(__file__).with_name("torch_loop.py")]),
-    }
-
-    def peer_case(peer: str) -> Callable[[], Case]:
-        return lambda: beside_cat(a, b, program=shlex.split(peer))
-
-    return found | {f"peer {Path(shlex.split(peer)[0]).name}": peer_case(peer) for peer in peers}
+# A case is built only when it is run, because building it writes its inputs.
+Cases = dict[str, Callable[[], Case]]
 
 
 def main() -> None:
+    args = parse_arguments()
+    inputs = Inputs(args.folder)
+    print("| case | time | of | peak MiB | seconds |")
+    print("|---|--:|---|--:|--:|")
+    with serving(inputs.folder) as server:
+        cases = named_cases(inputs, server)
+        if args.only:
+            cases = {name: build for name, build in cases.items() if name in args.only}
+        cases |= peer_cases(inputs, args.peer)
+
+        for name, build in cases.items():
+            print_row(name, build(), args.runs)
+        if not args.only or "latency" in args.only:
+            print_latency(inputs, server)
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", metavar="CASE")
     parser.add_argument("--peer", action="append", default=[], help="a command that takes BEFORE AFTER")
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--folder", type=Path, default=ROOT / "target/bench-inputs", help="holds 9 GB of inputs")
-    args = parser.parse_args()
-    files = Inputs(args.folder)
-    print("| case | time | of | peak MiB | seconds |\n|---|--:|---|--:|--:|")
-    with serving(files.folder) as (url, log):
-        for name, case in cases(files, url, args.peer).items():
-            if args.only and name not in args.only and not name.startswith("peer"):
-                continue
-            command, title, baseline = case()
-            os.sync()
-            runs = [(measure(baseline)[0], *measure(command)) for _ in range(args.runs + 1)][1:]
-            ratio, seconds = statistics.median(r[1] / r[0] for r in runs), statistics.median(r[1] for r in runs)
-            print(f"| {name} | {ratio:.2f}× | {title} | {max(r[2] for r in runs):.0f} | {seconds:.2f} |", flush=True)
-        if not args.only or "latency" in args.only:
-            seconds, _ = measure([STDIFF, files.many(10_000, 0), f"{url}/slow/{files.many(10_000, 1).name}"])
-            print(
-                f"\n10,000 small tensors, 50 ms a reply: {len(log.read_text().splitlines())} requests, {seconds:.2f} s"
-            )
+    return parser.parse_args()
+
+
+def named_cases(inputs: Inputs, server: Server) -> Cases:
+    before = inputs.original(Side.BEFORE)
+    after = inputs.original(Side.AFTER)
+    return {
+        "bf16": lambda: against_cat(before, after),
+        "f16": lambda: cast_case(inputs, torch.float16, torch.float16),
+        "f32": lambda: cast_case(inputs, torch.float32, torch.float32),
+        "f32-f16": lambda: cast_case(inputs, torch.float32, torch.float16),
+        "equal": lambda: against_cat(before, inputs.cast(Side.BEFORE, torch.bfloat16)),
+        "tolerance": lambda: against_cat(before, after, flags=["--atol", "0.1", "--rtol", "0.1"]),
+        "tenfold": lambda: against_cat(inputs.tenfold(Side.BEFORE), inputs.tenfold(Side.AFTER)),
+        "many": lambda: against_cat(inputs.many(Side.BEFORE, MANY_TENSORS), inputs.many(Side.AFTER, MANY_TENSORS)),
+        "torch-files": lambda: against_cat(inputs.pickled(Side.BEFORE), inputs.pickled(Side.AFTER)),
+        "Q8_0": lambda: against_cat(before, inputs.gguf("Q8_0")),
+        "Q4_K_M": lambda: against_cat(before, inputs.gguf("Q4_K_M")),
+        "fp8": lambda: against_cat(before, inputs.quantized("fp8")),
+        "gptq": lambda: against_cat(before, inputs.quantized("gptq")),
+        "awq": lambda: against_cat(before, inputs.quantized("awq")),
+        "explain": lambda: against_plain_run(before, after, ["--explain"]),
+        "html": lambda: against_plain_run(before, after, ["-o", inputs.folder / "report.html"]),
+        "lora": lambda: against_plain_run(before, after, ["--lora", inputs.adapter()]),
+        "renamed": lambda: renamed_case(inputs),
+        "nginx": lambda: against_curl(server.url(before), server.url(after)),
+        "torch-loop": lambda: against_cat(before, after, program=TORCH_LOOP),
+    }
+
+
+def peer_cases(inputs: Inputs, peers: list[str]) -> Cases:
+    """A case for each other tool that was given on the command line."""
+    before = inputs.original(Side.BEFORE)
+    after = inputs.original(Side.AFTER)
+    cases: Cases = {}
+    for peer in peers:
+        program = shlex.split(peer)
+        name = Path(program[0]).name
+        cases[f"peer {name}"] = partial(against_cat, before, after, program=program)
+    return cases
+
+
+def cast_case(inputs: Inputs, before_dtype: torch.dtype, after_dtype: torch.dtype) -> Case:
+    before = inputs.cast(Side.BEFORE, before_dtype)
+    after = inputs.cast(Side.AFTER, after_dtype)
+    return against_cat(before, after)
+
+
+def renamed_case(inputs: Inputs) -> Case:
+    before = inputs.many(Side.BEFORE, MANY_TENSORS)
+    wrapped = inputs.many(Side.AFTER, MANY_TENSORS, prefix="wrapper.")
+    after = inputs.many(Side.AFTER, MANY_TENSORS)
+    return Case([STDIFF, before, wrapped], "equal names", [STDIFF, before, after])
+
+
+def against_cat(before: Path, after: Path, flags: Command = (), program: Command = (STDIFF,)) -> Case:
+    cat: Command = ["cat", *files_of(before), *files_of(after)]
+    return Case([*program, before, after, *flags], "cat", cat)
+
+
+def files_of(checkpoint: Path) -> list[Path]:
+    if checkpoint.is_dir():
+        return sorted(checkpoint.iterdir())
+    return [checkpoint]
+
+
+def against_plain_run(before: Path, after: Path, flags: Command) -> Case:
+    plain_run = [STDIFF, before, after]
+    return Case([*plain_run, *flags], "plain run", plain_run)
+
+
+def against_curl(before_url: str, after_url: str) -> Case:
+    curl = ["curl", "-sf", "-o", os.devnull, before_url, "-o", os.devnull, after_url]
+    return Case([STDIFF, before_url, after_url], "curl", curl)
+
+
+def print_row(name: str, case: Case, runs: int) -> None:
+    # Inputs that were just written must not be flushed to disk during a timed run.
+    os.sync()
+    cost = measure_against(case.baseline, case.command, runs)
+    cells = [name, f"{cost.ratio:.2f}×", case.baseline_name, f"{cost.peak_mib:.0f}", f"{cost.seconds:.2f}"]
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_latency(inputs: Inputs, server: Server) -> None:
+    """Show that small tensors do not each cost a round trip."""
+    before = inputs.many(Side.BEFORE, LATENCY_TENSORS)
+    after = inputs.many(Side.AFTER, LATENCY_TENSORS)
+    cost = measure([STDIFF, before, server.slow_url(after)])
+    print()
+    print(f"{LATENCY_TENSORS:,} small tensors, 50 ms a reply: {server.slow_requests()} requests, {cost.seconds:.2f} s")
 
 
 if __name__ == "__main__":

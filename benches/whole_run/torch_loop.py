@@ -4,8 +4,20 @@ import sys
 
 from safetensors import safe_open
 
-with safe_open(sys.argv[1], "pt") as before, safe_open(sys.argv[2], "pt") as after:
-    for name in sorted(set(before.keys()) & set(after.keys())):
-        old, new = before.get_tensor(name).float(), after.get_tensor(name).float()
-        step = new - old
-        print(name, step.abs().max(), step.norm() / old.norm(), new.mean() - old.mean(), new.std() - old.std())
+
+def compare(before_path: str, after_path: str) -> None:
+    with safe_open(before_path, "pt") as before_file, safe_open(after_path, "pt") as after_file:
+        shared_names = set(before_file.keys()) & set(after_file.keys())
+        for name in sorted(shared_names):
+            before = before_file.get_tensor(name).float()
+            after = after_file.get_tensor(name).float()
+            delta = after - before
+            max_abs = delta.abs().max()
+            rel_l2 = delta.norm() / before.norm()
+            mean_delta = after.mean() - before.mean()
+            std_delta = after.std() - before.std()
+            print(name, max_abs, rel_l2, mean_delta, std_delta)
+
+
+if __name__ == "__main__":
+    compare(sys.argv[1], sys.argv[2])
