@@ -137,6 +137,12 @@ impl Error {
         )
     }
 
+    /// A server refused a request or could not be reached.
+    #[cfg(feature = "remote")]
+    pub(crate) fn remote(cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Remote, cause, advice)
+    }
+
     /// A file changed while it was read.
     pub(crate) fn changed() -> Self {
         let advice = "wait until the writer has finished, or compare a copy";

@@ -17,13 +17,22 @@ pub(crate) struct Contents {
     pub configs: BTreeMap<String, String>,
     pub is_folder: bool,
     /// Set if it is GGUF, which has its own names and row order.
-    pub gguf: Option<super::format::Split>,
+    pub gguf: Option<Split>,
     /// Why loaders would reject the checkpoint, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
     /// Every file that was read.
     pub stores: Vec<Arc<dyn Store>>,
+}
+
+/// What a GGUF file says of the set of files that it is one of.
+#[derive(Clone, Copy)]
+pub(crate) struct Split {
+    /// 1 for a model that is not split.
+    pub files: u64,
+    /// The number of tensors in all the files together.
+    pub tensors: Option<u64>,
 }
 
 impl Contents {

@@ -176,7 +176,7 @@ impl Checkpoint {
         revision: Option<String>,
         options: &OpenOptions,
     ) -> Result<Self> {
-        format::check_whole(&contents, source)?;
+        format::check_gguf_parts(&contents, source)?;
         let mut tensors = contents.tensors;
         for (position, tensor) in tensors.iter_mut().enumerate() {
             tensor.history.position = position;

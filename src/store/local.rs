@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::file::LocalFile;
-use super::{Folder, Place, Store};
+use super::{Folder, NamedFile, Place, Store};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The file or folder at `path`.
@@ -20,7 +20,10 @@ pub(super) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
         let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         folder = path.parent().unwrap_or(path);
-        file = Some((name.into_owned(), store));
+        file = Some(NamedFile {
+            name: name.into_owned(),
+            store,
+        });
     }
     Ok(Place {
         folder: Arc::new(LocalFolder::new(folder)),

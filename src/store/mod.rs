@@ -27,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::text;
 
 /// The largest header, index or config that is read.
-pub(crate) const MAX_HEADER: u64 = 100_000_000;
+pub(crate) const MAX_HEADER_LEN: u64 = 100_000_000;
 
 /// A source that starts with one of these is an address. Any other is a local path.
 const REMOTE_SCHEMES: [&str; 3] = ["hf", "http", "https"];
@@ -64,8 +64,8 @@ impl dyn Store {
     }
 
     /// Reads a header-sized range. The range is checked, so it may come from an untrusted file.
-    pub fn fetch(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
-        if len > MAX_HEADER {
+    pub fn read_header(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
+        if len > MAX_HEADER_LEN {
             let cause = format!("a header or index of {len} bytes is past the limit of 100 MB");
             return Err(Error::limit(cause).in_file(self.name()));
         }
@@ -77,7 +77,7 @@ impl dyn Store {
 
     /// The whole store as text.
     pub fn text(&self) -> Result<String> {
-        let bytes = self.fetch(0, self.len())?;
+        let bytes = self.read_header(0, self.len())?;
         Ok(text::decode(&bytes).into_owned())
     }
 }
@@ -106,12 +106,19 @@ pub(crate) struct Place {
     pub folder: Arc<dyn Folder>,
     /// The folder within `folder`: empty, or ending in `/`.
     pub prefix: String,
-    /// The file's name and content, unless the place is a folder.
-    pub file: Option<(String, Arc<dyn Store>)>,
+    /// `None` if the place is a folder.
+    pub file: Option<NamedFile>,
     /// What to call the place in a report.
     pub label: String,
     /// The commit that it was pinned to.
     pub revision: Option<String>,
+}
+
+/// An open file of a [`Place`].
+pub(crate) struct NamedFile {
+    /// Its name within its folder.
+    pub name: String,
+    pub store: Arc<dyn Store>,
 }
 
 /// The place that a path or an address names. `label` stands for a local path in messages.

@@ -36,7 +36,7 @@ pub(crate) enum Format {
 
 /// The format to read a file as. If there is none, the error says what the file seems to be.
 pub(crate) fn format(store: &(dyn Store + 'static)) -> Result<Format> {
-    let head = store.fetch(0, store.len().min(HEAD_BYTES))?;
+    let head = store.read_header(0, store.len().min(HEAD_BYTES))?;
     identify(&head).map_err(|error| error.in_file(store.name()))
 }
 

@@ -17,13 +17,11 @@ mod model;
 mod pipeline;
 mod shards;
 
-use std::sync::Arc;
-
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::read_file;
 use crate::checkpoint::format::sniff::{self, Format};
 use crate::error::Result;
-use crate::store::{Place, Store};
+use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
 use file_names::PIPELINE_INDEX;
 use index::Index;
@@ -40,7 +38,7 @@ pub(crate) fn read_place(place: &Place, variant: Option<&str>, finish: Finish) -
     };
     match &place.file {
         None => read_folder(dir, variant, finish),
-        Some((name, store)) => read_named_file(dir, name, store, variant, finish),
+        Some(file) => read_named_file(dir, file, variant, finish),
     }
 }
 
@@ -55,11 +53,10 @@ fn read_folder(dir: Dir, variant: Option<&str>, finish: Finish) -> Result<Conten
     }
 }
 
-/// Reads the file `name` of `dir`, and any other files there that it stands for.
+/// Reads a file of `dir`, and any other files there that it stands for.
 fn read_named_file(
     dir: Dir,
-    name: &str,
-    store: &Arc<dyn Store>,
+    NamedFile { name, store }: &NamedFile,
     variant: Option<&str>,
     finish: Finish,
 ) -> Result<Contents> {

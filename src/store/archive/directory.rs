@@ -141,7 +141,7 @@ impl Compression {
 impl Layout {
     /// Reads the local header to learn where the data starts. `name` is the member's, for messages.
     pub fn find_data_start(&self, archive: &Arc<dyn Store>, name: &str) -> Result<u64> {
-        let header = archive.fetch(self.extent.start, LOCAL_HEADER_LEN)?;
+        let header = archive.read_header(self.extent.start, LOCAL_HEADER_LEN)?;
         let name_len = length_field(&header, NAME_LEN_OFFSET);
         let extra_field_len = length_field(&header, EXTRA_FIELD_LEN_OFFSET);
         let start = self.extent.start + LOCAL_HEADER_LEN + name_len + extra_field_len;

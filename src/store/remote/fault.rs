@@ -27,14 +27,9 @@ pub(super) enum Cost {
     High = 2,
 }
 
-/// The error for a server that refused a request or could not be reached.
-pub(super) fn remote_error(cause: impl Into<String>, advice: &str) -> Error {
-    Error::new(ErrorKind::Remote, cause, advice)
-}
-
 impl Fault {
     pub fn permanent(cause: impl Into<String>, advice: &str) -> Self {
-        Self::Permanent(remote_error(cause, advice))
+        Self::Permanent(Error::remote(cause, advice))
     }
 
     pub fn transient(cause: impl Into<String>, cost: Cost) -> Self {

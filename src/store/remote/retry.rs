@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use super::fault::{Fault, remote_error};
+use super::fault::Fault;
 use crate::error::Result;
 
 /// What a request may spend on faults: six of a low cost, or three of a high cost.
@@ -36,7 +36,7 @@ pub(super) fn retry<T>(mut request: impl FnMut(Attempt) -> Result<T, Fault>) -> 
                 failures += 1;
                 spent += cost as u32;
                 if spent >= BUDGET {
-                    return Err(remote_error(
+                    return Err(Error::remote(
                         format!("{cause} (tried {failures} times)"),
                         "check the network and the server, and try again",
                     ));

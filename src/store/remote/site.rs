@@ -8,13 +8,12 @@ use ureq::http::StatusCode;
 use url::Url;
 
 use super::client::Client;
-use super::fault::remote_error;
 use super::object::{Object, Opened};
 use super::read_ahead::ReadAhead;
 use super::reply::Reply;
 use super::urls;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Folder, Memory, Place, Store};
+use crate::store::{Folder, Memory, NamedFile, Place, Store};
 
 /// How much of one checkpoint is held whole, where its server ignores `Range`.
 const MAX_HELD_WHOLE: u64 = 64 << 20;
@@ -32,7 +31,7 @@ pub(super) fn locate(url: &Url) -> Result<Place> {
         match site.look_up_url(url, &label)? {
             Lookup::Found(store) => {
                 return Ok(Place {
-                    file: Some((name, store)),
+                    file: Some(NamedFile { name, store }),
                     ..site.into_place(label)
                 });
             }
@@ -167,8 +166,8 @@ fn denial(reply: &Reply) -> Error {
         }
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
             let advice = "check the address, and the password or signature in it";
-            remote_error(cause, advice)
+            Error::remote(cause, advice)
         }
-        _ => remote_error(cause, "check the address"),
+        _ => Error::remote(cause, "check the address"),
     }
 }

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use crate::checkpoint::format::list::ListSummary;
 use crate::error::{Error, Result};
-use crate::store::{MAX_HEADER, Reader, Store};
+use crate::store::{MAX_HEADER_LEN, Reader, Store};
 
 /// Arrays are read by recursion, and this bounds its stack.
 const MAX_ARRAY_DEPTH: usize = 8;
@@ -53,7 +53,7 @@ impl<'a> FieldReader<'a> {
     pub fn require(&self, count: u64, size: u64) -> Result<()> {
         let end = self.position.saturating_add(count.saturating_mul(size));
         self.store.require(end)?;
-        if end > MAX_HEADER {
+        if end > MAX_HEADER_LEN {
             return Err(Error::limit("the header is past the limit of 100 MB"));
         }
         Ok(())

@@ -11,11 +11,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::catalog::{Dtype, Storage, element_count};
+use crate::checkpoint::contents::Split;
 use crate::checkpoint::{Content, Contents, Tensor};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use header::{Header, Record};
-pub(crate) use split::{Split, check_whole};
+pub(crate) use split::check_gguf_parts;
 use types::GgmlType;
 
 pub(super) const MAGIC: &[u8] = b"GGUF";

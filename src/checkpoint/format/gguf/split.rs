@@ -2,17 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::checkpoint::Contents;
+use crate::checkpoint::contents::{Contents, Split};
 use crate::error::{Error, ErrorKind, Result};
-
-/// What a GGUF file says of the set of files that it is one of.
-#[derive(Clone, Copy)]
-pub(crate) struct Split {
-    /// 1 for a model that is not split.
-    pub files: u64,
-    /// The number of tensors in all the files together.
-    pub tensors: Option<u64>,
-}
 
 impl Split {
     /// Removes the `split.*` keys. How tensors are spread over files is no difference, so these keys
@@ -28,7 +19,7 @@ impl Split {
 }
 
 /// Fails if `contents` is GGUF and lacks some of its split files.
-pub(crate) fn check_whole(contents: &Contents, label: &str) -> Result<()> {
+pub(crate) fn check_gguf_parts(contents: &Contents, label: &str) -> Result<()> {
     let Some(Split { files, tensors }) = contents.gguf else {
         return Ok(());
     };

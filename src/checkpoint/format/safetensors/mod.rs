@@ -46,8 +46,8 @@ struct Located {
 
 pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
     let header_start = LENGTH_BYTES as u64;
-    let header_len: u64 = bytemuck::pod_read_unaligned(&store.fetch(0, header_start)?);
-    let header = store.fetch(header_start, header_len)?;
+    let header_len: u64 = bytemuck::pod_read_unaligned(&store.read_header(0, header_start)?);
+    let header = store.read_header(header_start, header_len)?;
     let data_start = header_start + header_len;
 
     let mut contents = Contents::default();

@@ -5,7 +5,6 @@ use ureq::http::StatusCode;
 use super::address::Address;
 use crate::error::{Error, ErrorKind};
 use crate::store::remote::client::Client;
-use crate::store::remote::fault::remote_error;
 use crate::store::remote::reply::Reply;
 
 /// What a refusal means. `None` if the reply is no refusal, or says only that one file is missing.
@@ -25,17 +24,17 @@ pub(super) fn explain(reply: &Reply, client: &Client, address: &Address) -> Opti
         return None;
     }
     if status == StatusCode::FORBIDDEN {
-        return Some(remote_error(
+        return Some(Error::remote(
             "the Hub denies access to this repository (403)",
             "check its name, and that HF_TOKEN may read it",
         ));
     }
     let cause = format!("the Hub answered {status}");
-    Some(remote_error(cause, "check the address and HF_ENDPOINT"))
+    Some(Error::remote(cause, "check the address and HF_ENDPOINT"))
 }
 
 fn gated() -> Error {
-    remote_error(
+    Error::remote(
         "this repository is gated",
         "accept its terms on its page on the Hub, and set HF_TOKEN to a token of that account",
     )
@@ -60,7 +59,7 @@ fn no_such_repository(status: StatusCode, client: &Client) -> Error {
         );
     }
     if status == StatusCode::UNAUTHORIZED {
-        return remote_error(
+        return Error::remote(
             "the Hub did not accept the token, or the repository was not found",
             "check the name; set HF_TOKEN to a valid token",
         );

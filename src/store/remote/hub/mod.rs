@@ -16,7 +16,7 @@ use super::site::OPENED_AT_ONCE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::file::LocalFile;
 use crate::store::local::LocalFolder;
-use crate::store::{Folder, HubOptions, Place, Store};
+use crate::store::{Folder, HubOptions, NamedFile, Place, Store};
 use local_cache::LocalCache;
 use online::Online;
 
@@ -52,7 +52,10 @@ fn descend(mut place: Place, path: &str) -> Result<Place> {
         let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
         let (prefix, name) = path.split_at(name_start);
         place.prefix = prefix.to_owned();
-        place.file = Some((name.to_owned(), store));
+        place.file = Some(NamedFile {
+            name: name.to_owned(),
+            store,
+        });
         return Ok(place);
     }
     if FILE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {

@@ -10,11 +10,10 @@ use super::address::{Address, is_commit};
 use super::denial;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::remote::client::{Client, Request};
-use crate::store::remote::fault::remote_error;
 use crate::store::remote::retry::retry;
 use crate::store::remote::site::{Lookup, Site};
 use crate::store::remote::urls;
-use crate::store::{HubOptions, MAX_HEADER, Store};
+use crate::store::{HubOptions, MAX_HEADER_LEN, Store};
 
 /// Files to ask for. Asking for any file names the commit, as a rule even if the file is missing.
 const PROBES: [&str; 5] = [
@@ -76,7 +75,7 @@ impl Online {
         let client = &self.site.client;
         let reply = retry(|attempt| client.send(&Request::Get, &self.listing_url, attempt));
         let mut body = reply.ok()?.response.into_body();
-        let reader = body.with_config().limit(MAX_HEADER).reader();
+        let reader = body.with_config().limit(MAX_HEADER_LEN).reader();
         let info: Value = serde_json::from_reader(BufReader::new(reader)).ok()?;
 
         let mut paths = Vec::new();
@@ -118,7 +117,7 @@ fn probe(client: &Client, address: &Address, url: &Url) -> Result<Option<String>
     match named {
         Some(commit) if is_commit(commit) => Ok(Some(commit.clone())),
         _ if reply.is_error() => Ok(None),
-        _ => Err(remote_error(
+        _ => Err(Error::remote(
             "the server names no commit, as the Hub would",
             "check HF_ENDPOINT, or give a commit as @revision",
         )),

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read, Take};
 use std::str::FromStr;
 
 use crate::error::{Error, Result};
-use crate::store::MAX_HEADER;
+use crate::store::MAX_HEADER_LEN;
 
 pub(super) struct Input<R> {
     reader: Take<R>,
@@ -15,14 +15,14 @@ pub(super) struct Input<R> {
 impl<R: BufRead> Input<R> {
     pub fn new(reader: R, available: u64) -> Self {
         Self {
-            reader: reader.take(available.min(MAX_HEADER)),
+            reader: reader.take(available.min(MAX_HEADER_LEN)),
             available,
         }
     }
 
     /// How many bytes have been read.
     pub fn position(&self) -> u64 {
-        self.available.min(MAX_HEADER) - self.reader.limit()
+        self.available.min(MAX_HEADER_LEN) - self.reader.limit()
     }
 
     /// The error for a fault at the current position.
@@ -91,7 +91,7 @@ impl<R: BufRead> Input<R> {
                 self.available
             )));
         }
-        if end > MAX_HEADER {
+        if end > MAX_HEADER_LEN {
             return Err(Error::limit("the pickle is past the limit of 100 MB"));
         }
         Ok(())
