@@ -105,9 +105,9 @@ fn line_diff(before: &str, after: &str, all: bool) -> Vec<(char, String)> {
         for op in diff.grouped_ops(context).iter().flatten() {
             let first = |range: std::ops::Range<usize>, old: bool| {
                 if old {
-                    diff.old_slice(range.start)
+                    diff.old_slices().get(range.start).copied()
                 } else {
-                    diff.new_slice(range.start)
+                    diff.new_slices().get(range.start).copied()
                 }
                 .filter(|_| range.len() == 1)
             };

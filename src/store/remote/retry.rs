@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::fault::Fault;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// What a request may spend on faults: six of a low cost, or three of a high cost.
 const BUDGET: u32 = 6;

@@ -54,6 +54,6 @@ fn find_storages(folder: &str, members: &[Arc<Member>]) -> Result<Storages> {
 
 fn says_big_endian(byte_order: &(dyn Store + 'static)) -> Result<bool> {
     const BIG: &[u8] = b"big";
-    let head = byte_order.fetch(0, byte_order.len().min(BIG.len() as u64))?;
+    let head = byte_order.read_header(0, byte_order.len().min(BIG.len() as u64))?;
     Ok(head == BIG)
 }
