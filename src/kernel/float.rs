@@ -1,9 +1,12 @@
-//! Floating-point formats: their values, their spacing and rounding to them.
+//! Floating-point formats: the spacing of their values, and rounding to them.
 
-use std::sync::LazyLock;
+use half::bf16;
 
-use super::vectorized;
+use super::cpu::vectorized;
 use crate::catalog::Dtype;
+
+/// What an `f64` adds to its exponent to store it. It is also the largest exponent.
+const F64_BIAS: i32 = 1023;
 
 /// A signed binary float format with subnormals.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -11,136 +14,189 @@ pub(crate) struct FloatFormat {
     /// Stored mantissa bits.
     pub mantissa: i32,
     /// The exponent of the smallest normal number.
-    min_exponent: i32,
-    max: f64,
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    match exponent {
-        -1022.. => f64::from_bits(((exponent + 1023) as u64) << 52),
-        _ => f64::from_bits(1 << (exponent + 1074)),
-    }
+    pub(super) min_exponent: i32,
+    /// The largest finite value.
+    pub(super) max: f64,
 }
 
 impl FloatFormat {
-    pub const F32: Self = Self {
-        mantissa: 23,
-        min_exponent: -126,
-        max: f32::MAX as f64,
-    };
+    pub const F32: Self = Self::new(23, -126, f32::MAX as f64);
+    const F64: Self = Self::new(52, -1022, f64::MAX);
 
-    pub fn of(dtype: &Dtype) -> Option<Self> {
-        let (mantissa, min_exponent, max) = match dtype {
-            Dtype::F64 => (52, -1022, f64::MAX),
-            Dtype::F32 => return Some(Self::F32),
-            Dtype::BF16 => (7, -126, half::bf16::MAX.to_f64()),
-            Dtype::F16 => (10, -14, 65504.0),
-            Dtype::F8E4M3 => (3, -6, 448.0),
-            Dtype::F8E5M2 => (2, -14, 57344.0),
-            Dtype::F8E4M3Fnuz => (3, -7, 240.0),
-            Dtype::F8E5M2Fnuz => (2, -15, 57344.0),
-            Dtype::F6E2M3 => (3, 0, 7.5),
-            Dtype::F6E3M2 => (2, -2, 28.0),
-            Dtype::F4 => (1, 0, 6.0),
-            _ => return None,
-        };
-        Some(Self {
+    const fn new(mantissa: i32, min_exponent: i32, max: f64) -> Self {
+        Self {
             mantissa,
             min_exponent,
             max,
-        })
+        }
     }
 
-    /// The distance between this format's values around `x`.
+    /// The format of a real float dtype. `F8_E8M0` has none, as it has no sign and no mantissa.
+    pub fn of(dtype: &Dtype) -> Option<Self> {
+        let format = match dtype {
+            Dtype::F64 => Self::F64,
+            Dtype::F32 => Self::F32,
+            Dtype::BF16 => Self::new(7, -126, bf16::MAX.to_f64()),
+            Dtype::F16 => Self::new(10, -14, 65504.0),
+            Dtype::F8E4M3 => Self::new(3, -6, 448.0),
+            Dtype::F8E5M2 => Self::new(2, -14, 57344.0),
+            Dtype::F8E4M3Fnuz => Self::new(3, -7, 240.0),
+            Dtype::F8E5M2Fnuz => Self::new(2, -15, 57344.0),
+            Dtype::F6E2M3 => Self::new(3, 0, 7.5),
+            Dtype::F6E3M2 => Self::new(2, -2, 28.0),
+            Dtype::F4 => Self::new(1, 0, 6.0),
+            _ => return None,
+        };
+        Some(format)
+    }
+
+    /// The distance between this format's values around `value`.
     #[inline]
-    pub fn spacing(self, x: f64) -> f64 {
-        let exponent = ((x.to_bits() >> 52) & 0x7ff) as i32 - 1023;
-        power_of_two(exponent.clamp(self.min_exponent, 1023) - self.mantissa)
+    pub fn spacing(self, value: f64) -> f64 {
+        let stored_exponent = value.abs().to_bits() >> Self::F64.mantissa;
+        let exponent = (stored_exponent as i32 - F64_BIAS).clamp(self.min_exponent, F64_BIAS);
+        power_of_two(exponent - self.mantissa)
     }
 
-    /// The nearest value, ties to even. `None` if that overflows, or `x` is not finite.
-    pub fn round(self, x: f64) -> Option<f64> {
-        let spacing = self.spacing(x);
-        Some((x / spacing).round_ties_even() * spacing).filter(|rounded| rounded.abs() <= self.max)
+    /// The nearest value, ties to even. `None` if that overflows, or `value` is not finite.
+    pub fn round(self, value: f64) -> Option<f64> {
+        let spacing = self.spacing(value);
+        let rounded = (value / spacing).round_ties_even() * spacing;
+        if rounded.abs() <= self.max {
+            Some(rounded)
+        } else {
+            None
+        }
     }
 
     /// Rounds in place, as [`Self::round`] does. What would overflow is left as it is.
     pub fn round_all(self, values: &mut [f32]) {
-        if self.mantissa >= 23 {
+        if self.mantissa >= Self::F32.mantissa {
             return;
         }
-        let dropped = 23 - self.mantissa as u32;
-        let smallest_normal = power_of_two(self.min_exponent) as f32;
-        // Adding this pushes the bits that a subnormal cannot keep off the end of an `f32`.
-        let shifter = power_of_two(self.min_exponent + dropped as i32) as f32;
-        let max = self.max as f32;
+        let rounder = Rounder::to(self);
         vectorized(
             #[inline(always)]
             move || {
                 for value in values {
-                    let size = value.abs();
-                    let bits = size.to_bits();
-                    let nudged =
-                        bits.wrapping_add((1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1));
-                    let normal = f32::from_bits(nudged >> dropped << dropped);
-                    let rounded = if size < smallest_normal {
-                        (size + shifter) - shifter
-                    } else {
-                        normal
-                    };
-                    // A mask, because a branch here keeps the loop from being vectorized.
-                    let fits = u32::from((rounded <= max) & (size < f32::INFINITY)).wrapping_neg();
-                    *value = f32::from_bits(value.to_bits() ^ ((bits ^ rounded.to_bits()) & fits));
+                    *value = rounder.round(*value);
                 }
             },
         );
     }
 }
 
-fn decode(dtype: &Dtype, code: u8) -> f32 {
-    let (Some(format), Some(bits)) = (FloatFormat::of(dtype), dtype.bits()) else {
-        return if code == 0xff {
-            f32::NAN
-        } else {
-            power_of_two(i32::from(code) - 127) as f32
-        };
-    };
-    let sign = 1 << (bits - 1);
-    let size = code & (sign - 1);
-    let (exponent, fraction) = (
-        i32::from(size >> format.mantissa),
-        size & ((1 << format.mantissa) - 1),
-    );
-    let steps = u32::from(fraction)
-        + if exponent > 0 {
-            1 << format.mantissa
-        } else {
-            0
-        };
-    let value = f64::from(steps)
-        * power_of_two(exponent.max(1) - 1 + format.min_exponent - format.mantissa);
-    let value = match dtype {
-        Dtype::F8E4M3Fnuz | Dtype::F8E5M2Fnuz if code == 0x80 => f32::NAN,
-        Dtype::F8E5M2 if size == 0x7c => f32::INFINITY,
-        _ if value > format.max => f32::NAN,
-        _ => value as f32,
-    };
-    if code & sign == 0 { value } else { -value }
+/// Two to the power of `exponent`, exactly. The result must be within the range of `f64`.
+pub(super) fn power_of_two(exponent: i32) -> f64 {
+    let format = FloatFormat::F64;
+    if exponent >= format.min_exponent {
+        return f64::from_bits(((exponent + F64_BIAS) as u64) << format.mantissa);
+    }
+    let smallest_subnormal = format.min_exponent - format.mantissa;
+    f64::from_bits(1 << (exponent - smallest_subnormal))
 }
 
-/// The value of every code, for a float dtype of 8 bits or fewer.
-pub(crate) fn code_table(dtype: &Dtype) -> Option<&'static [f32; 256]> {
-    use Dtype::*;
-    static SMALL: [Dtype; 8] = [
-        F4, F6E2M3, F6E3M2, F8E4M3, F8E5M2, F8E4M3Fnuz, F8E5M2Fnuz, F8E8M0,
-    ];
-    static TABLES: LazyLock<[[f32; 256]; 8]> = LazyLock::new(|| {
-        SMALL
-            .each_ref()
-            .map(|dtype| std::array::from_fn(|code| decode(dtype, code as u8)))
-    });
-    SMALL
-        .iter()
-        .position(|small| small == dtype)
-        .map(|index| &TABLES[index])
+/// Rounds an `f32` to a narrower format, in steps that vectorize.
+#[derive(Clone, Copy)]
+struct Rounder {
+    /// How many of an `f32`'s mantissa bits the format lacks.
+    dropped: u32,
+    smallest_normal: f32,
+    /// Adding this pushes the bits that a subnormal cannot keep off the end of an `f32`.
+    shifter: f32,
+    max: f32,
+}
+
+impl Rounder {
+    fn to(format: FloatFormat) -> Self {
+        let dropped = FloatFormat::F32.mantissa - format.mantissa;
+        Self {
+            dropped: dropped as u32,
+            smallest_normal: power_of_two(format.min_exponent) as f32,
+            shifter: power_of_two(format.min_exponent + dropped) as f32,
+            max: format.max as f32,
+        }
+    }
+
+    #[inline(always)]
+    fn round(self, value: f32) -> f32 {
+        let magnitude = value.abs();
+        let as_normal = self.round_mantissa(magnitude);
+        let rounded = if magnitude < self.smallest_normal {
+            (magnitude + self.shifter) - self.shifter
+        } else {
+            as_normal
+        };
+        // A mask, because a branch here keeps the loop from being vectorized.
+        let fits = (rounded <= self.max) & (magnitude < f32::INFINITY);
+        let mask = u32::from(fits).wrapping_neg();
+        let changed_bits = magnitude.to_bits() ^ rounded.to_bits();
+        f32::from_bits(value.to_bits() ^ (changed_bits & mask))
+    }
+
+    /// Adds just under half a step, or half a step if the last bit to be kept is odd, and truncates.
+    /// So a tie goes to the even side.
+    #[inline(always)]
+    fn round_mantissa(self, magnitude: f32) -> f32 {
+        let bits = magnitude.to_bits();
+        let half_step = 1 << (self.dropped - 1);
+        let last_kept = (bits >> self.dropped) & 1;
+        let nudged = bits.wrapping_add(half_step - 1 + last_kept);
+        f32::from_bits(nudged >> self.dropped << self.dropped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use half::f16;
+
+    use super::*;
+
+    /// Any bit patterns. Half of them have few low bits, so that ties are common.
+    fn samples() -> Vec<f32> {
+        let mut rng = Rng::with_seed(1);
+        let mut sample = || {
+            let bits = rng.u32(..);
+            let mask = rng.choice([!0, !0xfff]).unwrap();
+            f32::from_bits(bits & mask)
+        };
+        (0..200_000).map(|_| sample()).collect()
+    }
+
+    fn round_to(dtype: &Dtype, value: f32) -> Option<f32> {
+        let rounded = FloatFormat::of(dtype).unwrap().round(value.into())?;
+        Some(rounded as f32)
+    }
+
+    #[test]
+    fn rounding_a_slice_matches_rounding_each_value() {
+        let values = samples();
+        for dtype in [
+            Dtype::BF16,
+            Dtype::F16,
+            Dtype::F8E4M3,
+            Dtype::F8E5M2,
+            Dtype::F8E5M2Fnuz,
+            Dtype::F4,
+        ] {
+            let mut rounded = values.clone();
+            FloatFormat::of(&dtype).unwrap().round_all(&mut rounded);
+            for (&value, found) in values.iter().zip(rounded) {
+                let expected = round_to(&dtype, value).unwrap_or(value);
+                assert_eq!(found.to_bits(), expected.to_bits(), "{dtype} {value}");
+            }
+        }
+    }
+
+    #[test]
+    fn rounding_to_16_bits_matches_the_half_crate() {
+        let if_finite = |value: f32| Some(value).filter(|value| value.is_finite());
+        for value in samples() {
+            let as_bf16 = bf16::from_f32(value).to_f32();
+            assert_eq!(round_to(&Dtype::BF16, value), if_finite(as_bf16));
+            let as_f16 = f16::from_f32(value).to_f32();
+            assert_eq!(round_to(&Dtype::F16, value), if_finite(as_f16));
+        }
+    }
 }

@@ -2,29 +2,26 @@
 //!
 //! It is the careful path at run time, and the oracle of the vector kernel in tests.
 
-use super::{Difference, Elements, Moments, Number, PairMoments, Tolerance};
+use super::block::Pair;
+use super::elements::Elements;
+use super::moments::{AppliedSums, Difference, Moments, Outside, PairMoments};
+use super::number::Number;
+use super::tolerance::Tolerance;
+use crate::catalog::Dtype;
 
-/// What statistics are taken of: the value, or a complex one's magnitude.
-fn scalar(number: Number, complex: bool) -> f64 {
-    if complex {
-        number.magnitude()
-    } else {
-        number.re
-    }
-}
-
+/// The statistics of `values`, in two passes: the mean first, and then the deviations from it.
 pub(super) fn describe(values: Elements, start: u64) -> Moments {
-    let complex = values.dtype.is_complex();
     let mut moments = Moments::default();
+    // Each finite value minus the pivot, which is the first of them.
     let mut shifted = Vec::with_capacity(values.len());
     for (position, number) in (start..).zip(values.numbers()) {
-        let value = scalar(number, complex);
+        let value = real_value(number, values.dtype);
         if !number.is_finite() {
-            *if value.is_nan() {
-                &mut moments.nan
+            if value.is_nan() {
+                moments.nan += 1;
             } else {
-                &mut moments.inf
-            } += 1;
+                moments.inf += 1;
+            }
             moments.first_nonfinite.get_or_insert(position);
             continue;
         }
@@ -39,73 +36,85 @@ pub(super) fn describe(values: Elements, start: u64) -> Moments {
     }
     moments.finite = shifted.len() as u64;
     if moments.finite > 0 {
-        moments.offset = shifted.iter().sum::<f64>() / shifted.len() as f64;
-        moments.deviations = shifted
-            .iter()
-            .map(|value| (value - moments.offset).powi(2))
-            .sum();
+        let offset = shifted.iter().sum::<f64>() / shifted.len() as f64;
+        moments.offset = offset;
+        moments.deviations = shifted.iter().map(|value| (value - offset).powi(2)).sum();
     }
     moments
 }
 
+/// What statistics are taken of: the value, or a complex one's magnitude.
+fn real_value(number: Number, dtype: &Dtype) -> f64 {
+    if dtype.is_complex() {
+        number.magnitude()
+    } else {
+        number.re
+    }
+}
+
 /// Everything but the positions of the largest difference and of the first one outside.
-pub(super) fn compare(
-    before: Elements,
-    after: Elements,
-    start: u64,
-    tolerance: Option<Tolerance>,
-) -> PairMoments {
+pub(super) fn compare(pair: Pair, tolerance: Option<Tolerance>) -> PairMoments {
+    PairMoments {
+        before: describe(pair.before, pair.start),
+        after: describe(pair.after, pair.start),
+        difference: difference(pair, tolerance),
+    }
+}
+
+fn difference(pair: Pair, tolerance: Option<Tolerance>) -> Difference {
     let mut difference = Difference::default();
-    for (x, y) in before.numbers().zip(after.numbers()) {
-        let differs = u64::from(!x.same(y));
-        difference.changed += differs;
-        let Some(distance) = x.distance(y) else {
-            difference.nonfinite_changed += differs;
+    for (before, after) in pair.numbers() {
+        let changed = u64::from(!before.same(after));
+        difference.changed += changed;
+        let Some(distance) = before.distance(after) else {
+            difference.nonfinite_changed += changed;
             continue;
         };
         difference.finite += 1;
         difference.max_abs = difference.max_abs.max(distance);
         difference.distances += distance;
         difference.squares += distance * distance;
-        difference.before_squares += x.re * x.re + x.im * x.im;
-        difference.after_squares += y.re * y.re + y.im * y.im;
-        difference.products += x.re * y.re + x.im * y.im;
-        difference.outside +=
-            u64::from(tolerance.is_some_and(|limit| limit.is_broken(distance, x.magnitude())));
+        difference.before_squares += before.dot(before);
+        difference.after_squares += after.dot(after);
+        difference.products += before.dot(after);
+        if let Some(tolerance) = tolerance {
+            difference.outside += u64::from(tolerance.is_broken(distance, before.magnitude()));
+        }
     }
-    PairMoments {
-        before: describe(before, start),
-        after: describe(after, start),
-        difference,
-    }
+    difference
 }
 
-pub(super) fn first_outside(
-    before: Elements,
-    after: Elements,
-    start: u64,
-    tolerance: Tolerance,
-) -> Option<super::moments::Outside> {
-    let mut pairs = (start..).zip(before.numbers().zip(after.numbers()));
-    let (position, (x, y)) = pairs.find(|(_, (x, y))| {
-        x.distance(*y)
-            .is_some_and(|distance| tolerance.is_broken(distance, x.magnitude()))
-    })?;
-    Some(super::moments::Outside {
-        position,
-        before: scalar(x, before.dtype.is_complex()),
-        after: scalar(y, after.dtype.is_complex()),
-    })
+/// The first element that is finite on both sides and breaks the tolerance.
+pub(super) fn first_outside(pair: Pair, tolerance: Tolerance) -> Option<Outside> {
+    for (position, (before, after)) in (pair.start..).zip(pair.numbers()) {
+        if let Some(distance) = before.distance(after)
+            && tolerance.is_broken(distance, before.magnitude())
+        {
+            return Some(Outside {
+                position,
+                before: real_value(before, pair.before.dtype),
+                after: real_value(after, pair.after.dtype),
+            });
+        }
+    }
+    None
 }
 
-pub(super) fn applied(base: Elements, merged: Elements, after: Elements) -> [f64; 2] {
-    let triples = base
-        .numbers()
-        .zip(merged.numbers())
-        .zip(after.numbers())
-        .map(|((b, m), y)| [b.re, m.re, y.re]);
-    let finite = triples.filter(|triple| triple.iter().all(|value| value.is_finite()));
-    finite.fold([0.0; 2], |[along, squares], [b, m, y]| {
-        [along + (y - b) * (m - b), squares + (m - b) * (m - b)]
-    })
+/// The index of the first element that has moved by exactly `distance`.
+pub(super) fn find_distance(pair: Pair, distance: f64) -> Option<usize> {
+    pair.numbers()
+        .position(|(before, after)| before.distance(after) == Some(distance))
+}
+
+/// The sums over the positions that are finite in all three.
+pub(super) fn applied(base: Elements, merged: Elements, after: Elements) -> AppliedSums {
+    let mut sums = AppliedSums::default();
+    for ((base, merged), after) in base.numbers().zip(merged.numbers()).zip(after.numbers()) {
+        if base.re.is_finite() && merged.re.is_finite() && after.re.is_finite() {
+            let update = merged.re - base.re;
+            sums.products += (after.re - base.re) * update;
+            sums.update_squares += update * update;
+        }
+    }
+    sums
 }

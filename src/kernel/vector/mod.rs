@@ -1,0 +1,24 @@
+//! The vector kernel, written once for every instruction set.
+//!
+//! Each entry point takes plain slices, and dispatches once for a block. What it calls from there is
+//! `#[inline(always)]`, because code gets a target's instructions only when it is inlined into
+//! `dispatch!`. Sums and extremes are separate loops: together they need more registers than AVX2 has.
+//!
+//! No loop tests for NaN or infinity. Either one makes a sum of squares non-finite, and the entry
+//! point then returns `None`.
+//!
+//! A comparison gives −1 in each lane where it holds, so a loop counts by subtracting its result.
+
+mod applied;
+mod extremes;
+mod floats;
+mod pair;
+mod search;
+mod side;
+mod sums;
+
+pub(super) use applied::applied;
+pub(super) use floats::Floats;
+pub(super) use pair::compare;
+pub(super) use search::{count_outside, find_distance};
+pub(super) use side::describe;
