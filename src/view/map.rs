@@ -1,4 +1,4 @@
-//! Views that change each element by itself.
+//! Views that a function computes from one source, most of them an element at a time.
 
 use std::sync::Arc;
 
@@ -9,13 +9,28 @@ use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::kernel::{Elements, FloatFormat};
 
-struct Mapped<F> {
+/// A view of `dtype` elements that `read` computes from one source.
+///
+/// `read` is given the source, and then the arguments of [`Values::read`].
+pub(crate) fn derived(
+    source: View,
+    dtype: Dtype,
+    read: impl Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync + 'static,
+) -> View {
+    Arc::new(Derived {
+        source,
+        dtype,
+        read,
+    })
+}
+
+struct Derived<F> {
     source: View,
     dtype: Dtype,
     read: F,
 }
 
-impl<F: Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync> Values for Mapped<F> {
+impl<F: Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync> Values for Derived<F> {
     fn dtype(&self) -> &Dtype {
         &self.dtype
     }
@@ -29,40 +44,39 @@ impl<F: Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync> Values for Mapped
     }
 }
 
-/// A view of `dtype` elements that `read` computes from one source.
-pub(crate) fn derived(
-    source: View,
-    dtype: Dtype,
-    read: impl Fn(&View, u64, &mut [u8]) -> Result<()> + Send + Sync + 'static,
-) -> View {
-    Arc::new(Mapped {
-        source,
-        dtype,
-        read,
-    })
-}
-
-/// Edits the source's bytes in place.
+/// Edits the source's bytes in place. `edit` is given any run of whole elements.
 pub(crate) fn map_bytes(source: View, edit: impl Fn(&mut [u8]) + Send + Sync + 'static) -> View {
     let dtype = source.dtype().clone();
     derived(source, dtype, move |source, start, out| {
-        source.read(start, out).map(|()| edit(out))
+        source.read(start, out)?;
+        edit(out);
+        Ok(())
+    })
+}
+
+/// Edits the source's values, as `f32`. `edit` is given any run of them.
+pub(crate) fn map_floats(source: View, edit: impl Fn(&mut [f32]) + Send + Sync + 'static) -> View {
+    derived(source, Dtype::F32, move |source, start, out| {
+        let out = cast_slice_mut(out);
+        source.read_f32(start, out)?;
+        edit(out);
+        Ok(())
     })
 }
 
 /// Big-endian elements as little-endian ones.
 pub(crate) fn byte_swapped(source: View) -> View {
-    let width = source.dtype().size() / if source.dtype().is_complex() { 2 } else { 1 };
+    let dtype = source.dtype();
+    // The two parts of a complex number keep their order.
+    let width = if dtype.is_complex() {
+        dtype.size() / 2
+    } else {
+        dtype.size()
+    };
     map_bytes(source, move |bytes| {
-        bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse)
-    })
-}
-
-/// Edits the source's values, as `f32`.
-pub(crate) fn map_floats(source: View, edit: impl Fn(&mut [f32]) + Send + Sync + 'static) -> View {
-    derived(source, Dtype::F32, move |source, start, out| {
-        let out = cast_slice_mut(out);
-        source.read_f32(start, out).map(|()| edit(out))
+        for number in bytes.chunks_exact_mut(width) {
+            number.reverse();
+        }
     })
 }
 
@@ -72,9 +86,10 @@ pub(crate) fn rounded(source: View, format: FloatFormat) -> View {
     if Elements::fits_f32(source.dtype()) {
         return map_floats(source, move |values| format.round_all(values));
     }
+    // The only wider real float is `F64`.
     map_bytes(source, move |bytes| {
-        cast_slice_mut::<u8, f64>(bytes)
-            .iter_mut()
-            .for_each(|value| *value = format.round(*value).unwrap_or(*value));
+        for value in cast_slice_mut::<u8, f64>(bytes) {
+            *value = format.round(*value).unwrap_or(*value);
+        }
     })
 }

@@ -3,37 +3,55 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Packing, Values, View, lookup, unpacked};
+use super::lookup::lookup;
+use super::packed::{NibbleOrder, Packing, unpacked};
+use super::{Values, View};
 use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::kernel::code_table;
+#[cfg(test)]
+use crate::store::Memory;
 use crate::store::Store;
+
+/// The little-endian elements of a plain dtype in `range`, which lies within the store.
+///
+/// Floats of fewer than 8 bits are delivered as `F32`.
+pub(crate) fn stored(store: Arc<dyn Store>, range: Range<u64>, dtype: &Dtype) -> View {
+    if let Some(bits) = dtype.bits()
+        && bits < u8::BITS
+        && let Some(table) = code_table(dtype)
+    {
+        // The whole tensor is taken as one row.
+        let row_bytes = range.end - range.start;
+        let packing = Packing {
+            bits,
+            columns: row_bytes * 8 / u64::from(bits),
+            row_bytes,
+            nibble_order: NibbleOrder::LowFirst,
+        };
+        let bytes = stored(store, range, &Dtype::U8);
+        return lookup(unpacked(bytes, packing), table);
+    }
+    Arc::new(Stored {
+        store,
+        range,
+        dtype: dtype.clone(),
+    })
+}
+
+/// A view of values in memory.
+#[cfg(test)]
+pub(crate) fn of<T: bytemuck::Pod>(dtype: Dtype, values: &[T]) -> View {
+    let bytes = bytemuck::cast_slice(values).to_vec();
+    let range = 0..bytes.len() as u64;
+    let name = "test".into();
+    stored(Arc::new(Memory { name, bytes }), range, &dtype)
+}
 
 struct Stored {
     store: Arc<dyn Store>,
     range: Range<u64>,
     dtype: Dtype,
-}
-
-/// The little-endian elements of a plain dtype in `range`, which lies within the store.
-pub(crate) fn stored(store: Arc<dyn Store>, range: Range<u64>, dtype: &Dtype) -> View {
-    match dtype.bits().zip(code_table(dtype)) {
-        Some((bits @ ..8, table)) => {
-            let row_bytes = range.end - range.start;
-            let packing = Packing {
-                bits,
-                columns: row_bytes * 8 / u64::from(bits),
-                row_bytes,
-                high_first: false,
-            };
-            lookup(unpacked(stored(store, range, &Dtype::U8), packing), table)
-        }
-        _ => Arc::new(Stored {
-            store,
-            range,
-            dtype: dtype.clone(),
-        }),
-    }
 }
 
 impl Values for Stored {

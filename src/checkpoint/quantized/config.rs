@@ -1,4 +1,4 @@
-//! Where a checkpoint says how it was quantized.
+//! Finds where a checkpoint says how it was quantized, and reads those settings.
 
 use std::cell::RefCell;
 
@@ -6,55 +6,42 @@ use foldhash::HashMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::parts::unknown;
+use super::unsupported;
 use crate::checkpoint::{Contents, Dir};
 use crate::error::{Error, Result};
 use crate::text::json;
 
+/// The files that may hold the settings, in the order in which they are tried.
+const CONFIG_FILES: [&str; 2] = ["config.json", "quantize_config.json"];
+/// Where in such a file they may lie, as JSON pointers.
+const SETTINGS_POINTERS: [&str; 4] = [
+    "/quantization_config",
+    "/quantization",
+    "/text_config/quantization_config",
+    "/compression_config",
+];
+
 /// A `quantization_config`.
 pub(super) struct Config {
+    /// Indexing it gives null for a setting that is not there.
     pub settings: Value,
-    /// Each is tried on every module, and compiled once.
+    /// Each is tried on every module, and compiled once. It is `None` if it does not compile.
     regexes: RefCell<HashMap<String, Option<Regex>>>,
 }
 
 impl Config {
-    /// From the header, else from the `config.json` in `dir`. The settings are null if neither has any.
+    /// From the header, else from a config file in `dir`. The settings are null if neither has any.
+    ///
+    /// Each file that is read joins the stores of `contents`.
     pub fn find(contents: &mut Contents, dir: Option<Dir>) -> Result<Self> {
-        let parse = |text: &str, name: &str| {
-            json::parse(text)
-                .map_err(|error| Error::invalid(format!("{name} is not valid JSON: {error}")))
+        let mut settings = match contents.metadata.get("quantization_config") {
+            Some(text) => parse(text, "the header's quantization_config")?,
+            None => Value::Null,
         };
-        let mut settings = Value::Null;
-        if let Some(text) = contents.metadata.get("quantization_config") {
-            settings = parse(text, "the header's quantization_config")?;
-        }
-        for file in ["config.json", "quantize_config.json"] {
-            let Some(store) = dir
-                .filter(|_| settings.is_null())
-                .map(|dir| dir.open(file))
-                .transpose()?
-                .flatten()
-            else {
-                continue;
-            };
-            let config =
-                parse(&store.text()?, "the file").map_err(|error| error.in_file(store.name()))?;
-            let places = [
-                "/quantization_config",
-                "/quantization",
-                "/text_config/quantization_config",
-                "/compression_config",
-            ];
-            let found = places
-                .iter()
-                .find_map(|place| config.pointer(place).filter(|found| found.is_object()));
-            // AutoGPTQ's own file is the settings themselves.
-            settings = found
-                .or(config.get("quant_method").map(|_| &config))
-                .cloned()
-                .unwrap_or_default();
-            contents.stores.push(store);
+        if settings.is_null()
+            && let Some(dir) = dir
+        {
+            settings = settings_in_dir(dir, contents)?;
         }
         Ok(Self {
             settings,
@@ -63,22 +50,74 @@ impl Config {
     }
 
     /// A text setting, in lower case; empty if it is not given.
-    pub fn word(&self, key: &str) -> String {
-        self.settings[key]
-            .as_str()
-            .unwrap_or_default()
-            .to_lowercase()
+    pub fn lowercase(&self, key: &str) -> String {
+        let text = self.settings[key].as_str().unwrap_or_default();
+        text.to_lowercase()
     }
 
-    /// As Python's `re.match`.
+    /// Whether an option is in use.
+    pub fn is_set(&self, key: &str) -> bool {
+        json::is_set(&self.settings[key])
+    }
+
+    /// As Python's `re.match`: the pattern must match at the start of the module's name.
     pub fn matches(&self, pattern: &str, module: &str) -> Result<bool> {
         let mut regexes = self.regexes.borrow_mut();
-        let regex = regexes
+        let compiled = regexes
             .entry(pattern.to_owned())
             .or_insert_with(|| Regex::new(&format!("^(?:{pattern})")).ok());
-        regex
-            .as_ref()
-            .map(|regex| regex.is_match(module))
-            .ok_or_else(|| unknown(format_args!("the module pattern {pattern}")))
+        match compiled {
+            Some(regex) => Ok(regex.is_match(module)),
+            None => Err(unsupported(format_args!("the module pattern {pattern}"))),
+        }
     }
+}
+
+/// A setting that gives a width in bits, if it is among the `known`.
+pub(super) fn bit_width(setting: &Value, known: &[u64]) -> Result<u64> {
+    match setting.as_u64() {
+        Some(bits) if known.contains(&bits) => Ok(bits),
+        _ => Err(unsupported(format_args!("a width of {setting} bits"))),
+    }
+}
+
+/// A setting that gives a size, if it is a whole number above 0.
+pub(super) fn positive(setting: &Value) -> Option<u64> {
+    setting.as_u64().filter(|&size| size > 0)
+}
+
+fn settings_in_dir(dir: Dir, contents: &mut Contents) -> Result<Value> {
+    for name in CONFIG_FILES {
+        let Some(store) = dir.open(name)? else {
+            continue;
+        };
+        let text = store.text()?;
+        let file = parse(&text, "the file").map_err(|error| error.in_file(store.name()))?;
+        contents.stores.push(store);
+        if let Some(settings) = settings_in_file(&file) {
+            return Ok(settings.clone());
+        }
+    }
+    Ok(Value::Null)
+}
+
+fn settings_in_file(file: &Value) -> Option<&Value> {
+    for pointer in SETTINGS_POINTERS {
+        if let Some(settings) = file.pointer(pointer)
+            && settings.is_object()
+        {
+            return Some(settings);
+        }
+    }
+    // AutoGPTQ's own file is the settings themselves.
+    if file.get("quant_method").is_some() {
+        return Some(file);
+    }
+    None
+}
+
+/// `source` says in an error where the text came from.
+fn parse(text: &str, source: &str) -> Result<Value> {
+    json::parse(text)
+        .map_err(|error| Error::invalid(format!("{source} is not valid JSON: {error}")))
 }

@@ -1,88 +1,115 @@
 //! The stored tensors of one quantized weight, and the checks that they fit together.
+//!
+//! A view trusts its caller to read within it. So a scheme gets a part's values only from the
+//! methods here, which check the part's shape first.
+
+use std::fmt::Display;
 
 use foldhash::HashMap;
 
+use super::affine::GroupIndex;
+use super::codes::{WORD_BITS, as_floats};
+use super::shape::{Rows, Size};
+use super::unsupported;
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
 use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::code_table;
-use crate::view::{self, Packing, View};
+use crate::view::View;
 
-/// A weight as a scheme decodes it.
-pub(super) struct Weight {
-    pub dtype: String,
-    pub shape: Vec<u64>,
-    pub values: View,
+/// A checkpoint's tensors, to be found by name.
+pub(super) struct NameIndex<'a> {
+    tensors: &'a [Tensor],
+    by_name: HashMap<&'a str, usize>,
+}
+
+impl<'a> NameIndex<'a> {
+    pub fn new(tensors: &'a [Tensor]) -> Self {
+        let names = tensors.iter().map(Tensor::name);
+        Self {
+            tensors,
+            by_name: names.zip(0..).collect(),
+        }
+    }
+
+    /// The index of the tensor whose name is `stem` followed by `ending`.
+    pub fn find(&self, stem: &str, ending: &str) -> Option<usize> {
+        let name = format!("{stem}{ending}");
+        self.by_name.get(name.as_str()).copied()
+    }
 }
 
 /// The tensors whose names start with one stem. It remembers which were asked for.
 pub(super) struct Parts<'a> {
-    pub tensors: &'a [Tensor],
-    pub by_name: &'a HashMap<&'a str, usize>,
+    names: &'a NameIndex<'a>,
     /// Such as `model.layers.0.mlp.up_proj.`, with its separator.
-    pub stem: &'a str,
-    pub used: Vec<usize>,
-}
-
-/// An option that we do not know. The weight is then not compared, rather than guessed at.
-pub(super) fn unknown(option: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Unsupported, option.to_string(), "")
+    stem: &'a str,
+    /// In the order in which they were asked for, which is how an error lists them.
+    used: Vec<&'a Tensor>,
 }
 
 impl<'a> Parts<'a> {
+    pub fn new(names: &'a NameIndex<'a>, stem: &'a str) -> Self {
+        Self {
+            names,
+            stem,
+            used: Vec::new(),
+        }
+    }
+
     /// The module's name, as configs spell it.
     pub fn module(&self) -> &'a str {
         self.stem.trim_end_matches(['.', '_'])
     }
 
-    pub fn optional(&mut self, part: &str) -> Option<&'a Tensor> {
-        let at = *self.by_name.get(&*format!("{}{part}", self.stem))?;
-        self.used.push(at);
-        Some(&self.tensors[at])
+    /// The part whose name has this ending, if there is one.
+    pub fn optional(&mut self, ending: &str) -> Option<&'a Tensor> {
+        let index = self.names.find(self.stem, ending)?;
+        let part = &self.names.tensors[index];
+        self.used.push(part);
+        Some(part)
     }
 
-    pub fn required(&mut self, part: &str) -> Result<&'a Tensor> {
-        self.optional(part)
-            .ok_or_else(|| self.fault(format!("its part {}{part} is missing", self.stem)))
+    /// The part whose name has this ending.
+    pub fn required(&mut self, ending: &str) -> Result<&'a Tensor> {
+        self.optional(ending)
+            .ok_or_else(|| self.damaged(format!("its part {}{ending} is missing", self.stem)))
     }
 
-    fn fault(&self, cause: String) -> Error {
-        let advice = "the checkpoint or its quantization_config is damaged; --raw compares the tensors as stored";
-        Error::new(ErrorKind::Invalid, cause, advice).of_tensor(self.module())
+    /// Whether the scheme has asked for this part.
+    pub fn was_used(&self, part: &Tensor) -> bool {
+        self.used.iter().any(|used| used.name() == part.name())
     }
 
-    /// The error for parts that do not fit each other or the config.
-    pub fn disagree(&self, expectation: impl std::fmt::Display) -> Error {
-        let parts = self.used.iter().map(|&at| &self.tensors[at]);
-        let parts: Vec<_> = parts
-            .map(|part| format!("{} is {} {:?}", part.name(), part.dtype(), part.shape()))
-            .collect();
-        self.fault(format!(
-            "its quantized parts disagree ({expectation}): {}",
-            parts.join(", ")
-        ))
+    /// The shape of a part or of the weight, which must have an axis, as rows.
+    pub fn rows<'s>(&self, shape: &'s [u64]) -> Result<Rows<'s>> {
+        Rows::of(shape).ok_or_else(|| self.disagree("a weight is no scalar"))
+    }
+
+    /// The size of a part that must be a matrix.
+    pub fn matrix(&self, part: &Tensor) -> Result<Size> {
+        match *part.shape() {
+            [rows, columns] => Ok(Size { rows, columns }),
+            _ => Err(self.disagree(format_args!("{} should have two axes", part.name()))),
+        }
+    }
+
+    /// A part's values, where the weight takes its shape from the part.
+    pub fn values(&self, part: &Tensor) -> Result<View> {
+        match part.values() {
+            Some(values) => Ok(values.clone()),
+            None => Err(unsupported(format_args!("parts of dtype {}", part.dtype()))),
+        }
     }
 
     /// A part's values, if it has this shape. It may have more or fewer axes of length 1.
     pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> Result<View> {
-        let long = |shape: &'_ [u64]| {
-            shape
-                .iter()
-                .copied()
-                .filter(|&len| len != 1)
-                .collect::<Vec<_>>()
-        };
-        if long(part.shape()) != long(shape)
-            || (part.shape().len() == shape.len() && part.shape() != shape)
-        {
+        if !shapes_agree(part.shape(), shape) {
             return Err(self.disagree(format_args!("{} should be {shape:?}", part.name())));
         }
-        part.values()
-            .cloned()
-            .ok_or_else(|| unknown(format_args!("parts of dtype {}", part.dtype())))
+        self.values(part)
     }
 
-    /// A part's values, if it has this shape and one of these dtypes.
+    /// A part's values, if it has this shape and one of these dtypes. An error names the first.
     pub fn typed(&self, part: &Tensor, dtypes: &[Dtype], shape: &[u64]) -> Result<View> {
         if !dtypes.contains(part.dtype()) {
             return Err(self.disagree(format_args!("{} should be {}", part.name(), dtypes[0])));
@@ -90,28 +117,11 @@ impl<'a> Parts<'a> {
         self.shaped(part, shape)
     }
 
-    /// Rows of 32-bit words, each packing `count` codes.
-    pub fn words(&self, part: &Tensor, rows: &[u64], count: u64, bits: u64) -> Result<View> {
-        self.typed(
-            part,
-            &[Dtype::I32, Dtype::U32],
-            &[rows, &[(count * bits).div_ceil(32)]].concat(),
-        )
-    }
-
-    /// A part's leading axes and its last.
-    pub fn rows(&self, part: &'a Tensor) -> Result<(&'a [u64], u64)> {
-        part.shape()
-            .split_last()
-            .map(|(&last, rows)| (rows, last))
-            .ok_or_else(|| self.disagree("a weight is no scalar"))
-    }
-
-    pub fn matrix(&self, part: &Tensor) -> Result<(u64, u64)> {
-        match *part.shape() {
-            [rows, columns] => Ok((rows, columns)),
-            _ => Err(self.disagree(format_args!("{} should have two axes", part.name()))),
-        }
+    /// A part's 32-bit words, if they pack these rows of codes, each row from a new word on.
+    pub fn words(&self, part: &Tensor, codes: Rows, bits: u64) -> Result<View> {
+        let words_in_row = (codes.columns * bits).div_ceil(WORD_BITS);
+        let shape = codes.with_columns(words_in_row).shape();
+        self.typed(part, &[Dtype::I32, Dtype::U32], &shape)
     }
 
     /// Scales of this shape. Bytes are read as `byte_dtype`.
@@ -119,38 +129,46 @@ impl<'a> Parts<'a> {
         let values = self.shaped(part, shape)?;
         match part.dtype() {
             Dtype::U8 => Ok(as_floats(values, byte_dtype)),
-            dtype if dtype.is_integer() => Err(unknown(format_args!("scales of dtype {dtype}"))),
+            dtype if dtype.is_integer() => {
+                Err(unsupported(format_args!("scales of dtype {dtype}")))
+            }
             _ => Ok(values),
         }
     }
+
+    /// A part that gives the group of each of `columns` columns.
+    pub fn group_index(&self, part: &Tensor, columns: u64) -> Result<GroupIndex> {
+        Ok(GroupIndex {
+            groups: self.typed(part, &[Dtype::I32], &[columns])?,
+            name: part.name().to_owned(),
+        })
+    }
+
+    /// The error for parts that do not fit each other or the config.
+    pub fn disagree(&self, expectation: impl Display) -> Error {
+        let found: Vec<String> = self
+            .used
+            .iter()
+            .map(|part| format!("{} is {} {:?}", part.name(), part.dtype(), part.shape()))
+            .collect();
+        let found = found.join(", ");
+        self.damaged(format!(
+            "its quantized parts disagree ({expectation}): {found}"
+        ))
+    }
+
+    fn damaged(&self, cause: String) -> Error {
+        let advice = "the checkpoint or its quantization_config is damaged; --raw compares the tensors as stored";
+        Error::new(ErrorKind::Invalid, cause, advice).of_tensor(self.module())
+    }
 }
 
-/// The codes in rows of `columns`, each row padded to whole elements of `packed`.
-pub(super) fn codes(packed: View, columns: u64, bits: u64) -> View {
-    let row_bytes = (columns * bits).next_multiple_of(packed.dtype().size() as u64 * 8) / 8;
-    view::unpacked(
-        packed,
-        Packing {
-            bits: bits as u32,
-            columns,
-            row_bytes,
-            high_first: false,
-        },
-    )
-}
-
-/// Codes as the values of a small float dtype.
-pub(super) fn as_floats(codes: View, dtype: &Dtype) -> View {
-    view::lookup(
-        codes,
-        code_table(dtype).expect("a float dtype of 8 bits or fewer"),
-    )
-}
-
-/// A width in bits from a config, if it is among the `known`.
-pub(super) fn bit_width(value: &serde_json::Value, known: &[u64]) -> Result<u64> {
-    value
-        .as_u64()
-        .filter(|bits| known.contains(bits))
-        .ok_or_else(|| unknown(format_args!("a width of {value} bits")))
+/// Shapes of one rank must be equal, so that a row is not taken for a column.
+fn shapes_agree(found: &[u64], expected: &[u64]) -> bool {
+    if found.len() == expected.len() {
+        return found == expected;
+    }
+    let found = found.iter().filter(|&&len| len != 1);
+    let expected = expected.iter().filter(|&&len| len != 1);
+    found.eq(expected)
 }

@@ -1,144 +1,182 @@
 //! bitsandbytes: NF4 and FP4 in blocks of the flattened weight, and 8-bit rows.
+//!
+//! A 4-bit weight of `n` elements has these parts. Each byte holds its first code in the *high* half.
+//!
+//! | part                                    | dtype | shape                              |
+//! |-----------------------------------------|-------|------------------------------------|
+//! | `weight`                                | any   | `⌈n / 2⌉` bytes                    |
+//! | `weight.quant_map`                      | float | `[16]`                             |
+//! | `weight.absmax`                         | F32   | `[⌈n / blocksize⌉]`                |
+//! | `weight.quant_state.bitsandbytes__nf4`  | U8    | JSON, with the shape and blocksize |
+//!
+//! ```text
+//! w[k] = quant_map[weight[k]] · absmax[k / blocksize]
+//! ```
+//!
+//! FP4 differs only in its table, and in the ending `__fp4`. With double quantization `absmax` holds
+//! U8 codes, and two more parts decode those:
+//!
+//! ```text
+//! scale[b] = nested_quant_map[absmax[b]] · nested_absmax[b / nested_blocksize] + nested_offset
+//! ```
+//!
+//! An 8-bit weight is an I8 `weight` of `[out, in]`, with `SCB` of `[out]`:
+//!
+//! ```text
+//! w[o, i] = weight[o, i] · SCB[o] / 127
+//! ```
 
-use super::affine::Affine;
-use super::parts::{Parts, Weight, unknown};
-use super::{Config, Scheme};
+use std::num::NonZeroU64;
+
+use serde::Deserialize;
+
+use super::{Scheme, Weight};
 use crate::catalog::{Dtype, element_count};
 use crate::checkpoint::Tensor;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::Size;
+use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
-use crate::view::{self, Packing, View};
+use crate::view::{self, NibbleOrder, Packing, View};
 
-const NF4: &str = "weight.quant_state.bitsandbytes__nf4";
-const FP4: &str = "weight.quant_state.bitsandbytes__fp4";
-const MAX_STATE: u64 = 1 << 16;
+pub(crate) const METHOD: &str = "bitsandbytes";
 
-pub(super) const SCHEME: Scheme = Scheme {
-    methods: &["bitsandbytes"],
-    anchors: &[NF4, FP4, "SCB", "weight.absmax"],
-    parts: &[
+pub(crate) const SCHEME: Scheme = Scheme {
+    methods: &[METHOD],
+    anchors: &[NF4_STATE, FP4_STATE, "SCB", "weight.absmax"],
+    other_parts: &[
         "weight",
         "weight.quant_map",
         "weight.nested_absmax",
         "weight.nested_quant_map",
         "weight_format",
     ],
-    leaf: "weight",
+    weight_ending: "weight",
     decode,
     note: None,
 };
 
-#[derive(serde::Deserialize)]
+const NF4_STATE: &str = "weight.quant_state.bitsandbytes__nf4";
+const FP4_STATE: &str = "weight.quant_state.bitsandbytes__fp4";
+/// Bounds the JSON that is read for each weight while a checkpoint is opened.
+const MAX_STATE_BYTES: u64 = 1 << 16;
+/// The entries of a table of 4-bit codes, and of one of 8-bit codes.
+const QUANT_MAP_LEN: usize = 1 << 4;
+const NESTED_QUANT_MAP_LEN: usize = 1 << 8;
+/// The `weight_format` of a weight that is stored row by row.
+const ROW_MAJOR_FORMAT: f32 = 0.0;
+
+/// The JSON of a `quant_state` part. An error in it is reported with this type's name.
+#[derive(Deserialize)]
 struct State {
     shape: Vec<u64>,
-    blocksize: std::num::NonZeroU64,
-    nested_blocksize: Option<std::num::NonZeroU64>,
+    blocksize: NonZeroU64,
+    /// Given with double quantization.
+    nested_blocksize: Option<NonZeroU64>,
     #[serde(default)]
     nested_offset: f32,
 }
 
 fn decode(_: &Config, parts: &mut Parts) -> Result<Weight> {
     let weight = parts.required("weight")?;
-    if let Some(scales) = parts.optional("SCB") {
-        return eight_bit(weight, scales, parts);
+    if let Some(row_maxima) = parts.optional("SCB") {
+        return decode_8_bit(weight, row_maxima, parts);
     }
-    let (dtype, state) = parts.optional(FP4).map_or_else(
-        || parts.required(NF4).map(|state| ("NF4", state)),
-        |state| Ok(("FP4", state)),
-    )?;
-    let len = state.descriptor.elements().min(MAX_STATE);
-    let state = parts
-        .typed(state, &[Dtype::U8], &[len])?
-        .take(0, len as usize)?;
-    let state: State = serde_json::from_slice(&state)
-        .map_err(|error| parts.disagree(format_args!("bad quant_state: {error}")))?;
-    let elements = element_count(&state.shape)?;
-    let blocks = elements.div_ceil(state.blocksize.get());
+    if let Some(state) = parts.optional(FP4_STATE) {
+        return decode_4_bit("BNB_FP4", weight, state, parts);
+    }
+    let state = parts.required(NF4_STATE)?;
+    decode_4_bit("BNB_NF4", weight, state, parts)
+}
 
-    let absmax = parts.required("weight.absmax")?;
-    let mut scales = parts.typed(
-        absmax,
-        &[if state.nested_blocksize.is_some() {
-            Dtype::U8
-        } else {
-            Dtype::F32
-        }],
-        &[blocks],
-    )?;
-    if let Some(nested) = state.nested_blocksize {
-        let outer = parts.required("weight.nested_absmax")?;
-        let outer = parts.shaped(outer, &[blocks.div_ceil(nested.get())])?;
-        let scaled = Affine::new(
-            mapped(scales, "weight.nested_quant_map", 256, parts)?,
-            blocks,
-            (1, nested.get()),
-            outer,
-        )
-        .view();
-        scales = view::map_floats(scaled, move |scales| {
-            scales
-                .iter_mut()
-                .for_each(|scale| *scale += state.nested_offset)
-        });
-    }
+fn decode_4_bit(dtype: &str, weight: &Tensor, state: &Tensor, parts: &mut Parts) -> Result<Weight> {
+    let state = read_state(state, parts)?;
+    let elements = element_count(&state.shape)?;
+    let blocksize = state.blocksize.get();
+    let scales = block_scales(&state, elements.div_ceil(blocksize), parts)?;
+
     // The bytes may be labelled as any dtype, for the sake of sharding.
-    let row_bytes = elements.div_ceil(2);
-    if weight.descriptor.bytes() != row_bytes || weight.dtype().bits().is_some_and(|bits| bits < 8)
-    {
-        return Err(parts.disagree(format_args!("{:?} takes {row_bytes} bytes", state.shape)));
+    let bytes = elements.div_ceil(2);
+    let is_under_a_byte = weight.dtype().bits().is_some_and(|bits| bits < 8);
+    if weight.descriptor.bytes() != bytes || is_under_a_byte {
+        return Err(parts.disagree(format_args!("{:?} takes {bytes} bytes", state.shape)));
     }
-    let codes = view::unpacked(
-        parts.shaped(weight, weight.shape())?,
-        Packing {
-            bits: 4,
-            columns: elements,
-            row_bytes,
-            high_first: true,
-        },
-    );
-    let values = Affine::new(
-        mapped(codes, "weight.quant_map", 16, parts)?,
-        elements,
-        (1, state.blocksize.get()),
-        scales,
-    )
-    .view();
+    // The flattened weight is one row.
+    let packing = Packing {
+        bits: 4,
+        columns: elements,
+        row_bytes: bytes,
+        nibble_order: NibbleOrder::HighFirst,
+    };
+    let codes = view::unpacked(parts.values(weight)?, packing);
+    let codes = look_up(codes, "weight.quant_map", QUANT_MAP_LEN, parts)?;
     Ok(Weight {
-        dtype: format!("BNB_{dtype}"),
+        dtype: dtype.into(),
         shape: state.shape,
-        values,
+        values: Affine::new(codes, elements, Size::group(blocksize), scales).into_view(),
     })
 }
 
-/// Codes through the table that is stored beside them.
-fn mapped(codes: View, part: &str, len: usize, parts: &mut Parts) -> Result<View> {
-    let table = parts.required(part)?;
-    Ok(view::lookup_in(
-        codes,
-        parts.shaped(table, &[len as u64])?,
-        len,
-    ))
+fn read_state(part: &Tensor, parts: &Parts) -> Result<State> {
+    // A part that is past the limit fails the check of its shape.
+    let len = part.descriptor.elements().min(MAX_STATE_BYTES);
+    let bytes = parts.typed(part, &[Dtype::U8], &[len])?;
+    let json = bytes.take(0, len as usize)?;
+    serde_json::from_slice(&json)
+        .map_err(|error| parts.disagree(format_args!("bad quant_state: {error}")))
 }
 
-fn eight_bit(weight: &Tensor, scales: &Tensor, parts: &mut Parts) -> Result<Weight> {
-    if let Some(format) = parts.optional("weight_format")
-        && parts.shaped(format, &[])?.take_f32(0, 1)?.cast::<f32>() != [0.0]
-    {
-        return Err(unknown("8-bit weights in a GPU's tiled order"));
+/// The scale of each block: `absmax` itself, or what it stands for under double quantization.
+fn block_scales(state: &State, blocks: u64, parts: &mut Parts) -> Result<View> {
+    let absmax = parts.required("weight.absmax")?;
+    let Some(nested_blocksize) = state.nested_blocksize.map(NonZeroU64::get) else {
+        return parts.typed(absmax, &[Dtype::F32], &[blocks]);
+    };
+    let codes = parts.typed(absmax, &[Dtype::U8], &[blocks])?;
+    let nested_absmax = parts.required("weight.nested_absmax")?;
+    let nested_scales = parts.shaped(nested_absmax, &[blocks.div_ceil(nested_blocksize)])?;
+    let codes = look_up(
+        codes,
+        "weight.nested_quant_map",
+        NESTED_QUANT_MAP_LEN,
+        parts,
+    )?;
+    let scaled = Affine::new(codes, blocks, Size::group(nested_blocksize), nested_scales);
+    let offset = state.nested_offset;
+    Ok(view::map_floats(scaled.into_view(), move |scales| {
+        for scale in scales {
+            *scale += offset;
+        }
+    }))
+}
+
+/// Codes through the table that is stored beside them, in the part with this ending.
+fn look_up(codes: View, ending: &str, table_len: usize, parts: &mut Parts) -> Result<View> {
+    let table = parts.required(ending)?;
+    let table = parts.shaped(table, &[table_len as u64])?;
+    Ok(view::lookup_in(codes, table, table_len))
+}
+
+/// `row_maxima` holds each row's largest magnitude, which the largest code stands for.
+fn decode_8_bit(weight: &Tensor, row_maxima: &Tensor, parts: &mut Parts) -> Result<Weight> {
+    if let Some(format) = parts.optional("weight_format") {
+        let format = parts.shaped(format, &[])?.take_f32(0, 1)?;
+        if format.cast::<f32>() != [ROW_MAJOR_FORMAT] {
+            return Err(unsupported("8-bit weights in a GPU's tiled order"));
+        }
     }
-    let (rows, columns) = parts.matrix(weight)?;
-    let scales = view::map_floats(parts.shaped(scales, &[rows])?, |scales| {
-        scales.iter_mut().for_each(|scale| *scale /= 127.0)
+    let Size { rows, columns } = parts.matrix(weight)?;
+    let scales = view::map_floats(parts.shaped(row_maxima, &[rows])?, |values| {
+        for value in values {
+            *value /= f32::from(i8::MAX);
+        }
     });
-    let values = Affine::new(
-        parts.typed(weight, &[Dtype::I8], weight.shape())?,
-        columns,
-        (1, columns),
-        scales,
-    )
-    .view();
+    let codes = parts.typed(weight, &[Dtype::I8], weight.shape())?;
     Ok(Weight {
         dtype: "BNB_INT8".into(),
-        shape: weight.shape().to_vec(),
-        values,
+        shape: vec![rows, columns],
+        values: Affine::new(codes, columns, Size::group(columns), scales).into_view(),
     })
 }

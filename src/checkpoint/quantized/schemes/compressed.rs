@@ -1,251 +1,262 @@
 //! compressed-tensors, as llm-compressor writes it for vLLM.
+//!
+//! The `format` says how the codes `q` are stored:
+//!
+//! | format                                        | part            | dtype     | shape                     |
+//! |-----------------------------------------------|-----------------|-----------|---------------------------|
+//! | `float-`, `int-`, `naive-`, `mxfp8-quantized` | `weight`        | I8 or FP8 | `[out, in]`               |
+//! | `pack-quantized`                              | `weight_packed` | I32       | `[out, ⌈in · bits / 32⌉]` |
+//! | `nvfp4-`, `mxfp4-pack-quantized`              | `weight_packed` | U8, E2M1  | `[out, in / 2]`           |
+//!
+//! `pack-quantized` stores `q + 2^(bits − 1)`, and the weight's shape in `weight_shape`.
+//!
+//! The `strategy` says which codes form a block: the whole tensor, a row, a group or a rectangle.
+//! `weight_scale` has a value for each block `b`, and so has `weight_zero_point` unless the scheme is
+//! symmetric:
+//!
+//! ```text
+//! w[o, i] = (q[o, i] − weight_zero_point[b]) · weight_scale[b]
+//! ```
+//!
+//! A U8 scale stands for `2^(byte − 127)`. NVFP4 divides every scale by `weight_global_scale`. Where
+//! there is a `weight_g_idx`, it gives the group of each column.
 
 use serde_json::Value;
 
-use super::parts::{Parts, Weight, as_floats, bit_width, codes, unknown};
-use super::{Config, Scheme, fp8};
+use super::targets::config_group_of;
+use super::{Scheme, Weight};
 use crate::catalog::Dtype;
+use crate::checkpoint::Tensor;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::codes::{WORD_BITS, unpack, unpack_f4};
+use crate::checkpoint::quantized::config::{Config, bit_width, positive};
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::{Rows, Size};
+use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
-use crate::text::json::is_set;
 use crate::view::{self, View};
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["compressed-tensors"],
     anchors: &["weight_scale", "weight_packed"],
-    parts: &[
+    other_parts: &[
         "weight",
         "weight_zero_point",
         "weight_shape",
         "weight_g_idx",
         "weight_global_scale",
     ],
-    leaf: "weight",
+    weight_ending: "weight",
     decode,
     note: None,
 };
 
-/// The config group of a module: by its name, else by a pattern, else by a class, which files do not record.
-fn group<'a>(config: &'a Config, module: &str) -> Result<&'a Value> {
-    let groups = config.settings["config_groups"]
-        .as_object()
-        .into_iter()
-        .flat_map(|groups| groups.values());
-    let mut ranked = Vec::new();
-    for group in groups.filter(|group| group["weights"].is_object()) {
-        for target in group["targets"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-        {
-            let rank = match target.strip_prefix("re:") {
-                Some(pattern) => config.matches(pattern, module)?.then_some(1),
-                None if target == module => Some(0),
-                None if !target.starts_with(|c: char| c.is_ascii_uppercase()) => None,
-                None => Some(
-                    if target.contains("Embedding") == module.contains("embed") {
-                        2
-                    } else {
-                        3
-                    },
-                ),
-            };
-            ranked.extend(rank.map(|rank| (rank, group)));
+const WIDTHS: [u64; 8] = [1, 2, 3, 4, 5, 6, 7, 8];
+/// Bounds the row that `weight_shape` may state, so that its length in bits cannot overflow.
+const COLUMN_LIMIT: u64 = 1 << 48;
+
+const PACKED_FORMAT: &str = "pack-quantized";
+const NVFP4_FORMAT: &str = "nvfp4-pack-quantized";
+
+fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+    if config.is_set("transform_config") {
+        return Err(unsupported(
+            "weights that were rotated by a transform_config",
+        ));
+    }
+    let settings = Settings::of(config, parts.module())?;
+    let codes = Codes::read(&settings, parts)?;
+    let rows = parts.rows(&codes.shape)?;
+    let block = settings.block_size(rows.matrix())?;
+
+    let scales = parts.required("weight_scale")?;
+    let scales = parts.scales(scales, &rows.grid_shape(block), &Dtype::F8E8M0)?;
+    rows.check_stack_of_whole_blocks(block)?;
+    let mut affine = Affine::new(codes.values, rows.columns, block, scales);
+    affine.code_offset = settings.code_offset();
+
+    if let Some(zeros) = settings.zero_point_part(parts)? {
+        let are_words = *zeros.dtype() == Dtype::I32;
+        if are_words && settings.format == PACKED_FORMAT {
+            let grid = rows.matrix().in_blocks(block);
+            affine.zeros = Some(unpack_zero_points(zeros, grid, settings.bits, parts)?);
+            // Packed zero points carry the codes' offset.
+            affine.code_offset = 0.0;
+        } else {
+            affine.zeros = Some(parts.shaped(zeros, &rows.grid_shape(block))?);
+        }
+        if are_words && !rows.stack().is_empty() {
+            return Err(unsupported("packed zero points of stacked matrices"));
         }
     }
-    ranked.sort_by_key(|(rank, _)| *rank);
-    let &(best, group) = ranked
-        .first()
-        .ok_or_else(|| unknown("a module that no config group targets"))?;
-    match ranked
-        .iter()
-        .any(|&(rank, other)| rank == best && other["weights"] != group["weights"])
-    {
-        true => Err(unknown("a module that several config groups may target")),
-        false => Ok(group),
+    if let Some(g_idx) = settings.group_index_part(parts)? {
+        affine.group_index = Some(parts.group_index(g_idx, rows.columns)?);
+    }
+    if settings.format == NVFP4_FORMAT {
+        let global_scale = parts.required("weight_global_scale")?;
+        affine.scale_divisor = Some(parts.shaped(global_scale, &[])?);
+    }
+    Ok(Weight {
+        dtype: codes.dtype,
+        shape: codes.shape,
+        values: affine.into_view(),
+    })
+}
+
+/// A grid of zero points, from words that pack them down the rows.
+fn unpack_zero_points(part: &Tensor, grid: Size, bits: u64, parts: &Parts) -> Result<View> {
+    let words_shape = [(grid.rows * bits).div_ceil(WORD_BITS), grid.columns];
+    let words_by_column = view::transposed(parts.shaped(part, &words_shape)?, &words_shape);
+    let zeros_by_column = unpack(words_by_column, grid.rows, bits);
+    Ok(view::transposed(
+        zeros_by_column,
+        &[grid.columns, grid.rows],
+    ))
+}
+
+/// How one module is quantized.
+struct Settings<'a> {
+    format: &'a str,
+    bits: u64,
+    /// The `weights` of the module's config group.
+    weights: &'a Value,
+}
+
+impl<'a> Settings<'a> {
+    fn of(config: &'a Config, module: &str) -> Result<Self> {
+        let config_group = config_group_of(config, module)?;
+        let model_format = config.settings["format"].as_str().unwrap_or_default();
+        let format = config_group["format"].as_str().unwrap_or(model_format);
+        let weights = &config_group["weights"];
+        let bits = bit_width(&weights["num_bits"], &WIDTHS)?;
+        match weights["type"].as_str() {
+            None | Some("int") => {}
+            Some("float") if format != PACKED_FORMAT => {}
+            Some(kind) => return Err(unsupported(format_args!("{format} weights of type {kind}"))),
+        }
+        Ok(Self {
+            format,
+            bits,
+            weights,
+        })
+    }
+
+    /// The block that the `strategy` gives. Without one, the `group_size` implies it.
+    fn block_size(&self, matrix: Size) -> Result<Size> {
+        let group_size = positive(&self.weights["group_size"]);
+        let strategy = match self.weights["strategy"].as_str() {
+            Some(strategy) => strategy,
+            None if group_size.is_some() => "group",
+            None if self.weights["group_size"] == -1 => "channel",
+            None => "tensor",
+        };
+        match (strategy, group_size) {
+            ("tensor", _) => Ok(matrix),
+            ("channel", _) => Ok(Size::group(matrix.columns)),
+            ("group" | "tensor_group", Some(group_size)) => Ok(Size::group(group_size)),
+            ("block", _) => Size::from_setting(&self.weights["block_structure"]),
+            _ => Err(unsupported(format_args!("the strategy \"{strategy}\""))),
+        }
+    }
+
+    /// Packed integers are stored plus half their range.
+    fn code_offset(&self) -> f32 {
+        if self.format == PACKED_FORMAT {
+            (1 << (self.bits - 1)) as f32
+        } else {
+            0.0
+        }
+    }
+
+    /// An asymmetric scheme must have zero points, and any other may.
+    fn zero_point_part<'p>(&self, parts: &mut Parts<'p>) -> Result<Option<&'p Tensor>> {
+        if self.weights["symmetric"] == false {
+            return Ok(Some(parts.required("weight_zero_point")?));
+        }
+        Ok(parts.optional("weight_zero_point"))
+    }
+
+    /// A scheme that groups columns by their activations must name the groups, and any other may.
+    fn group_index_part<'p>(&self, parts: &mut Parts<'p>) -> Result<Option<&'p Tensor>> {
+        if matches!(self.weights["actorder"].as_str(), Some("group" | "dynamic")) {
+            return Ok(Some(parts.required("weight_g_idx")?));
+        }
+        Ok(parts.optional("weight_g_idx"))
     }
 }
 
 /// A weight's codes as numbers, before they are scaled.
 struct Codes {
+    /// The name that reports give the weight's dtype.
     dtype: String,
     shape: Vec<u64>,
     values: View,
-    /// The bits of packed integers, which are stored plus half their range.
-    packed: Option<u64>,
 }
 
-fn stored_codes(format: &str, weights: &Value, parts: &mut Parts) -> Result<Codes> {
-    let bits = bit_width(&weights["num_bits"], &[1, 2, 3, 4, 5, 6, 7, 8])?;
-    if let Some(kind) = weights["type"]
-        .as_str()
-        .filter(|&kind| kind != "int" && (kind != "float" || format == "pack-quantized"))
-    {
-        return Err(unknown(format_args!("{format} weights of type {kind}")));
+impl Codes {
+    fn read(settings: &Settings, parts: &mut Parts) -> Result<Self> {
+        match settings.format {
+            "float-quantized" | "int-quantized" | "naive-quantized" | "mxfp8-quantized" => {
+                Self::one_to_a_byte(settings, parts)
+            }
+            PACKED_FORMAT => Self::packed_integers(settings.bits, parts),
+            NVFP4_FORMAT => Self::packed_floats("NVFP4", parts),
+            "mxfp4-pack-quantized" => Self::packed_floats("MXFP4", parts),
+            format => Err(unsupported(format_args!("the format \"{format}\""))),
+        }
     }
-    match format {
-        "float-quantized" | "int-quantized" | "naive-quantized" | "mxfp8-quantized" => {
-            let weight = parts.required("weight")?;
-            let dtype = match weight.dtype() {
-                Dtype::I8 => format!("INT{bits}"),
-                Dtype::F8E4M3 if format.starts_with("mx") => "MXFP8".into(),
-                Dtype::F8E4M3 | Dtype::F8E5M2 => "FP8".into(),
-                other => return Err(unknown(format_args!("{format} weights stored as {other}"))),
-            };
-            Ok(Codes {
-                dtype,
-                shape: weight.shape().to_vec(),
-                values: parts.shaped(weight, weight.shape())?,
-                packed: None,
-            })
-        }
-        "pack-quantized" => {
-            let (packed, stated) = (
-                parts.required("weight_packed")?,
-                parts.required("weight_shape")?,
-            );
-            let stated = parts
-                .typed(
-                    stated,
-                    &[Dtype::I64, Dtype::I32],
-                    &[packed.shape().len() as u64],
-                )?
-                .take_f64(0, packed.shape().len())?;
-            let shape: Vec<u64> = stated.cast::<f64>().iter().map(|&len| len as u64).collect();
-            let (&columns, rows) = shape
-                .split_last()
-                .filter(|(columns, _)| **columns < 1 << 48)
-                .ok_or_else(|| parts.disagree("weight_shape is no shape"))?;
-            let values = codes(parts.words(packed, rows, columns, bits)?, columns, bits);
-            Ok(Codes {
-                dtype: format!("INT{bits}"),
-                shape,
-                values,
-                packed: Some(bits),
-            })
-        }
-        "nvfp4-pack-quantized" | "mxfp4-pack-quantized" => {
-            let packed = parts.required("weight_packed")?;
-            let (rows, bytes) = parts.rows(packed)?;
-            let values = as_floats(
-                codes(
-                    parts.typed(packed, &[Dtype::U8], packed.shape())?,
-                    2 * bytes,
-                    4,
-                ),
-                &Dtype::F4,
-            );
-            Ok(Codes {
-                dtype: format[..5].to_uppercase(),
-                shape: [rows, &[2 * bytes]].concat(),
-                values,
-                packed: None,
-            })
-        }
-        _ => Err(unknown(format_args!("the format \"{format}\""))),
+
+    fn one_to_a_byte(settings: &Settings, parts: &mut Parts) -> Result<Self> {
+        let format = settings.format;
+        let weight = parts.required("weight")?;
+        let dtype = match weight.dtype() {
+            Dtype::I8 => format!("INT{}", settings.bits),
+            Dtype::F8E4M3 if format == "mxfp8-quantized" => "MXFP8".into(),
+            Dtype::F8E4M3 | Dtype::F8E5M2 => "FP8".into(),
+            other => {
+                return Err(unsupported(format_args!(
+                    "{format} weights stored as {other}"
+                )));
+            }
+        };
+        Ok(Self {
+            dtype,
+            shape: weight.shape().to_vec(),
+            values: parts.values(weight)?,
+        })
+    }
+
+    fn packed_integers(bits: u64, parts: &mut Parts) -> Result<Self> {
+        let packed = parts.required("weight_packed")?;
+        let shape = read_weight_shape(packed.shape().len(), parts)?;
+        let Some(rows) = Rows::of(&shape).filter(|rows| rows.columns < COLUMN_LIMIT) else {
+            return Err(parts.disagree("weight_shape is no shape"));
+        };
+        let words = parts.words(packed, rows, bits)?;
+        Ok(Self {
+            dtype: format!("INT{bits}"),
+            shape: rows.shape(),
+            values: unpack(words, rows.columns, bits),
+        })
+    }
+
+    fn packed_floats(dtype: &str, parts: &mut Parts) -> Result<Self> {
+        let packed = parts.required("weight_packed")?;
+        let byte_rows = parts.rows(packed.shape())?;
+        let rows = byte_rows.with_columns(2 * byte_rows.columns);
+        let bytes = parts.typed(packed, &[Dtype::U8], packed.shape())?;
+        Ok(Self {
+            dtype: dtype.into(),
+            shape: rows.shape(),
+            values: unpack_f4(bytes, rows.columns),
+        })
     }
 }
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
-    if is_set(&config.settings["transform_config"]) {
-        return Err(unknown("weights that were rotated by a transform_config"));
-    }
-    let group = group(config, parts.module())?;
-    let (weights, format) = (
-        &group["weights"],
-        group["format"]
-            .as_str()
-            .or(config.settings["format"].as_str())
-            .unwrap_or_default(),
-    );
-    let Codes {
-        dtype,
-        shape,
-        values,
-        packed,
-    } = stored_codes(format, weights, parts)?;
-    let Some((&columns, outer)) = shape.split_last() else {
-        return Err(parts.disagree("a weight is no scalar"));
-    };
-    let (stack, rows) = outer
-        .split_last()
-        .map_or((outer, 1), |(&rows, stack)| (stack, rows));
-
-    let group_size = weights["group_size"].as_u64().filter(|&size| size > 0);
-    let implied = if group_size.is_some() {
-        "group"
-    } else if weights["group_size"] == -1 {
-        "channel"
-    } else {
-        "tensor"
-    };
-    let strategy = weights["strategy"].as_str().unwrap_or(implied);
-    let block = match (strategy, group_size) {
-        ("tensor", _) => (rows, columns),
-        ("channel", _) => (1, columns),
-        ("group" | "tensor_group", Some(size)) => (1, size),
-        ("block", _) => fp8::block_size(&weights["block_structure"])?,
-        _ => return Err(unknown(format_args!("the strategy \"{strategy}\""))),
-    };
-    let (down, across) = (
-        rows.div_ceil(block.0.max(1)),
-        columns.div_ceil(block.1.max(1)),
-    );
-    let grid = [stack, &[down, across]].concat();
-    let scales = parts.required("weight_scale")?;
-    let mut affine = fp8::blocks(
-        values,
-        &shape,
-        block,
-        parts.scales(scales, &grid, &Dtype::F8E8M0)?,
-    )?;
-
-    let zeros = if weights["symmetric"] == false {
-        Some(parts.required("weight_zero_point")?)
-    } else {
-        parts.optional("weight_zero_point")
-    };
-    affine.offset = packed.map_or(0.0, |bits| (1 << (bits - 1)) as f32);
-    affine.zeros = match (zeros, packed) {
-        // Packed zero points run down the rows, and carry the codes' offset.
-        (Some(zeros), Some(bits)) if *zeros.dtype() == Dtype::I32 => {
-            let words = [(down * bits).div_ceil(32), across];
-            affine.offset = 0.0;
-            Some(view::transposed(
-                codes(
-                    view::transposed(parts.shaped(zeros, &words)?, &words),
-                    down,
-                    bits,
-                ),
-                &[across, down],
-            ))
-        }
-        (zeros, _) => zeros.map(|zeros| parts.shaped(zeros, &grid)).transpose()?,
-    };
-    if !stack.is_empty() && zeros.is_some_and(|zeros| *zeros.dtype() == Dtype::I32) {
-        return Err(unknown("packed zero points of stacked matrices"));
-    }
-    let reordered = matches!(weights["actorder"].as_str(), Some("group" | "dynamic"));
-    if let Some(order) = if reordered {
-        Some(parts.required("weight_g_idx")?)
-    } else {
-        parts.optional("weight_g_idx")
-    } {
-        affine.order = Some((
-            parts.typed(order, &[Dtype::I32], &[columns])?,
-            order.name().to_owned(),
-        ));
-    }
-    if dtype == "NVFP4" {
-        affine.divisor = Some(
-            parts
-                .required("weight_global_scale")
-                .and_then(|global| parts.shaped(global, &[]))?,
-        );
-    }
-    Ok(Weight {
-        dtype,
-        shape,
-        values: affine.view(),
-    })
+/// The shape that the part `weight_shape` states, which must have `rank` axes.
+fn read_weight_shape(rank: usize, parts: &mut Parts) -> Result<Vec<u64>> {
+    let part = parts.required("weight_shape")?;
+    let values = parts.typed(part, &[Dtype::I64, Dtype::I32], &[rank as u64])?;
+    let lens = values.take_f64(0, rank)?;
+    Ok(lens.cast::<f64>().iter().map(|&len| len as u64).collect())
 }

@@ -1,99 +1,86 @@
 //! FP8 with a scale for each block of a matrix, as DeepSeek and Qwen publish it.
+//!
+//! | part                                 | dtype       | shape                               |
+//! |--------------------------------------|-------------|-------------------------------------|
+//! | `weight`                             | 8-bit float | `[…, out, in]`                      |
+//! | `weight_scale_inv` or `weight_scale` | float or U8 | `[…, ⌈out / rows⌉, ⌈in / columns⌉]` |
+//!
+//! With blocks of `rows` by `columns`, which are partial at the edges:
+//!
+//! ```text
+//! w[o, i] = weight[o, i] · scale[o / rows, i / columns]
+//! ```
+//!
+//! Despite its name, `weight_scale_inv` multiplies. A U8 scale stands for `2^(byte − 127)`.
 
-use super::affine::Affine;
-use super::parts::{Parts, Weight, unknown};
-use super::{Config, Scheme};
+use super::{Scheme, Weight};
 use crate::catalog::Dtype;
+use crate::checkpoint::Tensor;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::Size;
+use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
-use crate::view::View;
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["fp8", "fbgemm-fp8"],
     anchors: &["weight_scale_inv", "weight_scale"],
-    parts: &["weight"],
-    leaf: "weight",
+    other_parts: &["weight"],
+    weight_ending: "weight",
     decode: |config, parts| decode("weight", config, parts),
     note: None,
 };
 
 /// Stacked experts are parameters of their own, such as `experts.gate_up_proj`, with no `.weight`.
-pub(super) const EXPERTS: Scheme = Scheme {
+pub(super) const EXPERTS_SCHEME: Scheme = Scheme {
     anchors: &["_proj_scale_inv"],
-    parts: &["_proj"],
-    leaf: "_proj",
+    other_parts: &["_proj"],
+    weight_ending: "_proj",
     decode: |config, parts| decode("_proj", config, parts),
     ..SCHEME
 };
 
-fn decode(leaf: &str, config: &Config, parts: &mut Parts) -> Result<Weight> {
-    // Despite its name, `weight_scale_inv` multiplies.
-    let (weight, blocked) = (
-        parts.required(leaf)?,
-        parts.optional(&format!("{leaf}_scale_inv")),
-    );
-    let scales = blocked.map_or_else(|| parts.required("weight_scale"), Ok)?;
-    if weight.dtype().bits() != Some(8) || weight.dtype().is_integer() {
-        return Err(unknown(format_args!(
-            "weights stored as {}",
-            weight.dtype()
-        )));
-    }
-    let (outer, columns) = parts.rows(weight)?;
-    let (stack, rows) = outer
-        .split_last()
-        .map_or((outer, 1), |(&rows, stack)| (stack, rows));
-    let block = match &config.settings["weight_block_size"] {
-        serde_json::Value::Null if scales.descriptor.elements() == 1 => (rows, columns),
-        serde_json::Value::Null if blocked.is_none() => (1, columns),
-        serde_json::Value::Null => (128, 128),
-        size => block_size(size)?,
+/// transformers' default `weight_block_size`.
+const DEFAULT_BLOCK: Size = Size {
+    rows: 128,
+    columns: 128,
+};
+
+fn decode(weight_ending: &str, config: &Config, parts: &mut Parts) -> Result<Weight> {
+    let weight = parts.required(weight_ending)?;
+    let scales = match parts.optional(&format!("{weight_ending}_scale_inv")) {
+        Some(scales) => scales,
+        None => parts.required("weight_scale")?,
     };
-    let grid = [
-        stack,
-        &[
-            rows.div_ceil(block.0.max(1)),
-            columns.div_ceil(block.1.max(1)),
-        ],
-    ]
-    .concat();
-    let scales = parts.scales(scales, &grid, &Dtype::F8E8M0)?;
-    let values = blocks(
-        parts.shaped(weight, weight.shape())?,
-        weight.shape(),
-        block,
-        scales,
-    )?
-    .view();
+    let dtype = weight.dtype();
+    if dtype.bits() != Some(8) || dtype.is_integer() {
+        return Err(unsupported(format_args!("weights stored as {dtype}")));
+    }
+
+    let rows = parts.rows(weight.shape())?;
+    let block = block_size(config, rows.matrix(), scales)?;
+    let scales = parts.scales(scales, &rows.grid_shape(block), &Dtype::F8E8M0)?;
+    let codes = parts.values(weight)?;
+    rows.check_stack_of_whole_blocks(block)?;
     Ok(Weight {
         dtype: "FP8".into(),
-        shape: weight.shape().to_vec(),
-        values,
+        shape: rows.shape(),
+        values: Affine::new(codes, rows.columns, block, scales).into_view(),
     })
 }
 
-pub(super) fn block_size(size: &serde_json::Value) -> Result<(u64, u64)> {
-    let side = |axis: usize| size[axis].as_u64().filter(|&len| len > 0);
-    side(0)
-        .zip(side(1))
-        .ok_or_else(|| unknown(format_args!("blocks of {size}")))
-}
-
-/// Blocks over a matrix, or over each of a stack of them.
-pub(super) fn blocks(
-    codes: View,
-    shape: &[u64],
-    block: (u64, u64),
-    scales: View,
-) -> Result<Affine> {
-    match shape {
-        [_, .., rows, _] if !rows.is_multiple_of(block.0.max(1)) => {
-            Err(unknown("stacked matrices that end in partial blocks"))
-        }
-        _ => Ok(Affine::new(
-            codes,
-            shape.last().copied().unwrap_or(1),
-            block,
-            scales,
-        )),
+/// The block that the config gives, or else the one that the scales imply.
+fn block_size(config: &Config, matrix: Size, scales: &Tensor) -> Result<Size> {
+    let setting = &config.settings["weight_block_size"];
+    if !setting.is_null() {
+        Size::from_setting(setting)
+    } else if scales.descriptor.elements() == 1 {
+        Ok(matrix)
+    } else if scales.name().ends_with("_scale_inv") {
+        Ok(DEFAULT_BLOCK)
+    } else {
+        // A plain `weight_scale` has one value for each row.
+        Ok(Size::group(matrix.columns))
     }
 }

@@ -1,156 +1,174 @@
 //! GPTQ, as AutoGPTQ, GPTQModel and auto-round write it: codes packed down the input axis.
+//!
+//! | part      | dtype | shape                       |
+//! |-----------|-------|-----------------------------|
+//! | `qweight` | I32   | `[in · bits / 32, out]`     |
+//! | `qzeros`  | I32   | `[groups, out · bits / 32]` |
+//! | `scales`  | float | `[groups, out]`             |
+//! | `g_idx`   | I32   | `[in]`, optional            |
+//!
+//! With `g = g_idx[i]`, or else `i / group_size`:
+//!
+//! ```text
+//! w[o, i] = (qweight[i, o] − zero[g, o]) · scales[g, o]
+//! ```
+//!
+//! The first version of the format stores `zero − 1` in `qzeros`, and the second `zero`. Codes of
+//! 3 bits cross from one word into the next.
 
-use serde_json::Value;
+use bytemuck::cast_slice_mut;
 
-use super::affine::Affine;
-use super::parts::{Parts, Weight, bit_width, codes, unknown};
-use super::{Config, Scheme};
+use super::overrides::ModuleSettings;
+use super::{Scheme, Weight};
 use crate::catalog::Dtype;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::codes::{WORD_BITS, unpack};
+use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::{Rows, Size};
+use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
-use crate::text::json::is_set;
 use crate::view::{self, View};
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["gptq", "auto-round"],
     anchors: &["qweight"],
-    parts: &["qzeros", "scales", "g_idx"],
-    leaf: "weight",
+    other_parts: &["qzeros", "scales", "g_idx"],
+    weight_ending: "weight",
     decode,
     note: None,
 };
 
-/// A module's `bits` and `group_size`: its own, where the config overrides them.
-pub(super) fn module_settings<'a>(
-    config: &'a Config,
-    module: &str,
-) -> Result<(&'a Value, Option<u64>)> {
-    let settings = &config.settings;
-    let mut own = settings["extra_config"].get(module);
-    let patterns = ["dynamic", "extra_config"]
-        .into_iter()
-        .filter_map(|key| settings[key].as_object())
-        .flatten();
-    for (pattern, overrides) in patterns.filter(|(pattern, _)| {
-        !pattern.starts_with("-:") && pattern.contains([':', '*', '\\', '^', '$'])
-    }) {
-        if own.is_none() && config.matches(pattern.trim_start_matches("+:"), module)? {
-            own = Some(overrides);
-        }
-    }
-    let plain = |pattern: &&String| module.starts_with(&**pattern);
-    let own = own.or_else(|| {
-        settings["dynamic"]
-            .as_object()
-            .and_then(|dynamic| dynamic.get(dynamic.keys().find(plain)?))
-    });
-    let setting = |keys: [&str; 2]| {
-        own.and_then(|own| own.get(keys[0]))
-            .or(keys.iter().find_map(|key| settings.get(key)))
-            .unwrap_or(&Value::Null)
-    };
-    // A group size of −1 is one group.
-    Ok((
-        setting(["bits", "w_bit"]),
-        setting(["group_size", "q_group_size"])
-            .as_u64()
-            .filter(|&size| size > 0),
-    ))
-}
-
-/// Whether zero points are stored minus one, as the first version of the format has them.
-fn stores_zeros_less_one(config: &Config) -> Result<bool> {
-    let keys: &[&str] = if config.word("quant_method") == "gptq" {
-        &["checkpoint_format", "format"]
-    } else {
-        &["packing_format", "backend"]
-    };
-    let format = keys
-        .iter()
-        .map(|key| config.word(key))
-        .find(|format| !format.is_empty())
-        .unwrap_or_default();
-    if let Some(option) = ["is_marlin_format", "rotation", "adapter"]
-        .into_iter()
-        .find(|&option| is_set(&config.settings[option]))
-    {
-        return Err(unknown(format_args!("the option {option}")));
-    }
-    if !matches!(&*config.word("pack_dtype"), "" | "int32" | "torch.int32") {
-        return Err(unknown("a pack_dtype other than int32"));
-    }
-    match &*format {
-        "gptq" | "auto_round:auto_gptq" => Ok(true),
-        "" if keys[1] == "format" => Ok(true),
-        "gptq_v2" | "auto_round" | "auto_round:gptqmodel" => Ok(false),
-        _ => Err(unknown(format_args!("the format \"{format}\""))),
-    }
-}
-
-/// Zero points with the one added back. It was taken off whole words, so a borrow may have crossed fields.
-fn zeros_plus_one(words: View, outputs: u64, bits: u64) -> View {
-    if bits == 3 {
-        return view::map_bytes(codes(words, outputs, bits), |zeros| {
-            zeros.iter_mut().for_each(|zero| *zero = (*zero + 1) % 8)
-        });
-    }
-    let ones = u32::MAX / ((1 << bits) - 1);
-    let restore = move |bytes: &mut [u8]| {
-        bytemuck::cast_slice_mut::<u8, u32>(bytes)
-            .iter_mut()
-            .for_each(|word| *word = word.wrapping_add(ones))
-    };
-    codes(view::map_bytes(words, restore), outputs, bits)
-}
+const WIDTHS: [u64; 4] = [2, 3, 4, 8];
+/// Options with which the formula above does not give the weight.
+const UNSUPPORTED_OPTIONS: [&str; 3] = ["is_marlin_format", "rotation", "adapter"];
 
 fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
-    let less_one = stores_zeros_less_one(config)?;
-    let (bits, group_size) = module_settings(config, parts.module())?;
-    let bits = bit_width(bits, &[2, 3, 4, 8])?;
-    let (packed, zeros, scales, order) = (
-        parts.required("qweight")?,
-        parts.required("qzeros")?,
-        parts.required("scales")?,
-        parts.optional("g_idx"),
-    );
-    if is_set(&config.settings["desc_act"])
-        && group_size.is_some()
-        && !is_set(&config.settings["static_groups"])
-    {
+    check_options(config)?;
+    let version = Version::of(config)?;
+    let settings = ModuleSettings::of(config, parts.module(), &WIDTHS)?;
+    let bits = settings.bits;
+    let qweight = parts.required("qweight")?;
+    let qzeros = parts.required("qzeros")?;
+    let scales = parts.required("scales")?;
+    let g_idx = parts.optional("g_idx");
+    if reorders_groups(config, &settings) {
         parts.required("g_idx")?;
     }
-    let (words, outputs) = parts.matrix(packed)?;
-    let inputs = order.map_or(words * 32 / bits, |order| order.descriptor.elements());
-    let group_size = group_size.unwrap_or(inputs).max(1);
-    let grid = [inputs.div_ceil(group_size), outputs];
 
-    let stored = [(inputs * bits).div_ceil(32), outputs];
-    let values = codes(
-        view::transposed(parts.typed(packed, &[Dtype::I32], &stored)?, &stored),
-        inputs,
-        bits,
-    );
-    let zeros = parts.words(zeros, &grid[..1], outputs, bits)?;
-    let zeros = if less_one {
-        zeros_plus_one(zeros, outputs, bits)
-    } else {
-        codes(zeros, outputs, bits)
+    let words = parts.matrix(qweight)?;
+    let outputs = words.columns;
+    // The last word may be padded, which only `g_idx` can tell.
+    let inputs = match g_idx {
+        Some(g_idx) => g_idx.descriptor.elements(),
+        None => words.rows * WORD_BITS / bits,
     };
-    let mut affine = Affine::new(
-        values,
-        inputs,
-        (1, group_size),
-        view::transposed(parts.shaped(scales, &grid)?, &grid),
-    );
+    let group_len = settings.group_len(inputs);
+    let groups = inputs.div_ceil(group_len);
+
+    let qweight_shape = [(inputs * bits).div_ceil(WORD_BITS), outputs];
+    let qweight = parts.typed(qweight, &[Dtype::I32], &qweight_shape)?;
+    let codes = unpack(view::transposed(qweight, &qweight_shape), inputs, bits);
+
+    let grid = Rows {
+        leading: &[groups],
+        columns: outputs,
+    };
+    let zeros = version.zero_points(parts.words(qzeros, grid, bits)?, outputs, bits);
+    let grid = grid.shape();
+    let scales = view::transposed(parts.shaped(scales, &grid)?, &grid);
+
+    let mut affine = Affine::new(codes, inputs, Size::group(group_len), scales);
     affine.zeros = Some(view::transposed(zeros, &grid));
-    if let Some(order) = order {
-        affine.order = Some((
-            parts.typed(order, &[Dtype::I32], &[inputs])?,
-            order.name().to_owned(),
-        ));
+    if let Some(g_idx) = g_idx {
+        affine.group_index = Some(parts.group_index(g_idx, inputs)?);
     }
     Ok(Weight {
         dtype: format!("GPTQ_INT{bits}"),
         shape: vec![outputs, inputs],
-        values: affine.view(),
+        values: affine.into_view(),
+    })
+}
+
+fn check_options(config: &Config) -> Result<()> {
+    for option in UNSUPPORTED_OPTIONS {
+        if config.is_set(option) {
+            return Err(unsupported(format_args!("the option {option}")));
+        }
+    }
+    match config.lowercase("pack_dtype").as_str() {
+        "" | "int32" | "torch.int32" => Ok(()),
+        _ => Err(unsupported("a pack_dtype other than int32")),
+    }
+}
+
+/// Whether the inputs were grouped in the order of their activations, and not as they lie.
+fn reorders_groups(config: &Config, settings: &ModuleSettings) -> bool {
+    config.is_set("desc_act") && settings.group_size.is_some() && !config.is_set("static_groups")
+}
+
+/// The version of the format, which decides how zero points are stored.
+#[derive(Clone, Copy)]
+enum Version {
+    /// Zero points are stored minus one.
+    V1,
+    /// Zero points are stored as they are.
+    V2,
+}
+
+impl Version {
+    fn of(config: &Config) -> Result<Self> {
+        let is_auto_round = config.lowercase("quant_method") != "gptq";
+        let format = if is_auto_round {
+            first_given(config, &["packing_format", "backend"])
+        } else {
+            first_given(config, &["checkpoint_format", "format"])
+        };
+        match format.as_str() {
+            "" if !is_auto_round => Ok(Self::V1),
+            "gptq" | "auto_round:auto_gptq" => Ok(Self::V1),
+            "gptq_v2" | "auto_round" | "auto_round:gptqmodel" => Ok(Self::V2),
+            _ => Err(unsupported(format_args!("the format \"{format}\""))),
+        }
+    }
+
+    /// The zero points that the words of `qzeros` stand for, in rows of `outputs`.
+    fn zero_points(self, words: View, outputs: u64, bits: u64) -> View {
+        // The one was taken off whole words, so a borrow may have crossed fields. At 3 bits it was
+        // taken off each field alone.
+        match self {
+            Self::V1 if bits == 3 => add_one_to_codes(unpack(words, outputs, bits), bits),
+            Self::V1 => unpack(add_ones_to_words(words, bits), outputs, bits),
+            Self::V2 => unpack(words, outputs, bits),
+        }
+    }
+}
+
+/// The first of these text settings that is given; empty if none is.
+fn first_given(config: &Config, keys: &[&str]) -> String {
+    keys.iter()
+        .map(|key| config.lowercase(key))
+        .find(|text| !text.is_empty())
+        .unwrap_or_default()
+}
+
+/// Adds one to each code, which wraps at its own width of fewer than 8 bits.
+fn add_one_to_codes(codes: View, bits: u64) -> View {
+    let mask = (1 << bits) - 1;
+    view::map_bytes(codes, move |codes| {
+        for code in codes {
+            *code = (*code + 1) & mask;
+        }
+    })
+}
+
+/// Adds one to every field of each word in a single addition, so that carries cross fields.
+fn add_ones_to_words(words: View, bits: u64) -> View {
+    // At 4 bits this is 0x1111_1111.
+    let ones = u32::MAX / ((1 << bits) - 1);
+    view::map_bytes(words, move |bytes| {
+        for word in cast_slice_mut::<u8, u32>(bytes) {
+            *word = word.wrapping_add(ones);
+        }
     })
 }

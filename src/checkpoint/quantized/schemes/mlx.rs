@@ -1,103 +1,199 @@
 //! MLX: codes packed along each row, in an affine or a microscaling mode.
+//!
+//! | part           | dtype       | shape                                           |
+//! |----------------|-------------|-------------------------------------------------|
+//! | `weight`       | U32         | `[…, out, in · bits / 32]`                      |
+//! | `scales`       | float or U8 | `[…, out, in / group_size]`                     |
+//! | `biases`       | float       | as `scales`, in the affine mode only            |
+//! | `global_scale` | float       | `[experts]`, optional for stacked nvfp4 experts |
+//!
+//! With `g = i / group_size`:
+//!
+//! ```text
+//! affine:        w[o, i] = weight[o, i] · scales[o, g] + biases[o, g]
+//! microscaling:  w[o, i] = weight[o, i] · scales[o, g]
+//! ```
+//!
+//! Affine codes are unsigned integers. In the other modes both the codes and the scales are small
+//! floats, and a global scale multiplies each expert by `global_scale / (6 · 448)`.
 
-use super::affine::Affine;
-use super::parts::{Parts, Weight, as_floats, bit_width, codes, unknown};
-use super::{Config, Scheme};
+use serde_json::Value;
+
+use super::{Scheme, Weight};
 use crate::catalog::Dtype;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::codes::{WORD_BITS, as_floats, unpack};
+use crate::checkpoint::quantized::config::{Config, bit_width, positive};
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::{Rows, Size};
+use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
 use crate::text::json::is_set;
-use crate::view;
+use crate::view::{self, View};
+
+/// MLX's configs name no method, so this name is ours.
+pub(crate) const METHOD: &str = "mlx";
 
 pub(super) const SCHEME: Scheme = Scheme {
-    methods: &["mlx"],
+    methods: &[METHOD],
     anchors: &["scales"],
-    parts: &["weight", "biases", "global_scale"],
-    leaf: "weight",
+    other_parts: &["weight", "biases", "global_scale"],
+    weight_ending: "weight",
     decode,
     note: None,
 };
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
-    // A module's own settings stand alone: what they leave out has MLX's default, not the model's.
-    let settings = config
-        .settings
-        .get(parts.module())
-        .filter(|own| own.is_object())
-        .unwrap_or(&config.settings);
-    let mode = settings["mode"].as_str().unwrap_or("affine");
-    let (floats, default_bits, default_group) = match mode {
-        "affine" => (None, 4, 64),
-        "mxfp4" => (Some((Dtype::F4, Dtype::F8E8M0)), 4, 32),
-        "mxfp8" => (Some((Dtype::F8E4M3, Dtype::F8E8M0)), 8, 32),
-        "nvfp4" => (Some((Dtype::F4, Dtype::F8E4M3)), 4, 16),
-        _ => return Err(unknown(format_args!("the mode \"{mode}\""))),
-    };
-    let known: &[u64] = if floats.is_some() {
-        &[default_bits]
-    } else {
-        &[2, 3, 4, 5, 6, 8]
-    };
-    let bits = if settings["bits"].is_null() {
-        default_bits
-    } else {
-        bit_width(&settings["bits"], known)?
-    };
-    let group = settings["group_size"]
-        .as_u64()
-        .filter(|&size| size > 0)
-        .unwrap_or(default_group);
+/// The largest E2M1 code at the largest E4M3 scale.
+const NVFP4_MAX: f32 = 6.0 * 448.0;
 
-    let (packed, scales) = (parts.required("weight")?, parts.required("scales")?);
-    let (rows, words) = parts.rows(packed)?;
-    let columns = words * 32 / bits;
-    if !columns.is_multiple_of(group) {
+/// One value of the setting `mode`.
+struct Mode {
+    name: &'static str,
+    widths: &'static [u64],
+    default_bits: u64,
+    default_group_size: u64,
+    /// `None` for the affine mode.
+    microscaling: Option<Microscaling>,
+}
+
+/// The small floats that a mode's codes and scales are.
+struct Microscaling {
+    codes: Dtype,
+    scales: Dtype,
+}
+
+static MODES: [Mode; 4] = [
+    Mode {
+        name: "affine",
+        widths: &[2, 3, 4, 5, 6, 8],
+        default_bits: 4,
+        default_group_size: 64,
+        microscaling: None,
+    },
+    Mode {
+        name: "mxfp4",
+        widths: &[4],
+        default_bits: 4,
+        default_group_size: 32,
+        microscaling: Some(Microscaling {
+            codes: Dtype::F4,
+            scales: Dtype::F8E8M0,
+        }),
+    },
+    Mode {
+        name: "mxfp8",
+        widths: &[8],
+        default_bits: 8,
+        default_group_size: 32,
+        microscaling: Some(Microscaling {
+            codes: Dtype::F8E4M3,
+            scales: Dtype::F8E8M0,
+        }),
+    },
+    Mode {
+        name: "nvfp4",
+        widths: &[4],
+        default_bits: 4,
+        default_group_size: 16,
+        microscaling: Some(Microscaling {
+            codes: Dtype::F4,
+            scales: Dtype::F8E4M3,
+        }),
+    },
+];
+
+fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+    let Settings {
+        mode,
+        bits,
+        group_size,
+        has_global_scale,
+    } = Settings::of(config, parts.module())?;
+    let weight = parts.required("weight")?;
+    let scales = parts.required("scales")?;
+
+    let words = parts.rows(weight.shape())?;
+    let rows = words.with_columns(words.columns * WORD_BITS / bits);
+    if !rows.columns.is_multiple_of(group_size) {
         return Err(parts.disagree(format_args!(
-            "rows should hold whole groups of {group} codes of {bits} bits"
+            "rows should hold whole groups of {group_size} codes of {bits} bits"
         )));
     }
-    let (values, grid) = (
-        codes(parts.words(packed, rows, columns, bits)?, columns, bits),
-        [rows, &[columns / group]].concat(),
-    );
-    let (dtype, affine) = match floats {
-        Some((code, scale)) => {
-            let mut scales = parts.scales(scales, &grid, &scale)?;
-            // Each expert's largest size, which the largest code at the largest scale stands for.
-            if let (Some(largest), [experts, each], "nvfp4") = (
-                is_set(&settings["global_scale"])
-                    .then(|| parts.required("global_scale"))
-                    .transpose()?,
-                rows,
-                mode,
-            ) {
-                let factors = view::map_floats(parts.shaped(largest, &[*experts])?, |sizes| {
-                    sizes.iter_mut().for_each(|size| *size /= 6.0 * 448.0)
-                });
-                scales =
-                    Affine::new(scales, columns / group, (*each, columns / group), factors).view();
-            } else if is_set(&settings["global_scale"]) {
-                return Err(unknown("a global scale outside stacked nvfp4 experts"));
-            }
-            (
-                mode.to_uppercase(),
-                Affine::new(as_floats(values, &code), columns, (1, group), scales),
-            )
-        }
-        None => {
-            let biases = parts.required("biases")?;
-            let affine = Affine::new(values, columns, (1, group), parts.shaped(scales, &grid)?);
-            (
-                format!("MLX_INT{bits}"),
-                Affine {
-                    biases: Some(parts.shaped(biases, &grid)?),
-                    ..affine
-                },
-            )
-        }
+    let codes = unpack(parts.words(weight, rows, bits)?, rows.columns, bits);
+    let block = Size::group(group_size);
+    let grid = rows.with_columns(rows.columns / group_size);
+
+    let Some(floats) = &mode.microscaling else {
+        let biases = parts.required("biases")?;
+        let scales = parts.shaped(scales, &grid.shape())?;
+        let mut affine = Affine::new(codes, rows.columns, block, scales);
+        affine.biases = Some(parts.shaped(biases, &grid.shape())?);
+        return Ok(Weight {
+            dtype: format!("MLX_INT{bits}"),
+            shape: rows.shape(),
+            values: affine.into_view(),
+        });
     };
+
+    let codes = as_floats(codes, &floats.codes);
+    let mut scales = parts.scales(scales, &grid.shape(), &floats.scales)?;
+    if has_global_scale {
+        scales = apply_global_scale(scales, grid, mode, parts)?;
+    }
     Ok(Weight {
-        dtype,
-        shape: [rows, &[columns]].concat(),
-        values: affine.view(),
+        dtype: mode.name.to_uppercase(),
+        shape: rows.shape(),
+        values: Affine::new(codes, rows.columns, block, scales).into_view(),
     })
+}
+
+/// Multiplies each expert's scales by the factor that its `global_scale` gives.
+fn apply_global_scale(scales: View, grid: Rows, mode: &Mode, parts: &mut Parts) -> Result<View> {
+    let global_scale = parts.required("global_scale")?;
+    let is_one_stack = grid.stack().len() == 1;
+    if mode.name != "nvfp4" || !is_one_stack {
+        return Err(unsupported("a global scale outside stacked nvfp4 experts"));
+    }
+    // It holds each expert's largest magnitude, which the largest code at the largest scale stands for.
+    let largest = parts.shaped(global_scale, grid.stack())?;
+    let factors = view::map_floats(largest, |values| {
+        for value in values {
+            *value /= NVFP4_MAX;
+        }
+    });
+    Ok(Affine::new(scales, grid.columns, grid.matrix(), factors).into_view())
+}
+
+/// How one module is quantized.
+struct Settings {
+    mode: &'static Mode,
+    bits: u64,
+    group_size: u64,
+    has_global_scale: bool,
+}
+
+impl Settings {
+    fn of(config: &Config, module: &str) -> Result<Self> {
+        // A module's own settings stand alone: what they leave out has MLX's default, not the model's.
+        let own = &config.settings[module];
+        let settings = if own.is_object() {
+            own
+        } else {
+            &config.settings
+        };
+        let name = settings["mode"].as_str().unwrap_or("affine");
+        let Some(mode) = MODES.iter().find(|mode| mode.name == name) else {
+            return Err(unsupported(format_args!("the mode \"{name}\"")));
+        };
+        let bits = match &settings["bits"] {
+            Value::Null => mode.default_bits,
+            bits => bit_width(bits, mode.widths)?,
+        };
+        Ok(Self {
+            mode,
+            bits,
+            group_size: positive(&settings["group_size"]).unwrap_or(mode.default_group_size),
+            has_global_scale: is_set(&settings["global_scale"]),
+        })
+    }
 }

@@ -1,41 +1,55 @@
 //! MXFP4 experts, as gpt-oss publishes them: blocks of 32 E2M1 values with a power-of-two scale.
+//!
+//! | part            | dtype | shape                   |
+//! |-----------------|-------|-------------------------|
+//! | `<name>_blocks` | U8    | `[…, out, in / 32, 16]` |
+//! | `<name>_scales` | U8    | `[…, out, in / 32]`     |
+//!
+//! ```text
+//! w[o, i] = e2m1(blocks[o, i]) · 2^(scales[o, i / 32] − 127)
+//! ```
+//!
+//! The weight is called `<name>`. A stack of experts is delivered as `[experts, in, out]`.
 
-use super::affine::Affine;
-use super::parts::{Parts, Weight, as_floats, codes};
-use super::{Config, Scheme};
+use super::{Scheme, Weight};
 use crate::catalog::Dtype;
+use crate::checkpoint::quantized::affine::Affine;
+use crate::checkpoint::quantized::codes::unpack_f4;
+use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::shape::Size;
 use crate::error::Result;
 use crate::view;
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["mxfp4"],
     anchors: &["_blocks"],
-    parts: &["_scales"],
-    leaf: "",
+    other_parts: &["_scales"],
+    weight_ending: "",
     decode,
     note: None,
 };
 
+const BLOCK_LEN: u64 = 32;
+const BLOCK_BYTES: u64 = BLOCK_LEN / 2;
+
 fn decode(_: &Config, parts: &mut Parts) -> Result<Weight> {
-    let (blocks, scales) = (parts.required("_blocks")?, parts.required("_scales")?);
-    let (rows, groups) = parts.rows(scales)?;
-    let packed = parts.typed(blocks, &[Dtype::U8], &[scales.shape(), &[16]].concat())?;
-    let (columns, scales) = (
-        groups * 32,
-        parts.scales(scales, scales.shape(), &Dtype::F8E8M0)?,
-    );
-    let mut values = Affine::new(
-        as_floats(codes(packed, columns, 4), &Dtype::F4),
-        columns,
-        (1, 32),
-        scales,
-    )
-    .view();
-    let mut shape = [rows, &[columns]].concat();
+    let blocks = parts.required("_blocks")?;
+    let scales = parts.required("_scales")?;
+    let grid = parts.rows(scales.shape())?;
+    let rows = grid.with_columns(grid.columns * BLOCK_LEN);
+
+    let blocks_shape = [scales.shape(), &[BLOCK_BYTES]].concat();
+    let bytes = parts.typed(blocks, &[Dtype::U8], &blocks_shape)?;
+    let codes = unpack_f4(bytes, rows.columns);
+    let scales = parts.scales(scales, scales.shape(), &Dtype::F8E8M0)?;
+    let mut values = Affine::new(codes, rows.columns, Size::group(BLOCK_LEN), scales).into_view();
+
+    let mut shape = rows.shape();
     // transformers holds each expert as [in, out].
-    if shape.len() == 3 {
+    if let [experts, outputs, inputs] = shape[..] {
         values = view::transposed(values, &shape);
-        shape.swap(1, 2);
+        shape = vec![experts, inputs, outputs];
     }
     Ok(Weight {
         dtype: "MXFP4".into(),

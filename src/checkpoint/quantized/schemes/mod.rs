@@ -1,0 +1,92 @@
+//! The quantization schemes. Each is one file, with one line in [`SCHEMES`].
+//!
+//! A scheme's file opens with its stored layout and its formula. There, a weight `w` has the shape
+//! `[out, in]`, and codes are packed from the lowest bits up unless it says otherwise.
+
+pub(super) mod awq;
+pub(super) mod bitsandbytes;
+mod compressed;
+mod fp8;
+mod gptq;
+pub(super) mod mlx;
+mod mxfp4;
+mod overrides;
+mod targets;
+pub(super) mod unknown;
+
+use super::config::Config;
+use super::parts::Parts;
+use crate::error::Result;
+use crate::view::View;
+
+/// Every scheme that can be decoded. Those of one method are applied in this order.
+pub(super) const SCHEMES: [&Scheme; 8] = [
+    &fp8::SCHEME,
+    &fp8::EXPERTS_SCHEME,
+    &compressed::SCHEME,
+    &gptq::SCHEME,
+    &awq::SCHEME,
+    &bitsandbytes::SCHEME,
+    &mxfp4::SCHEME,
+    &mlx::SCHEME,
+];
+
+/// How to find the parts of a weight, and how to decode them.
+///
+/// The name of a part is a *stem*, which all of a weight's parts share, and an *ending*: for example
+/// `model.layers.0.mlp.up_proj.` and `qweight`.
+pub(super) struct Scheme {
+    /// Its `quant_method`s.
+    methods: &'static [&'static str],
+    /// The endings of the parts by which a weight is found.
+    anchors: &'static [&'static str],
+    /// The endings of every other part that a weight may have. If one is there and `decode` does not
+    /// ask for it, the weight is not compared.
+    other_parts: &'static [&'static str],
+    /// What follows the stem in the weight's own name.
+    pub weight_ending: &'static str,
+    pub decode: fn(&Config, &mut Parts) -> Result<Weight>,
+    /// What the user is told if the checkpoint has such a weight.
+    pub note: Option<&'static str>,
+}
+
+/// A weight as a scheme decodes it.
+pub(super) struct Weight {
+    /// The name that reports give its dtype, such as `GPTQ_INT4`.
+    pub dtype: String,
+    pub shape: Vec<u64>,
+    pub values: View,
+}
+
+/// The schemes that a method uses; none for a method that we do not know.
+pub(super) fn of_method(method: &str) -> Vec<&'static Scheme> {
+    SCHEMES
+        .into_iter()
+        .filter(|scheme| scheme.methods.contains(&method))
+        .collect()
+}
+
+impl Scheme {
+    /// The stem of `name`, if that is the name of an anchor.
+    pub fn stem<'a>(&self, name: &'a str) -> Option<&'a str> {
+        self.anchors
+            .iter()
+            .filter_map(|anchor| name.strip_suffix(anchor))
+            .find(|stem| self.is_stem(stem))
+    }
+
+    /// The endings of all its parts.
+    pub fn endings(&self) -> impl Iterator<Item = &'static str> {
+        self.anchors.iter().chain(self.other_parts).copied()
+    }
+
+    /// The parts of a module's `weight` follow a dot, so `act_scales` does not end in the anchor
+    /// `scales`. Those of a parameter with a name of its own, such as `down_proj_blocks`, do not.
+    fn is_stem(&self, stem: &str) -> bool {
+        if self.weight_ending == "weight" {
+            stem.is_empty() || stem.ends_with('.')
+        } else {
+            true
+        }
+    }
+}

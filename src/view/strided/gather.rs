@@ -1,0 +1,105 @@
+//! Reads a box of elements from a view, in few calls and in parts that fit the cache.
+//!
+//! Each part is read into a compact stage in the source's order, and rearranged from there.
+
+use std::cmp::Reverse;
+
+use super::axis::{Axis, element_count, row_major, source_span};
+use super::copy::copy;
+use crate::error::Result;
+use crate::view::{Buffer, View};
+
+/// Source bytes that are rearranged at once; they stay in the L2 cache.
+pub(super) const STAGE_BYTES: u64 = 128 << 10;
+/// Reading this many unwanted bytes costs less than another call.
+pub(super) const GAP_BYTES: u64 = 4096;
+/// The most that one call reads, where it reads the gaps too.
+const MAX_SPAN_BYTES: u64 = 8 * STAGE_BYTES;
+
+/// The box whose first element is at `offset` in the source. Its target strides must be row-major.
+pub(super) fn gather(source: &View, offset: u64, mut axes: Vec<Axis>) -> Result<Buffer> {
+    let gatherer = Gatherer {
+        source,
+        size: source.dtype().size() as u64,
+    };
+    let mut out = Buffer::new(gatherer.bytes(element_count(&axes)));
+    axes.sort_by_key(|axis| Reverse(axis.source_stride));
+    gatherer.gather(offset, &mut axes, &mut out)?;
+    Ok(out)
+}
+
+/// Its methods take a box's axes in the source's order: the longest source stride first.
+struct Gatherer<'a> {
+    source: &'a View,
+    /// The bytes in an element.
+    size: u64,
+}
+
+impl Gatherer<'_> {
+    /// Halves the box until it fits the stage. `axes` is as it was when this succeeds.
+    fn gather(&self, offset: u64, axes: &mut [Axis], out: &mut [u8]) -> Result<()> {
+        if element_count(axes) * self.size <= STAGE_BYTES {
+            return self.gather_through_stage(offset, axes, out);
+        }
+        let outermost = axes
+            .iter()
+            .position(|axis| axis.len > 1)
+            .expect("a large box has a long axis");
+        let whole = axes[outermost];
+        let middle = whole.len / 2;
+        for half in [0..middle, middle..whole.len] {
+            axes[outermost].len = half.end - half.start;
+            let half_offset = offset + half.start * whole.source_stride;
+            let half_out = &mut out[self.bytes(half.start * whole.target_stride)..];
+            self.gather(half_offset, axes, half_out)?;
+        }
+        axes[outermost] = whole;
+        Ok(())
+    }
+
+    fn gather_through_stage(&self, offset: u64, axes: &[Axis], out: &mut [u8]) -> Result<()> {
+        let stage_shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
+        let mut into_stage = axes.to_vec();
+        let mut out_of_stage = axes.to_vec();
+        for (index, stride) in row_major(&stage_shape).into_iter().enumerate() {
+            into_stage[index].target_stride = stride;
+            out_of_stage[index].source_stride = stride;
+        }
+        out_of_stage.sort_by_key(|axis| Reverse(axis.target_stride));
+
+        let mut stage = Buffer::new(self.bytes(element_count(axes)));
+        self.fill_stage(offset, &into_stage, &mut stage)?;
+        copy(self.size, &out_of_stage, &stage, out);
+        Ok(())
+    }
+
+    /// Reads a small box into `stage`, which it fills, in the source's order.
+    fn fill_stage(&self, offset: u64, axes: &[Axis], stage: &mut [u8]) -> Result<()> {
+        let is_one_run = axes
+            .iter()
+            .all(|axis| axis.len == 1 || axis.source_stride == axis.target_stride);
+        if is_one_run {
+            return self.source.read(offset, stage);
+        }
+
+        let outer = axes[0];
+        let inner = &axes[1..];
+        let gap = outer.source_stride.saturating_sub(source_span(inner));
+        let span = source_span(axes);
+        if gap * self.size <= GAP_BYTES && span * self.size <= MAX_SPAN_BYTES {
+            let with_gaps = self.source.take(offset, span as usize)?;
+            copy(self.size, axes, &with_gaps, stage);
+            return Ok(());
+        }
+
+        let parts = stage.chunks_mut(self.bytes(outer.target_stride));
+        for (index, part) in (0..).zip(parts) {
+            self.fill_stage(offset + index * outer.source_stride, inner, part)?;
+        }
+        Ok(())
+    }
+
+    fn bytes(&self, elements: u64) -> usize {
+        (elements * self.size) as usize
+    }
+}

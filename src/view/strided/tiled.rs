@@ -1,0 +1,133 @@
+//! A strided view that is read a tile at a time.
+
+use super::axis::Axis;
+use super::gather::{GAP_BYTES, STAGE_BYTES, gather};
+use crate::catalog::Dtype;
+use crate::error::Result;
+use crate::view::{Buffer, Memo, Values, View};
+
+/// The usual limit on a tile. Each reading thread holds a few.
+const TILE_BYTES: u64 = 4 << 20;
+/// The limit on a tile of very long rows.
+const LARGE_TILE_BYTES: u64 = 16 << 20;
+/// The larger limit holds where the usual one would shorten the source's runs more than this many times.
+const MAX_RUN_SHORTENING: u64 = 16;
+
+/// A tile is a run of the view: one index of each axis before `cut_axis`, up to `tile_indices`
+/// indices of that one, and all of the rest.
+pub(super) struct Tiled {
+    source: View,
+    /// Where the view's first element lies in the source.
+    offset: u64,
+    /// In the view's order, so that the target strides are row-major.
+    axes: Vec<Axis>,
+    cut_axis: usize,
+    tile_indices: u64,
+    tiles: Memo,
+}
+
+/// The place of one tile.
+#[derive(Clone, Copy)]
+struct Tile {
+    /// The position of its first element in the view.
+    start: u64,
+    /// How many elements it holds.
+    len: u64,
+}
+
+impl Tiled {
+    /// There must be at least one axis, and none of length 0.
+    pub fn new(source: View, offset: u64, axes: Vec<Axis>) -> Self {
+        let size = source.dtype().size() as u64;
+        let tile_len = tile_bytes(&axes, size) / size;
+        let cut_axis = axes
+            .iter()
+            .position(|axis| axis.target_stride <= tile_len)
+            .unwrap_or(axes.len() - 1);
+        let cut = axes[cut_axis];
+        Self {
+            source,
+            offset,
+            axes,
+            cut_axis,
+            tile_indices: (tile_len / cut.target_stride).min(cut.len),
+            tiles: Memo::new(),
+        }
+    }
+
+    fn tile_holding(&self, position: u64) -> Tile {
+        let cut = self.axes[self.cut_axis];
+        let index = index_along(cut, position);
+        let index_in_tile = index % self.tile_indices;
+        let position_in_tile = index_in_tile * cut.target_stride + position % cut.target_stride;
+        // The last tile along the axis may be shorter.
+        let first_index = index - index_in_tile;
+        let indices = self.tile_indices.min(cut.len - first_index);
+        Tile {
+            start: position - position_in_tile,
+            len: indices * cut.target_stride,
+        }
+    }
+
+    fn read_tile(&self, tile: Tile) -> Result<Buffer> {
+        let mut offset = self.offset;
+        for &axis in &self.axes[..=self.cut_axis] {
+            offset += index_along(axis, tile.start) * axis.source_stride;
+        }
+        let mut axes = self.axes[self.cut_axis..].to_vec();
+        axes[0].len = tile.len / axes[0].target_stride;
+        gather(&self.source, offset, axes)
+    }
+}
+
+impl Values for Tiled {
+    fn dtype(&self) -> &Dtype {
+        self.source.dtype()
+    }
+
+    fn read(&self, mut start: u64, mut out: &mut [u8]) -> Result<()> {
+        let size = self.dtype().size();
+        while !out.is_empty() {
+            let tile = self.tile_holding(start);
+            let skipped = start - tile.start;
+            let count = (tile.len - skipped).min((out.len() / size) as u64);
+            let build = || self.read_tile(tile);
+            let bytes = self.tiles.get(tile.start, count, tile.len, build)?;
+
+            let (part, rest) = out.split_at_mut(count as usize * size);
+            part.copy_from_slice(&bytes[skipped as usize * size..][..part.len()]);
+            start += count;
+            out = rest;
+        }
+        Ok(())
+    }
+
+    fn announce(&self) {
+        self.source.announce();
+    }
+}
+
+/// The index along `axis` of a position in the view.
+fn index_along(axis: Axis, position: u64) -> u64 {
+    position / axis.target_stride % axis.len
+}
+
+/// The tile is as small as it can be while it takes long runs from the source.
+fn tile_bytes(axes: &[Axis], element_size: u64) -> u64 {
+    let innermost_in_source = axes
+        .iter()
+        .filter(|axis| axis.source_stride > 0)
+        .min_by_key(|axis| axis.source_stride);
+    let Some(axis) = innermost_in_source else {
+        return STAGE_BYTES;
+    };
+    // A run is long once it costs as much as the call that reads it.
+    let run_len = axis.len.min(GAP_BYTES / element_size);
+    let wanted = (axis.target_stride * element_size).saturating_mul(run_len);
+    let limit = if wanted / MAX_RUN_SHORTENING > TILE_BYTES {
+        LARGE_TILE_BYTES
+    } else {
+        TILE_BYTES
+    };
+    wanted.clamp(STAGE_BYTES, limit)
+}
