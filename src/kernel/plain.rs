@@ -11,11 +11,12 @@ use crate::catalog::Dtype;
 
 /// The statistics of `values`, in two passes: the mean first, and then the deviations from it.
 pub(super) fn describe(values: Elements, start: u64) -> Moments {
+    let scalar = Scalar::for_dtype(values.dtype);
     let mut moments = Moments::default();
     // Each finite value minus the pivot, which is the first of them.
     let mut shifted = Vec::with_capacity(values.len());
     for (position, number) in (start..).zip(values.numbers()) {
-        let value = real_value(number, values.dtype);
+        let value = scalar.of(number);
         if !number.is_finite() {
             if value.is_nan() {
                 moments.nan += 1;
@@ -44,11 +45,26 @@ pub(super) fn describe(values: Elements, start: u64) -> Moments {
 }
 
 /// What statistics are taken of: the value, or a complex one's magnitude.
-fn real_value(number: Number, dtype: &Dtype) -> f64 {
-    if dtype.is_complex() {
-        number.magnitude()
-    } else {
-        number.re
+#[derive(Clone, Copy)]
+enum Scalar {
+    Value,
+    Magnitude,
+}
+
+impl Scalar {
+    fn for_dtype(dtype: &Dtype) -> Self {
+        if dtype.is_complex() {
+            Self::Magnitude
+        } else {
+            Self::Value
+        }
+    }
+
+    fn of(self, number: Number) -> f64 {
+        match self {
+            Self::Value => number.re,
+            Self::Magnitude => number.magnitude(),
+        }
     }
 }
 
@@ -92,8 +108,8 @@ pub(super) fn first_outside(pair: Pair, tolerance: Tolerance) -> Option<Outside>
         {
             return Some(Outside {
                 position,
-                before: real_value(before, pair.before.dtype),
-                after: real_value(after, pair.after.dtype),
+                before: Scalar::for_dtype(pair.before.dtype).of(before),
+                after: Scalar::for_dtype(pair.after.dtype).of(after),
             });
         }
     }

@@ -83,16 +83,18 @@ impl Values for Affine {
         self.codes.read_f32(start, out)?;
 
         let cells = buffers.cells(self.code_offset);
-        let group_index = group_index.as_ref().map(Buffer::cast::<u32>);
+        let pieces = pieces(start, out.len(), self.columns);
+        if let Some(groups) = group_index {
+            for piece in pieces {
+                self.decode_by_index(piece, &cells, groups.cast(), &mut out[piece.range()]);
+            }
+            return Ok(());
+        }
         vectorized(
             #[inline(always)]
             || {
-                for piece in pieces(start, out.len(), self.columns) {
-                    let values = &mut out[piece.range()];
-                    match group_index {
-                        Some(groups) => self.decode_by_index(piece, &cells, groups, values),
-                        None => self.decode_runs(piece, &cells, values),
-                    }
+                for piece in pieces {
+                    self.decode_runs(piece, &cells, &mut out[piece.range()]);
                 }
             },
         );
@@ -173,7 +175,9 @@ impl Affine {
     }
 
     /// Decodes part of a row in place, where each column names its group.
-    #[inline(always)]
+    ///
+    /// The lookups do not vectorize, and the loop takes fewer instructions in a function of its own.
+    #[inline(never)]
     fn decode_by_index(&self, piece: Piece, cells: &Cells, groups: &[u32], values: &mut [f32]) {
         let row_start = self.cell(piece.row, 0);
         for (value, &group) in values.iter_mut().zip(&groups[piece.column as usize..]) {

@@ -4,8 +4,8 @@
 //! `#[inline(always)]`, because code gets a target's instructions only when it is inlined into
 //! `dispatch!`. Sums and extremes are separate loops: together they need more registers than AVX2 has.
 //!
-//! No loop tests for NaN or infinity. Either one makes a sum of squares non-finite, and the entry
-//! point then returns `None`.
+//! No loop tests for NaN or infinity. Either one makes a sum non-finite, and the function that
+//! took the sum then returns `None`.
 //!
 //! A comparison gives −1 in each lane where it holds, so a loop counts by subtracting its result.
 
