@@ -68,7 +68,7 @@ const NESTED_QUANT_MAP_LEN: usize = 1 << 8;
 /// The `weight_format` of a weight that is stored row by row.
 const ROW_MAJOR_FORMAT: f32 = 0.0;
 
-/// The JSON of a `quant_state` part. An error in it is reported with this type's name.
+/// The JSON of a `quant_state` part. serde's errors quote this type's name.
 #[derive(Deserialize)]
 struct State {
     shape: Vec<u64>,

@@ -68,24 +68,24 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let codes = Codes::read(&settings, parts)?;
     let rows = parts.rows(&codes.shape)?;
     let block = settings.block_size(rows.matrix())?;
+    let grid_shape = rows.grid_shape(block);
 
     let scales = parts.required("weight_scale")?;
-    let scales = parts.scales(scales, &rows.grid_shape(block), &Dtype::F8E8M0)?;
+    let scales = parts.scales(scales, &grid_shape, &Dtype::F8E8M0)?;
     rows.check_stack_of_whole_blocks(block)?;
     let mut affine = Affine::new(codes.values, rows.columns, block, scales);
     affine.code_offset = settings.code_offset();
 
     if let Some(zeros) = settings.zero_point_part(parts)? {
-        let are_words = *zeros.dtype() == Dtype::I32;
-        if are_words && settings.format == PACKED_FORMAT {
+        if settings.format == PACKED_FORMAT && is_packed(zeros) {
             let grid = rows.matrix().in_blocks(block);
             affine.zeros = Some(unpack_zero_points(zeros, grid, settings.bits, parts)?);
             // Packed zero points carry the codes' offset.
             affine.code_offset = 0.0;
         } else {
-            affine.zeros = Some(parts.shaped(zeros, &rows.grid_shape(block))?);
+            affine.zeros = Some(parts.shaped(zeros, &grid_shape)?);
         }
-        if are_words && !rows.stack().is_empty() {
+        if is_packed(zeros) && !rows.stack().is_empty() {
             return Err(unsupported("packed zero points of stacked matrices"));
         }
     }
@@ -101,6 +101,11 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
         shape: codes.shape,
         values: affine.into_view(),
     })
+}
+
+/// Packed zero points are words, where plain ones have the dtype of a code.
+fn is_packed(zeros: &Tensor) -> bool {
+    *zeros.dtype() == Dtype::I32
 }
 
 /// A grid of zero points, from words that pack them down the rows.

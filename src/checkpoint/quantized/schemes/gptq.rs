@@ -70,14 +70,16 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let qweight = parts.typed(qweight, &[Dtype::I32], &qweight_shape)?;
     let codes = unpack(view::transposed(qweight, &qweight_shape), inputs, bits);
 
-    let grid = Rows {
+    let zero_rows = Rows {
         leading: &[groups],
         columns: outputs,
     };
-    let zeros = version.zero_points(parts.words(qzeros, grid, bits)?, outputs, bits);
-    let grid = grid.shape();
-    let scales = view::transposed(parts.shaped(scales, &grid)?, &grid);
+    let qzeros = parts.words(qzeros, zero_rows, bits)?;
+    let zeros = version.zero_points(qzeros, outputs, bits);
 
+    // The scales and zero points are stored by group, and wanted by output.
+    let grid = [groups, outputs];
+    let scales = view::transposed(parts.shaped(scales, &grid)?, &grid);
     let mut affine = Affine::new(codes, inputs, Size::group(group_len), scales);
     affine.zeros = Some(view::transposed(zeros, &grid));
     if let Some(g_idx) = g_idx {

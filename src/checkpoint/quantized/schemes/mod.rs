@@ -1,4 +1,5 @@
 //! The quantization schemes. Each is one file, with one line in [`SCHEMES`].
+//! `overrides` and `targets` are no schemes: they find one module's settings in a config.
 //!
 //! A scheme's file opens with its stored layout and its formula. There, a weight `w` has the shape
 //! `[out, in]`, and codes are packed from the lowest bits up unless it says otherwise.
