@@ -19,7 +19,7 @@ tar -xzf "$CARGO_TARGET_DIR"/package/stdiff-*.crate -C "$scratch"
 cargo install --locked --path "$scratch"/stdiff-* --root "$scratch/package"
 check "$scratch/package/bin/stdiff" "cargo install from the package"
 
-cargo install --locked --git "file://$root" --root "$scratch/git" stdiff
+cargo install --locked --git "file://$root" --root "$scratch/git"
 check "$scratch/git/bin/stdiff" "cargo install --git"
 
 (cd "$root" && maturin build --release --locked --out "$scratch/wheels")

@@ -11,9 +11,19 @@ declare -A seeds=(
   [gguf]="$formats/blocks.gguf $formats/llama.gguf"
 )
 
-# The crate has no unsafe code, so no sanitizer is needed, and stable Rust will do.
-cargo fuzz build --sanitizer none --debug-assertions --codegen-units 16
-built=fuzz/target/$(rustc --print host-tuple)/release/checkpoint
+# libFuzzer follows these coverage counters. The crate has no unsafe code, so no sanitizer is needed,
+# and stable Rust will do. Naming the target keeps the flags away from build scripts.
+coverage=(
+  -Cpasses=sancov-module
+  -Cllvm-args=-sanitizer-coverage-level=4
+  -Cllvm-args=-sanitizer-coverage-inline-8bit-counters
+  -Cllvm-args=-sanitizer-coverage-pc-table
+  -Cllvm-args=-sanitizer-coverage-trace-compares
+)
+host=$(rustc --print host-tuple)
+RUSTFLAGS="${coverage[*]}" cargo build --release --manifest-path fuzz/Cargo.toml --example checkpoint \
+  --target "$host" --target-dir fuzz/target
+built=fuzz/target/$host/release/examples/checkpoint
 jobs=()
 for parser in "${!seeds[@]}"; do
   mkdir -p "fuzz/corpus/$parser"

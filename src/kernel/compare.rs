@@ -83,7 +83,7 @@ impl Comparer<'_> {
         }
         if let Some(block) = block_of_max {
             let index = self.find_distance(block, total.difference.max_abs);
-            total.difference.max_abs_at = block.start + index.unwrap_or(0) as u64;
+            total.difference.max_abs_position = block.start + index.unwrap_or(0) as u64;
         }
         total
     }

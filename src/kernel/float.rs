@@ -31,6 +31,11 @@ impl FloatFormat {
         }
     }
 
+    /// Whether it has fewer digits than an `f32`, in which such values are computed.
+    pub fn is_narrower_than_f32(self) -> bool {
+        self.mantissa < Self::F32.mantissa
+    }
+
     /// The format of a real float dtype. `F8_E8M0` has none, as it has no sign and no mantissa.
     pub fn of(dtype: &Dtype) -> Option<Self> {
         let format = match dtype {

@@ -84,7 +84,7 @@ pub(crate) struct Difference {
     /// The largest distance.
     pub max_abs: f64,
     /// The first position with that distance, unless the distance is 0.
-    pub max_abs_at: u64,
+    pub max_abs_position: u64,
     /// The sum of the distances.
     pub distances: f64,
     /// The sum of their squares.
@@ -105,7 +105,7 @@ impl Difference {
     fn merge(&mut self, next: &Self) {
         if next.max_abs > self.max_abs {
             self.max_abs = next.max_abs;
-            self.max_abs_at = next.max_abs_at;
+            self.max_abs_position = next.max_abs_position;
         }
         self.finite += next.finite;
         self.changed += next.changed;

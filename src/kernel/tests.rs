@@ -298,6 +298,6 @@ fn assert_right_positions(found: &Difference, pair: Pair, tolerance: Tolerance) 
     assert_eq!(found.first_outside, plain::first_outside(pair, tolerance));
     if found.max_abs > 0.0 {
         let index = plain::find_distance(pair, found.max_abs).unwrap();
-        assert_eq!(found.max_abs_at, pair.start + index as u64);
+        assert_eq!(found.max_abs_position, pair.start + index as u64);
     }
 }

@@ -10,7 +10,7 @@ pub(crate) struct Piece {
     pub row: u64,
     pub column: u64,
     /// Where the piece starts in the run.
-    pub at: usize,
+    offset: usize,
     pub len: usize,
 }
 
@@ -18,7 +18,7 @@ impl Piece {
     /// The indices of its elements in the run.
     #[inline]
     pub fn range(self) -> Range<usize> {
-        self.at..self.at + self.len
+        self.offset..self.offset + self.len
     }
 }
 
@@ -37,7 +37,7 @@ pub(crate) fn pieces(start: u64, count: usize, columns: u64) -> impl Iterator<It
         let piece = Piece {
             row,
             column,
-            at: done,
+            offset: done,
             len,
         };
         row += 1;

@@ -116,10 +116,3 @@ impl<'a> ChangedPair<'a> {
 pub(super) fn same(before: f64, after: f64) -> bool {
     before == after || (before.is_nan() && after.is_nan())
 }
-
-impl FloatFormat {
-    /// Whether it has fewer digits than an `f32`, in which such values are computed.
-    pub(crate) fn is_narrower_than_f32(self) -> bool {
-        self.mantissa < Self::F32.mantissa
-    }
-}

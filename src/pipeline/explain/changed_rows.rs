@@ -42,8 +42,8 @@ struct ChangedRows {
 impl ChangedRows {
     fn add(&mut self, values: &Values, columns: u64) {
         for piece in pieces(values.start, values.before.len(), columns) {
-            let before = &values.before[piece.at..][..piece.len];
-            let after = &values.after[piece.at..][..piece.len];
+            let before = &values.before[piece.range()];
+            let after = &values.after[piece.range()];
             let is_counted = self.last == Some(piece.row);
             if is_counted
                 || before

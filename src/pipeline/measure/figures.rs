@@ -62,7 +62,8 @@ pub(super) fn delta(job: &Job, sums: &Sums, shape: &[u64]) -> Delta {
         nonfinite_changed: difference.nonfinite_changed,
         nonfinite_added: 0,
         max_abs: finite(difference.max_abs),
-        max_abs_index: (difference.max_abs > 0.0).then(|| unravel(difference.max_abs_at, shape)),
+        max_abs_index: (difference.max_abs > 0.0)
+            .then(|| unravel(difference.max_abs_position, shape)),
         mean_abs: finite(difference.distances / count),
         rmse: root(difference.squares / count, difference.max_abs),
         rel_l2: Squares::of(difference).rel_l2(difference.max_abs),

@@ -87,7 +87,7 @@ impl Values for Merged {
             let left_row = &left.cast()[(piece.row - first_row) as usize * rank..][..rank];
             let right_columns = &right.cast()[piece.column as usize..];
             add_product(
-                &mut out[piece.at..][..piece.len],
+                &mut out[piece.range()],
                 scale,
                 left_row,
                 right_columns,
@@ -145,7 +145,7 @@ impl Renormalized {
             let count = NORM_READ_ELEMENTS.min(elements - start) as usize;
             let buffer = <dyn Values>::take(&self.merged, start, count)?;
             for piece in pieces(start, count, columns) {
-                let values = &buffer.cast::<f32>()[piece.at..][..piece.len];
+                let values = &buffer.cast::<f32>()[piece.range()];
                 let squares = values.iter().map(|&value| f64::from(value).powi(2));
                 match self.orientation {
                     Orientation::OutputsByInputs => {
@@ -175,7 +175,7 @@ impl Values for Renormalized {
 
         let out: &mut [f32] = bytemuck::cast_slice_mut(out);
         for piece in pieces(start, out.len(), self.merged.update.columns) {
-            let values = &mut out[piece.at..][..piece.len];
+            let values = &mut out[piece.range()];
             match self.orientation {
                 Orientation::OutputsByInputs => {
                     for value in values {
