@@ -15,7 +15,11 @@ fn a_module_imports_only_from_those_above_it() {
         for file in files_of(&src, layer) {
             let code = fs::read_to_string(&file).unwrap();
             for used in modules_used(&code) {
-                assert!(allowed.contains(&used), "{} uses crate::{used}", file.display());
+                assert!(
+                    allowed.contains(&used),
+                    "{} uses crate::{used}",
+                    file.display()
+                );
             }
         }
     }
@@ -28,9 +32,13 @@ fn declared_module(line: &str) -> Option<&str> {
 /// The word after each `crate::`. Comments are left out, since a doc may link to anything.
 fn modules_used(code: &str) -> Vec<&str> {
     let mut used = Vec::new();
-    for line in code.lines().filter(|line| !line.trim_start().starts_with("//")) {
+    for line in code
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+    {
         for path in line.split("crate::").skip(1) {
-            let mut words = path.split(|character: char| !character.is_alphanumeric() && character != '_');
+            let mut words =
+                path.split(|character: char| !character.is_alphanumeric() && character != '_');
             used.extend(words.next());
         }
     }

@@ -69,6 +69,11 @@ impl Content {
 }
 
 impl History {
+    /// Whether an adapter was merged into it.
+    pub fn is_adapted(&self) -> bool {
+        self.unmerged.is_some()
+    }
+
     fn stored_name<'a>(&'a self, descriptor: &'a TensorDescriptor) -> &'a str {
         match &self.renamed {
             Some(renamed) => &renamed.from,

@@ -3,12 +3,11 @@
 use super::explain::{self, Explanation};
 use super::measure::{self, Measured};
 use super::options::Options;
-use super::{align, gate, metadata, rematch, select, structure, summary};
+use super::{align, gate, listing, metadata, rematch, select, structure, summary, ties};
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::names::{Names, sort_by_name};
 use crate::policy::Policy;
-use crate::result::{Diff, RenameRule, RenamedBy, Report, TensorDiff};
+use crate::result::{Diff, RenameRule, RenamedBy, Report};
 use crate::transform::{self, Sides, Transformed};
 
 /// Compares two checkpoints, and judges the result by the options' policy.
@@ -43,37 +42,21 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let measured = measure::measure(sides, &structures, options)?;
     let measured = rematch::pair_by_content(sides, measured, options)?;
 
-    // A rename by content can change what a pattern matches, so only now is the selection final.
-    let all_names = all_names(&measured, selection.unread);
-    let patterns = select::count_matches(policy, &all_names)?;
-    let listed = keep_selected(measured, policy);
-
+    let listing = listing::list(measured, selection.unread, policy)?;
+    let listed = ties::mark(listing.tensors, options)?;
     let explanation = explain::explain(&listed, options)?;
     verify_unchanged(&inputs, options)?;
 
     let outcome = Outcome {
         transformed: &transformed,
         inferred_renames: alignment.rules,
-        ignored: all_names.len() - listed.len(),
+        ignored: listing.ignored,
         listed,
         explanation,
     };
     let diff = outcome.into_diff(&inputs, options);
-    let verdict = gate::judge(&diff, policy, patterns);
+    let verdict = gate::judge(&diff, policy, listing.patterns);
     Ok(Report::new(diff, verdict))
-}
-
-/// The names of every tensor, whether it was read or not.
-fn all_names<'a>(measured: &[Measured<'a>], unread: Vec<Names<'a>>) -> Vec<Names<'a>> {
-    let read = measured.iter().map(|tensor| tensor.tensors.names());
-    read.chain(unread).collect()
-}
-
-/// The tensors that the report lists, in its order.
-fn keep_selected<'a>(mut measured: Vec<Measured<'a>>, policy: &Policy) -> Vec<Measured<'a>> {
-    measured.retain(|tensor| policy.selects(tensor.tensors.names()));
-    sort_by_name(&mut measured, |tensor| &tensor.diff.name);
-    measured
 }
 
 /// Fails if an input changed while it was read: the figures would be of no one checkpoint.
@@ -112,17 +95,13 @@ impl Outcome<'_> {
         notes.extend(self.explanation.notes);
 
         let summary = summary::summarize(&self.listed, self.ignored, options);
-        let with_twin = |(measured, tied_to): (Measured, _)| TensorDiff {
-            tied_to,
-            ..measured.diff
-        };
-        let tensors = self.listed.into_iter().zip(self.explanation.twins);
+        let tensors = self.listed.into_iter().map(|tensor| tensor.diff);
         Diff {
             before: summary::input(&inputs.before),
             after: summary::input(&inputs.after),
             structure_only: options.structure_only,
             summary,
-            tensors: tensors.map(with_twin).collect(),
+            tensors: tensors.collect(),
             renames,
             metadata: metadata::changes(before, after),
             findings: self.explanation.findings,

@@ -20,6 +20,10 @@ mod twins;
 
 mod rematch;
 
+mod listing;
+
+mod ties;
+
 mod explain;
 
 mod metadata;

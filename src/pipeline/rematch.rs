@@ -56,10 +56,11 @@ struct Renamed<'a> {
     measured: Measured<'a>,
 }
 
-/// Pairs a group's removed tensors with its added ones in order, first those whose names end alike.
+/// Pairs a group's removed tensors, which were sought, with the added ones that match them. It goes
+/// in order, and first takes those whose names end alike.
 fn pair_in_order(group: &Group) -> Vec<Proposal> {
     let mut added_by_leaf = HashMap::<&str, VecDeque<usize>>::default();
-    for added in &group.right {
+    for added in &group.matches {
         added_by_leaf
             .entry(leaf(added.name()))
             .or_default()
@@ -68,7 +69,7 @@ fn pair_in_order(group: &Group) -> Vec<Proposal> {
 
     let mut proposals = Vec::new();
     let mut other_removed = Vec::new();
-    for removed in &group.left {
+    for removed in &group.sought {
         let ending_alike = added_by_leaf.get_mut(leaf(removed.name()));
         match ending_alike.and_then(VecDeque::pop_front) {
             Some(added) => proposals.push(Proposal {
@@ -112,14 +113,14 @@ impl<'a> ModuleMoves<'a> {
     /// Pairs those of a group of equal constants whose modules are known to be one.
     fn follow(&self, constants: &Group) -> Vec<Proposal> {
         let mut by_module_in_after = HashMap::<&str, Group>::default();
-        for added in &constants.right {
+        for added in &constants.matches {
             by_module_in_after
                 .entry(module(added.name()))
                 .or_default()
-                .right
+                .matches
                 .push(*added);
         }
-        for removed in &constants.left {
+        for removed in &constants.sought {
             let destinations = self.destinations(removed);
             let destination = destinations
                 .filter(|module| by_module_in_after.contains_key(module))
@@ -128,7 +129,7 @@ impl<'a> ModuleMoves<'a> {
                 by_module_in_after
                     .entry(module)
                     .or_default()
-                    .left
+                    .sought
                     .push(*removed);
             }
         }

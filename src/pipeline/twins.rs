@@ -5,7 +5,7 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 use super::content::Run;
-use super::measure::Measured;
+use super::measure::{ExactStats, Measured};
 use super::pairing::Which;
 use crate::checkpoint::TensorRef;
 use crate::error::Result;
@@ -57,81 +57,82 @@ fn candidates<'a>(measured: &'a [Measured], side: Which) -> impl Iterator<Item =
         })
 }
 
-/// Tensors from two lists that are likely to be all equal. Neither part is empty.
+/// Some tensors whose twins were sought, and those that are likely to equal them all.
 #[derive(Default)]
 pub(super) struct Group<'a> {
-    pub left: Vec<Candidate<'a>>,
-    pub right: Vec<Candidate<'a>>,
+    pub sought: Vec<Candidate<'a>>,
+    pub matches: Vec<Candidate<'a>>,
 }
 
 impl Group<'_> {
     /// Whether all the finite values in it are one number.
     pub fn is_constant(&self) -> bool {
-        self.left[0].stats.is_constant()
+        self.sought[0].stats.is_constant()
     }
 
     /// Whether hashing would tell nothing that the caller's own comparison does not.
-    fn is_settled(&self) -> bool {
-        let is_one_pair = self.left.len() == 1 && self.right.len() == 1;
-        is_one_pair || (self.is_constant() && self.left[0].stats.nonfinite() == 0)
+    fn needs_no_hash(&self) -> bool {
+        let is_one_pair = self.sought.len() == 1 && self.matches.len() == 1;
+        is_one_pair || (self.is_constant() && self.sought[0].stats.nonfinite() == 0)
     }
 }
 
-/// Groups the tensors of two lists that are likely to be equal. The caller confirms what it uses.
+/// Looks for twins of the `sought` tensors `among` others. No measured tensor may be in both lists.
+/// Neither part of a group is empty. The caller confirms the twins that it uses.
 ///
 /// Exact statistics rule most out for free. Values are hashed only where several tensors are left.
 pub(super) fn likely_twins<'a>(
-    left: &[Candidate<'a>],
-    right: &[Candidate<'a>],
+    sought: &[Candidate<'a>],
+    among: &[Candidate<'a>],
     threads: usize,
 ) -> Result<Vec<Group<'a>>> {
     let statistics =
-        |candidate: &Candidate<'a>| (candidate.tensor.shape(), candidate.stats.signature());
-    let (mut groups, crowded): (Vec<_>, Vec<_>) = group_by(left, right, statistics)
+        |candidate: &Candidate<'a>| (candidate.tensor.shape(), ExactStats::of(candidate.stats));
+    let (mut groups, crowded): (Vec<_>, Vec<_>) = group_by(sought, among, statistics)
         .into_iter()
-        .partition(Group::is_settled);
+        .partition(Group::needs_no_hash);
 
-    let left: Vec<Candidate> = crowded
+    let sought: Vec<Candidate> = crowded
         .iter()
-        .flat_map(|group| &group.left)
+        .flat_map(|group| &group.sought)
         .copied()
         .collect();
-    let right: Vec<Candidate> = crowded
+    let among: Vec<Candidate> = crowded
         .iter()
-        .flat_map(|group| &group.right)
+        .flat_map(|group| &group.matches)
         .copied()
         .collect();
     let hash = |candidate: &Candidate| Ok((candidate.index, candidate.values.hash()?));
     let hashes: HashMap<usize, u128> =
-        workers::map(threads, &[left.as_slice(), &right].concat(), hash)?
+        workers::map(threads, &[sought.as_slice(), &among].concat(), hash)?
             .into_iter()
             .collect();
-    groups.extend(group_by(&left, &right, |candidate| {
+    groups.extend(group_by(&sought, &among, |candidate| {
         (statistics(candidate), hashes[&candidate.index])
     }));
     Ok(groups)
 }
 
-/// The tensors of both lists by key, in the order of `left`. A key that one list lacks gives no group.
+/// The tensors of both lists by key, in the order of `sought`. A key that one list lacks gives no group.
 fn group_by<'a, K: Hash + Eq>(
-    left: &[Candidate<'a>],
-    right: &[Candidate<'a>],
+    sought: &[Candidate<'a>],
+    among: &[Candidate<'a>],
     key: impl Fn(&Candidate<'a>) -> K,
 ) -> Vec<Group<'a>> {
     let mut groups = Vec::<Group>::new();
     let mut group_of_key = HashMap::default();
-    for candidate in left {
+    for candidate in sought {
         let index = *group_of_key.entry(key(candidate)).or_insert(groups.len());
         if index == groups.len() {
             groups.push(Group::default());
         }
-        groups[index].left.push(*candidate);
+        groups[index].sought.push(*candidate);
     }
-    for candidate in right {
+    for candidate in among {
         if let Some(&index) = group_of_key.get(&key(candidate)) {
-            groups[index].right.push(*candidate);
+            groups[index].matches.push(*candidate);
         }
     }
-    groups.retain(|group| !group.right.is_empty());
+    groups.retain(|group| !group.matches.is_empty());
     groups
 }

@@ -102,26 +102,6 @@ impl Stats {
     pub(crate) fn is_constant(&self) -> bool {
         self.min == self.max
     }
-
-    pub(crate) fn signature(&self) -> Signature {
-        Signature {
-            min_bits: self.min.map(f64::to_bits),
-            max_bits: self.max.map(f64::to_bits),
-            zeros: self.zeros,
-            nan: self.nan,
-            inf: self.inf,
-        }
-    }
-}
-
-/// The statistics that are exact, which any two orderings of the same values share.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Signature {
-    min_bits: Option<u64>,
-    max_bits: Option<u64>,
-    zeros: u64,
-    nan: u64,
-    inf: u64,
 }
 
 impl Delta {

@@ -157,7 +157,7 @@ impl TensorDiff {
             .is_some_and(|(before, after)| before.dtype.is_integer() && after.dtype.is_integer())
     }
 
-    /// Whether the values that were compared differ.
+    /// Whether any value that was compared differs, NaN and infinity included.
     pub(crate) fn moved(&self) -> bool {
         self.status == Status::Changed || self.delta.as_ref().is_some_and(|delta| delta.changed > 0)
     }

@@ -1,7 +1,8 @@
 //! From one [`Checkpoint`] to another: each side as it is to be compared.
 //!
-//! A transform reads no values. It gives tensors other names, or wraps their values in views, and
-//! later stages cannot tell its result from a checkpoint that was stored that way.
+//! A transform reads no values. It gives tensors other names, or wraps their values in views.
+//! Later stages read the result like any stored checkpoint. Each tensor's `History` keeps what a
+//! report needs of the original: its stored name, and its values without the adapter.
 
 mod gguf;
 mod lora;

@@ -23,6 +23,17 @@ pub(crate) struct Memo {
     id: u64,
 }
 
+/// How many elements of a view are computed from a block.
+///
+/// The count only hastens eviction. A miscount, as when elements are read twice, costs a rebuild or
+/// a longer stay, and never a wrong value.
+#[derive(Clone, Copy)]
+pub(crate) struct Served {
+    /// By this read.
+    pub now: u64,
+    pub in_all: u64,
+}
+
 impl Memo {
     pub fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
@@ -31,41 +42,38 @@ impl Memo {
         }
     }
 
-    /// Block `index`, built if need be.
-    ///
-    /// The block serves `total_uses` units of work, such as elements to be read, and this call does
-    /// `uses` of them. It is let go when all are done.
+    /// The block that the view knows by `key`, built if need be. It is let go when reads have
+    /// served all the elements that depend on it.
     pub fn get(
         &self,
-        index: u64,
-        uses: u64,
-        total_uses: u64,
+        key: u64,
+        served: Served,
         build: impl FnOnce() -> Result<Buffer>,
     ) -> Result<Arc<Buffer>> {
         Reader::count_this_thread();
         // The cache is not locked during the build, which may itself read through a memo.
-        let slot = self.claim(index, uses, total_uses);
+        let slot = self.claim(key, served);
         slot.get_or_init(|| build().map(Arc::new)).clone()
     }
 
-    /// Finds or makes the block's slot, and keeps it in the cache if it has uses left.
-    fn claim(&self, index: u64, uses: u64, total_uses: u64) -> Slot {
+    /// Finds or makes the block's slot, and keeps it in the cache if it has elements left.
+    fn claim(&self, key: u64, served: Served) -> Slot {
         let mut cache = CACHE.lock().expect("no reader panics");
         let position = cache
             .iter()
-            .position(|entry| entry.memo_id == self.id && entry.index == index);
+            .position(|entry| entry.memo_id == self.id && entry.key == key);
         let mut entry = match position {
             Some(position) => cache.remove(position).expect("the entry was just found"),
             None => Entry {
                 memo_id: self.id,
-                index,
+                key,
                 slot: Slot::default(),
-                uses_left: total_uses,
+                elements_left: served.in_all,
             },
         };
-        entry.uses_left = entry.uses_left.saturating_sub(uses);
+        entry.elements_left = entry.elements_left.saturating_sub(served.now);
         let slot = entry.slot.clone();
-        if entry.uses_left > 0 {
+        if entry.elements_left > 0 {
             cache.push_front(entry);
             cache.truncate(BLOCKS_PER_READER * READERS.load(Relaxed));
         }
@@ -86,10 +94,10 @@ type Slot = Arc<OnceLock<Result<Arc<Buffer>>>>;
 
 struct Entry {
     memo_id: u64,
-    index: u64,
+    key: u64,
     slot: Slot,
-    /// Units of work that are still to use the block.
-    uses_left: u64,
+    /// Elements of the view that are still to be read from the block.
+    elements_left: u64,
 }
 
 /// Counts a thread among the readers for as long as it lives.

@@ -19,7 +19,7 @@ use bytemuck::cast_slice_mut;
 pub(crate) use buffer::Buffer;
 pub(crate) use lookup::{lookup, lookup_in};
 pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded};
-pub(crate) use memo::Memo;
+pub(crate) use memo::{Memo, Served};
 pub(crate) use packed::{NibbleOrder, Packing, unpacked};
 pub(crate) use pieces::{Piece, pieces};
 #[cfg(test)]

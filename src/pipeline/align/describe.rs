@@ -2,6 +2,9 @@
 //!
 //! It works in rounds. Each takes the edit that most names still need, finds the most general rule
 //! that makes that edit and no other, and applies it.
+//!
+//! The rules are for the reader, and no pair depends on them. An edit that no short rule expresses is
+//! applied and not reported, so the rules may give fewer pairs than were found.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -189,16 +192,25 @@ enum Layers {
 }
 
 impl Scope {
-    /// From the most general to the most exact.
+    /// From the most general to the most exact, each under an example of its rules.
     const ALL: [Self; 9] = [
+        // ^module\.=
         Self::new(Left::Start, Right::Nothing),
+        // \.gamma$=.weight
         Self::new(Left::Dot, Right::Nothing),
+        // ^(enc\.)=bert.$1
         Self::new(Left::Start, Right::NextSegment),
+        // \b(q\.)=${1}base_layer.
         Self::new(Left::PreviousSegment, Right::Nothing),
+        // ^(h\.\d+\.)ln\.=${1}norm.
         Self::new(Left::WholeHead(Layers::Any), Right::Nothing),
+        // \b(q\.)a\.(w)$=${1}b.$2
         Self::new(Left::PreviousSegment, Right::WholeTail(Layers::Any)),
+        // ^(h\.\d+\.)a\.(w)$=${1}b.$2
         Self::new(Left::WholeHead(Layers::Any), Right::WholeTail(Layers::Any)),
+        // ^(h\.3\.)a\.(x\.)=${1}b.$2
         Self::new(Left::WholeHead(Layers::Listed), Right::NextSegment),
+        // ^(h\.3\.)a\.(0\.w)$=${1}b.$2
         Self::new(
             Left::WholeHead(Layers::Listed),
             Right::WholeTail(Layers::Listed),

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::catalog::resized_axis;
-use crate::pipeline::measure::{Measured, unravel};
-use crate::result::{Finding, Side, TensorDiff};
+use crate::pipeline::measure::{ExactStats, Measured, unravel};
+use crate::result::{Finding, Side, Status, TensorDiff};
 
 /// Two independent tensors of n elements have a cosine of about ±1/√n. From this many elements on,
 /// [`UNRELATED_COSINE`] is five times that or more.
@@ -103,6 +103,17 @@ fn resized(before: &Side, after: &Side) -> Option<Finding> {
     Some(Finding::new("resized", message, detail))
 }
 
+/// `tied`: an added or removed tensor equals one that stayed.
+pub(super) fn tied(diff: &TensorDiff) -> Option<Finding> {
+    let twin = diff.tied_to.as_ref()?;
+    let cause = match diff.status {
+        Status::Added => "written out",
+        _ => "dropped on saving",
+    };
+    let message = format!("equals {twin}, which stayed; likely tied weights {cause}");
+    Some(Finding::new("tied", message, json!({"twin": twin})).about(&diff.name))
+}
+
 /// `inert-adapter`: every LoRA factor that starts at zero is zero still.
 pub(super) fn inert_adapter(measured: &[Measured]) -> Option<Finding> {
     let starts_at_zero = |side: &&Side| {
@@ -154,5 +165,5 @@ pub(super) fn has_equal_statistics(diff: &TensorDiff) -> bool {
         (Some(before), Some(after)) => (before - after).abs() <= NORM_TOLERANCE * before,
         _ => true,
     };
-    before.signature() == after.signature() && norms_agree
+    ExactStats::of(before) == ExactStats::of(after) && norms_agree
 }

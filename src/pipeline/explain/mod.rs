@@ -13,7 +13,6 @@ mod fused;
 mod hint;
 mod low_rank;
 mod reordered;
-mod tied;
 
 use std::collections::hash_map::Entry;
 
@@ -44,21 +43,14 @@ pub(super) struct Explanation {
     pub findings: Vec<Finding>,
     /// The checks that were skipped, or a hint that `--explain` would tell more.
     pub notes: Vec<String>,
-    /// For each measured tensor, the name of the one that it is tied to.
-    pub twins: Vec<Option<String>>,
 }
 
 pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explanation> {
-    let twins = tied::find_twins(measured, options.thread_count())?;
-
+    let diffs = || measured.iter().map(|tensor| &tensor.diff);
     let mut findings = Vec::new();
     findings.extend(from_figures::nonfinite(measured));
-    findings.extend(
-        measured
-            .iter()
-            .filter_map(|tensor| from_figures::collapsed_or_resized(&tensor.diff)),
-    );
-    findings.extend(tied::findings(measured, &twins));
+    findings.extend(diffs().filter_map(from_figures::collapsed_or_resized));
+    findings.extend(diffs().filter_map(from_figures::tied));
     findings.extend(from_figures::inert_adapter(measured));
 
     let mut causes = Causes::default();
@@ -70,15 +62,12 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     }
     findings.extend(causes.findings);
 
-    let unexplained = measured
-        .iter()
-        .filter(|tensor| !causes.explained.contains(tensor.diff.name.as_str()));
-    findings.extend(unexplained.filter_map(|tensor| from_figures::unrelated(&tensor.diff)));
+    let unexplained = diffs().filter(|diff| !causes.explained.contains(diff.name.as_str()));
+    findings.extend(unexplained.filter_map(from_figures::unrelated));
 
     Ok(Explanation {
         findings: join_alike(findings),
         notes: causes.notes,
-        twins,
     })
 }
 

@@ -12,6 +12,14 @@ pub(super) struct TensorGate<'a> {
 }
 
 impl TensorGate<'_> {
+    /// Each kind of difference fails unless it is allowed. The values are then judged by the first
+    /// of these that the policy gives:
+    ///
+    /// 1. `frozen`: they must be equal.
+    /// 2. `allow changed`: anything passes, whatever the limits.
+    /// 3. Limits: all must hold.
+    /// 4. `expect-changed`: any change passes.
+    /// 5. Nothing: they must be equal.
     pub fn violations(&self) -> Vec<Violation> {
         let mut violations = Vec::new();
         for kind in self.differences() {
@@ -20,15 +28,15 @@ impl TensorGate<'_> {
             }
         }
 
-        let has_moved = self.has_moved();
-        if self.checks.expect_changed && !has_moved {
+        let finite_values_changed = self.finite_values_changed();
+        if self.checks.expect_changed && !finite_values_changed {
             violations.push(self.violation("expect-changed"));
         }
         if self.checks.frozen {
             if self.tensor.status != Status::Unchanged {
                 violations.push(self.violation("frozen"));
             }
-        } else if has_moved && !self.checks.allows(Kind::Changed) {
+        } else if finite_values_changed && !self.checks.allows(Kind::Changed) {
             violations.extend(self.violations_of_values());
         }
         violations
@@ -76,7 +84,7 @@ impl TensorGate<'_> {
     }
 
     /// Whether a finite value changed. Positions with NaN or infinity answer to `nonfinite` alone.
-    fn has_moved(&self) -> bool {
+    fn finite_values_changed(&self) -> bool {
         match &self.tensor.delta {
             Some(delta) => delta.finite_changed() > 0,
             None => self.tensor.status == Status::Changed,

@@ -2,7 +2,7 @@
 //!
 //! A figure that is undefined, or that `f64` cannot hold to its full accuracy, is `None`.
 
-use super::job::{Job, Sums};
+use super::job::{Job, PairSums};
 use crate::kernel::{Difference, Moments, PairMoments};
 use crate::result::{Delta, Outlier, Stats, finite};
 
@@ -42,7 +42,7 @@ pub(super) fn stats(moments: &Moments) -> Stats {
 }
 
 /// How a pair that `job` compared in `shape` differs.
-pub(super) fn delta(job: &Job, sums: &Sums, shape: &[u64]) -> Delta {
+pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
     let difference = &sums.moments.difference;
     let before = stats(&sums.moments.before);
     let after = stats(&sums.moments.after);
@@ -153,4 +153,26 @@ fn root(squares: f64, largest: f64) -> Option<f64> {
 /// A norm that can be divided by.
 fn divisor(squares: f64) -> Option<f64> {
     finite(squares.sqrt()).filter(|&norm| norm >= SMALLEST_SQUARABLE)
+}
+
+/// The statistics that are exact, which any two orderings of the same values share.
+#[derive(PartialEq, Eq, Hash)]
+pub(in crate::pipeline) struct ExactStats {
+    min_bits: Option<u64>,
+    max_bits: Option<u64>,
+    zeros: u64,
+    nan: u64,
+    inf: u64,
+}
+
+impl ExactStats {
+    pub fn of(stats: &Stats) -> Self {
+        Self {
+            min_bits: stats.min.map(f64::to_bits),
+            max_bits: stats.max.map(f64::to_bits),
+            zeros: stats.zeros,
+            nan: stats.nan,
+            inf: stats.inf,
+        }
+    }
 }

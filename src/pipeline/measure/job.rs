@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernel::{self, AppliedSums, Grid, PairMoments, Spread, Tally, Tolerance};
+use crate::kernel::{self, AppliedSums, Grid, Moments, PairMoments, Spread, Tally, Tolerance};
 use crate::pipeline::content::{Chunk, chunks};
 use crate::view::View;
 
@@ -27,23 +27,39 @@ pub(super) struct Baseline {
     pub grid: Option<Box<Grid>>,
 }
 
-/// What a job has read. Its values are the `after` side of the moments, and its baseline the `before`.
+/// What a job has read.
+pub(super) enum Sums {
+    /// Of a job without a baseline.
+    Described(Moments),
+    Compared(Box<PairSums>),
+}
+
+/// The sums of a job's values, as `after`, against its baseline, as `before`.
 #[derive(Default)]
-pub(super) struct Sums {
+pub(super) struct PairSums {
     pub moments: PairMoments,
     pub applied: AppliedSums,
     pub spread: Option<Spread>,
 }
 
 impl Sums {
-    /// These sums with those of the elements that come next.
-    pub fn followed_by(mut self, next: Self) -> Self {
+    /// Adds the sums of the same job's next elements.
+    pub fn merge(&mut self, next: &Self) {
+        match (self, next) {
+            (Self::Described(moments), Self::Described(next)) => moments.merge(next),
+            (Self::Compared(sums), Self::Compared(next)) => sums.merge(next),
+            _ => unreachable!("the chunks of one job have one kind of sums"),
+        }
+    }
+}
+
+impl PairSums {
+    fn merge(&mut self, next: &Self) {
         self.moments.merge(&next.moments);
         self.applied.merge(&next.applied);
         if let (Some(spread), Some(next)) = (&mut self.spread, &next.spread) {
             spread.merge(next);
         }
-        self
     }
 }
 
@@ -69,17 +85,16 @@ impl Job {
     }
 
     fn describe(&self, elements: Range<u64>) -> Result<Sums> {
-        let mut sums = Sums::default();
-        for read in self.reads(elements) {
-            let buffer = self.values.take(read.start, read.count)?;
-            let moments = kernel::describe(self.values.elements(&buffer), read.start);
-            sums.moments.after.merge(&moments);
+        let mut moments = Moments::default();
+        for Chunk { start, count } in self.reads(elements) {
+            let buffer = self.values.take(start, count)?;
+            moments.merge(&kernel::describe(self.values.elements(&buffer), start));
         }
-        Ok(sums)
+        Ok(Sums::Described(moments))
     }
 
     fn compare(&self, baseline: &Baseline, elements: Range<u64>) -> Result<Sums> {
-        let mut sums = Sums::default();
+        let mut sums = PairSums::default();
         let mut tally = baseline.grid.as_deref().copied().map(Tally::new);
         for Chunk { start, count } in self.reads(elements) {
             let after_buffer = self.values.take(start, count)?;
@@ -96,7 +111,7 @@ impl Job {
             }
         }
         sums.spread = tally.map(Tally::finish);
-        Ok(sums)
+        Ok(Sums::Compared(Box::new(sums)))
     }
 
     fn reads(&self, elements: Range<u64>) -> impl Iterator<Item = Chunk> {

@@ -97,7 +97,7 @@ fn values(tensor: TensorRef) -> Result<View, Obstacle> {
 
 /// The format that BEFORE is rounded to first: AFTER's, where a merge or a cast would have stored it so.
 fn rounding(before: TensorRef, after: TensorRef, cast: Option<&Dtype>) -> Option<FloatFormat> {
-    let was_merged = before.history.unmerged.is_some();
+    let was_merged = before.history.is_adapted();
     let was_cast = cast == Some(after.dtype());
     if (was_merged || was_cast) && before.dtype().can_be_rounded() {
         return FloatFormat::of(after.dtype());

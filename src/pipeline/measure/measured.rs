@@ -1,7 +1,7 @@
 //! A tensor with all that reading it has told.
 
 use super::figures::{self, Squares};
-use super::job::Sums;
+use super::job::{PairSums, Sums};
 use super::plan::{Comparison, Plan};
 use super::profile;
 use crate::checkpoint::{Renamer, TensorRef};
@@ -10,7 +10,7 @@ use crate::pipeline::pairing::{Evidence, Pairing, Tensors, Which};
 use crate::pipeline::structure::{Change, Structure};
 use crate::result::{RenamedBy, Side, Stats, Status, TensorDiff};
 
-/// What the measuring stage returns for each tensor. Later stages only read it.
+/// What the measuring stage returns for each tensor. Its figures are final.
 pub(in crate::pipeline) struct Measured<'a> {
     pub structure: Structure,
     pub tensors: Tensors<'a>,
@@ -30,7 +30,6 @@ impl<'a> Measured<'a> {
         plan: &Plan,
         mut sums: impl Iterator<Item = Sums>,
     ) -> Self {
-        let mut next_sums = || sums.next().expect("each job has its sums");
         let mut measured = Self::from_headers(structure, tensors);
         match &plan.comparison {
             Comparison::Values {
@@ -38,7 +37,7 @@ impl<'a> Measured<'a> {
                 shape,
                 compared_as,
             } => {
-                let sums = next_sums();
+                let sums = next_compared(&mut sums);
                 measured.record_difference(&sums);
                 measured.record_stats(Which::Before, &sums.moments.before);
                 measured.record_stats(Which::After, &sums.moments.after);
@@ -46,13 +45,13 @@ impl<'a> Measured<'a> {
                 measured.diff.delta = Some(figures::delta(job, &sums, shape));
                 measured.diff.profile = profile::profile(job, &sums);
             }
-            Comparison::Bytes { .. } => measured.record_difference(&next_sums()),
+            Comparison::Bytes { .. } => measured.record_difference(&next_compared(&mut sums)),
             Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
             Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
             Comparison::Unneeded => {}
         }
         for description in &plan.descriptions {
-            measured.record_whole(description.side, &next_sums().moments.after);
+            measured.record_whole(description.side, &next_described(&mut sums));
         }
         measured
     }
@@ -90,7 +89,7 @@ impl<'a> Measured<'a> {
             tied_to: None,
             adapted: tensors
                 .before
-                .is_some_and(|tensor| tensor.history.unmerged.is_some()),
+                .is_some_and(|tensor| tensor.history.is_adapted()),
             profile: None,
         };
         Self {
@@ -102,7 +101,7 @@ impl<'a> Measured<'a> {
         }
     }
 
-    fn record_difference(&mut self, sums: &Sums) {
+    fn record_difference(&mut self, sums: &PairSums) {
         let difference = &sums.moments.difference;
         if self.structure.change == Change::SameShape {
             self.diff.status = match difference.changed {
@@ -135,6 +134,20 @@ impl<'a> Measured<'a> {
         if let Some(side) = side {
             side.stats = Some(figures::stats(moments));
         }
+    }
+}
+
+fn next_compared(sums: &mut impl Iterator<Item = Sums>) -> PairSums {
+    match sums.next() {
+        Some(Sums::Compared(sums)) => *sums,
+        _ => unreachable!("a plan's comparison comes first, and has its sums"),
+    }
+}
+
+fn next_described(sums: &mut impl Iterator<Item = Sums>) -> Moments {
+    match sums.next() {
+        Some(Sums::Described(moments)) => moments,
+        _ => unreachable!("each of a plan's descriptions has its sums"),
     }
 }
 

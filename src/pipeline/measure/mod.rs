@@ -14,7 +14,7 @@ mod profile;
 use std::iter::Peekable;
 use std::slice;
 
-pub(super) use figures::{Squares, unravel};
+pub(super) use figures::{ExactStats, Squares, unravel};
 pub(super) use line_up::{LinedUp, line_up};
 pub(super) use measured::Measured;
 
@@ -33,15 +33,24 @@ pub(super) fn measure<'a>(
     structures: &[Structure],
     options: &Options,
 ) -> Result<Vec<Measured<'a>>> {
-    let mut measured = measure_once(sides, structures, options)?;
+    let measured = measure_once(sides, structures, options)?;
+    retry_transposes_as_flat(sides, measured, options)
+}
 
-    // Swapped axes with the same values in other places may be a plain reshape.
+/// Swapped axes may be a plain reshape and no transpose, which the shapes alone cannot tell. So a
+/// pair that differs as transposed, though its values look the same, is read again in row-major order.
+/// That counts only if nothing differs then.
+fn retry_transposes_as_flat<'a>(
+    sides: &'a Sides,
+    mut measured: Vec<Measured<'a>>,
+    options: &Options,
+) -> Result<Vec<Measured<'a>>> {
     let doubtful: Vec<usize> = (0..measured.len())
         .filter(|&index| may_be_flat(&measured[index]))
         .collect();
     let as_flat = |&index: &usize| Structure {
         change: Change::Reshaped(Some(ComparedAs::Flat)),
-        ..structures[index]
+        ..measured[index].structure
     };
     let flat: Vec<Structure> = doubtful.iter().map(as_flat).collect();
     for (index, retried) in doubtful
@@ -62,7 +71,7 @@ fn may_be_flat(tensor: &Measured) -> bool {
     };
     tensor.diff.compared_as == Some(ComparedAs::Transposed)
         && tensor.diff.moved()
-        && before.signature() == after.signature()
+        && ExactStats::of(before) == ExactStats::of(after)
 }
 
 fn measure_once<'a>(

@@ -54,7 +54,10 @@ pub(super) fn run(
         let task = &tasks[index];
         for (job, chunk) in jobs[task.jobs.clone()].iter().zip(chunks) {
             let sums = match unfinished.take() {
-                Some(earlier) => earlier.followed_by(chunk),
+                Some(mut earlier) => {
+                    earlier.merge(&chunk);
+                    earlier
+                }
                 None => chunk,
             };
             let elements = task.elements_of(job);

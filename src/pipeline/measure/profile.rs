@@ -1,6 +1,6 @@
 //! Boils the spread of a pair's differences down to the pictures of the HTML report.
 
-use super::job::{Job, Sums};
+use super::job::{Job, PairSums};
 use crate::kernel::Spread;
 use crate::result::Profile;
 
@@ -12,7 +12,7 @@ const FINITE_EXPONENTS: usize = 255;
 const MAX_OCTAVES: usize = 20;
 
 /// `None` unless pictures were asked for and something changed.
-pub(super) fn profile(job: &Job, sums: &Sums) -> Option<Box<Profile>> {
+pub(super) fn profile(job: &Job, sums: &PairSums) -> Option<Box<Profile>> {
     let grid = job.baseline.as_ref()?.grid.as_deref()?;
     let spread = sums.spread.as_ref()?;
     let changed = sums.moments.difference.changed;

@@ -102,27 +102,36 @@ impl Merge<'_> {
             }
             // A new head, or one that is no longer tied.
             None => {
-                let Some(model) = in_after.or(self.tied_embedding(replacement)) else {
+                let Some(dtype_source) = in_after.or(self.tied_embedding(replacement)) else {
                     let cause = format!(
                         "neither checkpoint has a tensor {} for it to replace",
                         replacement.name
                     );
                     return Err(self.misfit(replacement.tensor, cause));
                 };
-                let added = self.new_tensor(replacement, &replacement.name, model)?;
+                let added = self.new_tensor(replacement, &replacement.name, dtype_source)?;
                 self.tensors.push(added);
             }
         }
         Ok(())
     }
 
-    /// A tensor that the base lacks in this shape. The merge would store it in `model`'s dtype.
-    fn new_tensor(&self, replacement: &Replacement, name: &str, model: &Tensor) -> Result<Tensor> {
+    /// A tensor that the base lacks in this shape. It takes the dtype of `dtype_source`, in which
+    /// the merge would store it.
+    fn new_tensor(
+        &self,
+        replacement: &Replacement,
+        name: &str,
+        dtype_source: &Tensor,
+    ) -> Result<Tensor> {
         let values = self.values(replacement.tensor)?;
         let shape = replacement.tensor.shape();
-        let is_whole_bytes = model.dtype().bits().is_some_and(|bits| bits >= u8::BITS);
+        let is_whole_bytes = dtype_source
+            .dtype()
+            .bits()
+            .is_some_and(|bits| bits >= u8::BITS);
         let dtype = if is_whole_bytes {
-            model.dtype()
+            dtype_source.dtype()
         } else {
             values.dtype()
         };
@@ -349,6 +358,9 @@ impl Merge<'_> {
 }
 
 /// Gives a tensor of the base its merged values. One that cannot be decoded is not compared.
+///
+/// The merged values are not rounded, and may be wider than the descriptor's dtype. They are rounded
+/// to AFTER's dtype when the pair is lined up.
 fn change_values(tensor: &mut Tensor, change: impl FnOnce(View) -> View) {
     let Some(values) = tensor.values().cloned() else {
         let reason = format!("an adapter cannot be merged into {}", tensor.dtype());

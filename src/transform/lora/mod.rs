@@ -57,7 +57,7 @@ impl Adapter {
     pub(super) fn note(&self, merged: &Checkpoint) -> String {
         let touched = merged
             .tensors()
-            .filter(|tensor| tensor.history.unmerged.is_some());
+            .filter(|tensor| tensor.history.is_adapted());
         let touched = plural(touched.count(), "tensor");
         format!(
             "\"{}\" was merged into {touched} of BEFORE",

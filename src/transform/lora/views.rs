@@ -5,10 +5,13 @@ use std::sync::{Arc, OnceLock};
 use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::kernel::add_product;
-use crate::view::{Buffer, Memo, Values, View, pieces};
+use crate::view::{Buffer, Memo, Served, Values, View, pieces};
 
 /// Elements in one read of the pass that finds DoRA's norms: 128 KiB, as in a comparison.
 const NORM_READ_ELEMENTS: u64 = 1 << 15;
+
+/// The key of the one block that a merge memoizes.
+const WHOLE_FACTOR: u64 = 0;
 
 /// Which way round a weight is stored.
 #[derive(Clone, Copy)]
@@ -79,9 +82,11 @@ impl Values for Merged {
             .left
             .take_f32(first_row * rank as u64, rows as usize * rank)?;
         let read_right = || self.update.right.take_f32(0, rank * columns as usize);
-        let right = self
-            .right_factor
-            .get(0, count, self.elements(), read_right)?;
+        let served = Served {
+            now: count,
+            in_all: self.elements(),
+        };
+        let right = self.right_factor.get(WHOLE_FACTOR, served, read_right)?;
 
         for piece in pieces(start, out.len(), columns) {
             let left_row = &left.cast()[(piece.row - first_row) as usize * rank..][..rank];

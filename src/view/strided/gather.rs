@@ -57,6 +57,9 @@ impl Gatherer<'_> {
         Ok(())
     }
 
+    /// Copies twice: from the source to a stage in the source's order, and from there to `out` in the
+    /// view's. The stage's strides are the target strides of the first copy, and the source strides of
+    /// the second.
     fn gather_through_stage(&self, offset: u64, axes: &[Axis], out: &mut [u8]) -> Result<()> {
         let stage_shape: Vec<u64> = axes.iter().map(|axis| axis.len).collect();
         let mut into_stage = axes.to_vec();

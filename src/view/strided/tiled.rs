@@ -4,16 +4,16 @@ use super::axis::Axis;
 use super::gather::{GAP_BYTES, STAGE_BYTES, gather};
 use crate::catalog::Dtype;
 use crate::error::Result;
-use crate::view::{Buffer, Memo, Values, View};
+use crate::view::{Buffer, Memo, Served, Values, View};
 
 /// The usual limit on a tile. Each reading thread holds a few.
 const TILE_BYTES: u64 = 4 << 20;
 /// The limit on a tile of very long rows.
 const LARGE_TILE_BYTES: u64 = 16 << 20;
-/// The larger limit holds where the usual one would shorten the source's runs more than this many times.
-const MAX_RUN_SHORTENING: u64 = 16;
+/// The larger limit holds where the usual one would shorten the reads of the source more than this many times.
+const MAX_READ_SHORTENING: u64 = 16;
 
-/// A tile is a run of the view: one index of each axis before `cut_axis`, up to `tile_indices`
+/// A tile is consecutive elements of the view: one index of each axis before `cut_axis`, up to `tile_indices`
 /// indices of that one, and all of the rest.
 pub(super) struct Tiled {
     source: View,
@@ -92,7 +92,11 @@ impl Values for Tiled {
             let skipped = start - tile.start;
             let count = (tile.len - skipped).min((out.len() / size) as u64);
             let build = || self.read_tile(tile);
-            let bytes = self.tiles.get(tile.start, count, tile.len, build)?;
+            let served = Served {
+                now: count,
+                in_all: tile.len,
+            };
+            let bytes = self.tiles.get(tile.start, served, build)?;
 
             let (part, rest) = out.split_at_mut(count as usize * size);
             part.copy_from_slice(&bytes[skipped as usize * size..][..part.len()]);
@@ -112,7 +116,10 @@ fn index_along(axis: Axis, position: u64) -> u64 {
     position / axis.target_stride % axis.len
 }
 
-/// The tile is as small as it can be while it takes long runs from the source.
+/// The tile is as small as it can be while the source is read in long pieces.
+///
+/// In a transpose, a tile of k rows of the view takes k adjacent elements from each row of the
+/// source. So k is chosen to make those reads long, and the tile then holds k whole rows.
 fn tile_bytes(axes: &[Axis], element_size: u64) -> u64 {
     let innermost_in_source = axes
         .iter()
@@ -121,13 +128,13 @@ fn tile_bytes(axes: &[Axis], element_size: u64) -> u64 {
     let Some(axis) = innermost_in_source else {
         return STAGE_BYTES;
     };
-    // A run is long once it costs as much as the call that reads it.
-    let run_len = axis.len.min(GAP_BYTES / element_size);
-    let wanted = (axis.target_stride * element_size).saturating_mul(run_len);
-    let limit = if wanted / MAX_RUN_SHORTENING > TILE_BYTES {
+    // A read is long once its bytes cost as much as the call itself.
+    let read_len = axis.len.min(GAP_BYTES / element_size);
+    let bytes_for_long_reads = (axis.target_stride * element_size).saturating_mul(read_len);
+    let limit = if bytes_for_long_reads / MAX_READ_SHORTENING > TILE_BYTES {
         LARGE_TILE_BYTES
     } else {
         TILE_BYTES
     };
-    wanted.clamp(STAGE_BYTES, limit)
+    bytes_for_long_reads.clamp(STAGE_BYTES, limit)
 }

@@ -1,6 +1,7 @@
 //! Flattens what a pickle holds: tensors get dotted names, and plain values become metadata.
 
 use std::collections::btree_map::Entry;
+use std::mem;
 
 use foldhash::HashSet;
 use twox_hash::XxHash3_128;
@@ -29,7 +30,7 @@ pub(super) fn flatten(pickle: &Pickle, storages: &Storages, file_len: u64) -> Re
         storages,
         contents: Contents::default(),
         ancestors: Vec::new(),
-        object: None,
+        context: Context::Data,
         budget: Budget::for_pickle_of(pickle.len),
     };
     walk.visit(pickle.root, "")?;
@@ -43,17 +44,22 @@ struct Walk<'a> {
     contents: Contents,
     /// The containers that lead to the current value.
     ancestors: Vec<Id>,
-    /// Set while the walk is inside an object of an unknown class.
-    object: Option<OpaqueObject>,
+    context: Context,
     budget: Budget,
 }
 
-/// What has been found so far inside an object of an unknown class.
-#[derive(Default)]
-struct OpaqueObject {
-    visited: HashSet<Id>,
-    /// Of its plain values, and the classes of the objects in it.
-    digest: XxHash3_128,
+/// What the walk is inside of. Tensors are listed in each; the rest is treated differently.
+enum Context {
+    /// Plain containers. Plain values become metadata, and a cycle is an error.
+    Data,
+    /// An object of an unknown class. Its plain values, and the classes of the objects in it, go into
+    /// `digest`. A container that was `visited` is passed over, and a module's slots add nothing to a name.
+    Object {
+        visited: HashSet<Id>,
+        digest: Box<XxHash3_128>,
+    },
+    /// The attributes of a tensor or a state dict: as in an object, but plain values are dropped.
+    Attributes { visited: HashSet<Id> },
 }
 
 impl Walk<'_> {
@@ -95,13 +101,17 @@ impl Walk<'_> {
     fn visit_container(&mut self, id: Id, name: &str) -> Result<()> {
         // Objects point at their parents and at each other; plain data has no reason to.
         let is_circular = self.ancestors.contains(&id);
-        if let Some(object) = &mut self.object {
-            if is_circular || !object.visited.insert(id) {
-                return Ok(());
+        match &mut self.context {
+            Context::Data if is_circular => {
+                let cause = format!("the pickle refers to itself at \"{name}\"");
+                return Err(Error::invalid(cause));
             }
-        } else if is_circular {
-            let cause = format!("the pickle refers to itself at \"{name}\"");
-            return Err(Error::invalid(cause));
+            Context::Data => {}
+            Context::Object { visited, .. } | Context::Attributes { visited } => {
+                if is_circular || !visited.insert(id) {
+                    return Ok(());
+                }
+            }
         }
         if self.ancestors.len() == MAX_DEPTH {
             return Err(Error::limit(format!(
@@ -131,7 +141,8 @@ impl Walk<'_> {
     fn visit_entries(&mut self, keys_and_values: &[Id], name: &str) -> Result<()> {
         for (index, &[key, value]) in pickle::pairs(keys_and_values).iter().enumerate() {
             let key = self.plain_text(key)?.unwrap_or_else(|| index.to_string());
-            let is_module_slot = self.object.is_some() && MODULE_SLOTS.contains(&key.as_str());
+            let is_module_slot =
+                !matches!(self.context, Context::Data) && MODULE_SLOTS.contains(&key.as_str());
             if is_module_slot {
                 self.visit(value, name)?;
             } else {
@@ -172,9 +183,16 @@ impl Walk<'_> {
     /// An object is opaque: its plain values become one digest. Tensors inside it are still listed,
     /// because a tensor that is left out would pass as the same.
     fn visit_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
-        let is_outermost = self.object.is_none();
-        let object = self.object.get_or_insert_default();
-        object.digest.write(class.as_bytes());
+        let is_outermost = matches!(self.context, Context::Data);
+        if is_outermost {
+            self.context = Context::Object {
+                visited: HashSet::default(),
+                digest: Box::default(),
+            };
+        }
+        if let Context::Object { digest, .. } = &mut self.context {
+            digest.write(class.as_bytes());
+        }
         self.budget.charge(class.len())?;
 
         self.visit(call.arguments, name)?;
@@ -182,29 +200,38 @@ impl Walk<'_> {
             self.visit(state, name)?;
         }
 
-        if is_outermost && let Some(object) = self.object.take() {
+        if is_outermost
+            && let Context::Object { digest, .. } = mem::replace(&mut self.context, Context::Data)
+        {
             let key = if name.is_empty() { LONE_OBJECT } else { name };
-            let hash = object.digest.finish_128() as u64;
+            let hash = digest.finish_128() as u64;
             self.record(key, format!("<{class}, {hash:016x}>"));
         }
         Ok(())
     }
 
     /// Lists the tensors among the attributes of a tensor or a state dict. The rest is torch's
-    /// bookkeeping, and goes into a digest that is thrown away.
+    /// bookkeeping.
     fn visit_attributes(&mut self, state: Id, name: &str) -> Result<()> {
-        let enclosing = self.object.replace(OpaqueObject::default());
+        let attributes = Context::Attributes {
+            visited: HashSet::default(),
+        };
+        let enclosing = mem::replace(&mut self.context, attributes);
         let result = self.visit(state, name);
-        self.object = enclosing;
+        self.context = enclosing;
         result
     }
 
     /// Adds a plain value to the metadata or, inside an object, to that object's digest.
     fn record(&mut self, name: &str, text: String) {
-        if let Some(object) = &mut self.object {
-            object.digest.write(format!("{name}={text}\n").as_bytes());
-            return;
+        match &mut self.context {
+            Context::Data => self.add_metadata(name, text),
+            Context::Object { digest, .. } => digest.write(format!("{name}={text}\n").as_bytes()),
+            Context::Attributes { .. } => {}
         }
+    }
+
+    fn add_metadata(&mut self, name: &str, text: String) {
         match self.contents.metadata.entry(name.to_owned()) {
             Entry::Vacant(entry) => {
                 entry.insert(text);
