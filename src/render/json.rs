@@ -1,75 +1,93 @@
 //! JSON with one line for each tensor, in which no string can act on a terminal, a runner or a page.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
-
 use serde_json::value::RawValue;
 
 use crate::text::{is_unsafe, opens_command};
 
-/// Containers down to this depth put each member on a line.
-const BROKEN_DEPTH: usize = 2;
+/// Containers down to this depth put each member on a line: the report, and its list of tensors.
+const MULTILINE_DEPTH: usize = 2;
+const INDENT: &[u8] = b"  ";
 
-#[derive(Default)]
-struct Lines {
-    depth: usize,
-    has_members: bool,
-}
+/// The most bytes between two members of a container: a comma, a newline and the indentation.
+pub(super) const MAX_SEPARATOR_BYTES: usize = ",\n".len() + MULTILINE_DEPTH * INDENT.len();
+
+/// serde_json writes a token at a time, which is slow through a `dyn Write`.
+const BUFFER_BYTES: usize = 64 * 1024;
 
 pub(super) fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    let mut out = io::BufWriter::with_capacity(1 << 16, out);
-    value.serialize(&mut Serializer::with_formatter(&mut out, Lines::default()))?;
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+    let mut serializer = Serializer::with_formatter(&mut out, Layout::at_depth(0));
+    value.serialize(&mut serializer)?;
     writeln!(out)?;
     out.flush()
 }
 
-/// On one line.
-pub(super) fn write_compact(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
-    value.serialize(&mut Serializer::with_formatter(
-        out,
-        Lines {
-            depth: BROKEN_DEPTH + 1,
-            has_members: false,
-        },
-    ))
+/// A value on one line, as it stands deep within a report.
+pub(super) fn to_line(value: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    let layout = Layout::at_depth(MULTILINE_DEPTH);
+    let mut serializer = Serializer::with_formatter(&mut line, layout);
+    value
+        .serialize(&mut serializer)
+        .expect("a report's values serialize");
+    line
 }
 
 /// A value as its text, which takes a fraction of its memory.
-pub(super) fn raw(value: &serde_json::Value) -> Box<RawValue> {
-    let mut text = Vec::new();
-    write_compact(&mut text, value)
-        .and_then(|()| serde_json::from_slice(&text))
-        .expect("a value is valid JSON")
+pub(super) fn to_raw(value: &impl Serialize) -> Box<RawValue> {
+    serde_json::from_slice(&to_line(value)).expect("a value is valid JSON")
 }
 
-impl Lines {
-    fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
-        (self.depth, self.has_members) = (self.depth + 1, false);
-        out.write_all(bracket)
+/// Breaks the outer containers into lines, and escapes more than JSON demands.
+struct Layout {
+    /// How many containers are open.
+    depth: usize,
+    /// Whether the innermost of them has a member yet. An empty one closes on the same line.
+    has_members: bool,
+}
+
+impl Layout {
+    fn at_depth(depth: usize) -> Self {
+        Self {
+            depth,
+            has_members: false,
+        }
     }
 
-    fn member<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        let separator: &[u8] = if self.depth <= BROKEN_DEPTH {
-            &b",\n    "[..2 + 2 * self.depth]
-        } else {
-            b","
-        };
-        self.has_members = true;
-        out.write_all(&separator[usize::from(first)..])
+    fn is_multiline(&self) -> bool {
+        self.depth <= MULTILINE_DEPTH
+    }
+
+    fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
+        self.depth += 1;
+        self.has_members = false;
+        out.write_all(bracket)
     }
 
     fn close<W: ?Sized + Write>(&mut self, out: &mut W, bracket: &[u8]) -> io::Result<()> {
-        if self.depth <= BROKEN_DEPTH && self.has_members {
-            out.write_all(&b"\n  "[..2 * self.depth - 1])?;
+        if self.is_multiline() && self.has_members {
+            new_line(out, self.depth - 1)?;
         }
-        (self.depth, self.has_members) = (self.depth - 1, true);
+        self.depth -= 1;
+        // What was just closed is itself a member of the container around it.
+        self.has_members = true;
         out.write_all(bracket)
     }
 }
 
-impl Formatter for Lines {
+fn new_line<W: ?Sized + Write>(out: &mut W, depth: usize) -> io::Result<()> {
+    out.write_all(b"\n")?;
+    for _ in 0..depth {
+        out.write_all(INDENT)?;
+    }
+    Ok(())
+}
+
+impl Formatter for Layout {
     fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.open(out, b"[")
     }
@@ -87,39 +105,47 @@ impl Formatter for Lines {
     }
 
     fn begin_array_value<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        self.member(out, first)
+        self.has_members = true;
+        if !first {
+            out.write_all(b",")?;
+        }
+        if self.is_multiline() {
+            new_line(out, self.depth)?;
+        }
+        Ok(())
     }
 
     fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        self.member(out, first)
+        self.begin_array_value(out, first)
     }
 
     fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        out.write_all(if self.depth <= BROKEN_DEPTH {
-            b": "
+        if self.is_multiline() {
+            out.write_all(b": ")
         } else {
-            b":"
-        })
+            out.write_all(b":")
+        }
     }
 
+    /// serde_json has already taken out quotes, backslashes and the controls below the space.
     fn write_string_fragment<W: ?Sized + Write>(
         &mut self,
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
-        let mut from = 0;
-        if text
-            .bytes()
-            .any(|byte| matches!(byte, b'<' | b'#' | 0x7f..))
-        {
-            for (at, c) in text
-                .char_indices()
-                .filter(|&(at, c)| c == '<' || is_unsafe(c) || opens_command(&text[at..]))
-            {
-                write!(out, "{}\\u{:04x}", &text[from..at], u32::from(c))?;
-                from = at + c.len_utf8();
+        // Most strings are plain ASCII, and need not be decoded.
+        let may_need_escape = |byte| matches!(byte, b'<' | b'#' | 0x7f..);
+        if !text.bytes().any(may_need_escape) {
+            return out.write_all(text.as_bytes());
+        }
+        let mut written = 0;
+        for (offset, c) in text.char_indices() {
+            // A `<` could close the script element that holds a page's data.
+            if c == '<' || is_unsafe(c) || opens_command(&text[offset..]) {
+                write!(out, "{}\\u{:04x}", &text[written..offset], u32::from(c))?;
+                written = offset + c.len_utf8();
             }
         }
-        out.write_all(&text.as_bytes()[from..])
+        out.write_all(&text.as_bytes()[written..])
     }
 }

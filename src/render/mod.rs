@@ -1,5 +1,9 @@
 //! Reports: one view model, then a small file for each output. They decide nothing.
+//!
+//! `model` chooses, orders and words what people are shown, and `text`, `markdown` and `html` lay
+//! that out. `json` and `junit` are for programs, so they list the result itself, unfolded.
 
+mod group;
 mod html;
 mod json;
 mod junit;
@@ -10,17 +14,10 @@ mod text;
 
 use std::io::{self, Write};
 
+use model::{DiffView, SeriesView};
 pub use style::{Format, Sort, Style};
-use text::Canvas;
 
 use crate::result::{Inspection, Report, Series};
-
-fn unsupported(what: &str, format: Format) -> io::Result<()> {
-    Err(io::Error::new(
-        io::ErrorKind::Unsupported,
-        format!("{what} has no {format:?} form"),
-    ))
-}
 
 impl Report {
     /// Writes the report.
@@ -29,9 +26,9 @@ impl Report {
     /// If `out` fails.
     pub fn write(&self, format: Format, style: &Style, mut out: impl Write) -> io::Result<()> {
         match format {
-            Format::Text => text::diff::write(&mut Canvas::new(&mut out, style), self, style),
+            Format::Text => text::write_diff(&mut out, &DiffView::new(self, style), style),
             Format::Json => json::write(&mut out, self),
-            Format::Markdown => markdown::write(&mut out, self, style),
+            Format::Markdown => markdown::write(&mut out, &DiffView::new(self, style)),
             Format::Junit => junit::write(&mut out, self),
             Format::Html => html::write_diff(&mut out, self),
         }
@@ -45,9 +42,9 @@ impl Inspection {
     /// If `out` fails, or the format is another.
     pub fn write(&self, format: Format, style: &Style, mut out: impl Write) -> io::Result<()> {
         match format {
-            Format::Text => text::inspect::write(&mut Canvas::new(&mut out, style), self, style),
+            Format::Text => text::write_inspection(&mut out, self, style),
             Format::Json => json::write(&mut out, self),
-            _ => unsupported("an inspection", format),
+            _ => Err(unsupported("an inspection", format)),
         }
     }
 }
@@ -59,10 +56,15 @@ impl Series {
     /// If `out` fails, or the format is another.
     pub fn write(&self, format: Format, style: &Style, mut out: impl Write) -> io::Result<()> {
         match format {
-            Format::Text => text::series::write(&mut Canvas::new(&mut out, style), self, style),
+            Format::Text => text::write_series(&mut out, &SeriesView::new(self, style), style),
             Format::Json => json::write(&mut out, self),
             Format::Html => html::write_series(&mut out, self),
-            _ => unsupported("a series", format),
+            _ => Err(unsupported("a series", format)),
         }
     }
+}
+
+fn unsupported(what: &str, format: Format) -> io::Error {
+    let message = format!("{what} has no {format:?} form");
+    io::Error::new(io::ErrorKind::Unsupported, message)
 }

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+/// The width of text where no terminal gives one, so that a log is the same on every machine.
+const DEFAULT_WIDTH: usize = 120;
+
 /// The form of a report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,13 +24,8 @@ pub enum Format {
 impl Format {
     /// The format that a file's extension stands for: `.txt .json .md .xml .html`.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
-        match path
-            .as_ref()
-            .extension()?
-            .to_str()?
-            .to_ascii_lowercase()
-            .as_str()
-        {
+        let extension = path.as_ref().extension()?.to_str()?;
+        match extension.to_ascii_lowercase().as_str() {
             "txt" => Some(Self::Text),
             "json" => Some(Self::Json),
             "md" => Some(Self::Markdown),
@@ -79,10 +77,40 @@ impl Default for Style {
             all: false,
             top: None,
             sort: Sort::Drift,
-            width: 120,
+            width: DEFAULT_WIDTH,
             color: false,
             tree: false,
             metadata: false,
+        }
+    }
+}
+
+impl Style {
+    pub(super) fn detail(&self) -> Detail {
+        if self.all { Detail::All } else { Detail::Brief }
+    }
+
+    /// How many rows a ranking shows, where `usual` is its limit without `top` or `all`.
+    pub(super) fn ranking_limit(&self, usual: usize) -> usize {
+        self.top.unwrap_or(self.detail().limit(usual))
+    }
+}
+
+/// How much a report spells out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Detail {
+    /// Like tensors fold into families, and long sections are cut.
+    Brief,
+    /// Every tensor has its own row, and nothing is cut.
+    All,
+}
+
+impl Detail {
+    /// How many rows a section shows, where `brief` is its limit in a brief report.
+    pub fn limit(self, brief: usize) -> usize {
+        match self {
+            Self::Brief => brief,
+            Self::All => usize::MAX,
         }
     }
 }

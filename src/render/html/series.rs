@@ -1,71 +1,123 @@
-//! The data of a series' page.
+//! The data of a series' page, which scripts/series/ draws.
 
 use std::io::{self, Write};
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::{brief, page, within};
-use crate::render::model::{self, series as story};
-use crate::render::{Style, text};
+use super::list::{Item, List};
+use super::page;
+use super::size::{SERIES_PART_BYTES, rounded, take_within};
+use crate::render::model::{SeriesView, StepRow};
+use crate::render::style::Style;
+use crate::render::text;
 use crate::result::{Curve, Series};
 use crate::text::escape;
 
-const CURVES: usize = 3_000_000;
-const MOST_FAMILIES: usize = 64;
-const MOST_LAYERS: usize = 256;
+/// How many lines the chart has, and how many rows the heatmap.
+const MAX_FAMILIES: usize = 64;
+const MAX_LAYERS: usize = 256;
 
-pub(in crate::render) fn write(out: &mut dyn Write, series: &Series) -> io::Result<()> {
-    let (labels, style) = (story::labels(series), Style::default());
-    let curve = |curve: &Curve| {
-        json!([
-            escape(&curve.name),
-            Vec::from_iter(curve.from_previous.iter().copied().map(brief)),
-            Vec::from_iter(curve.from_first.iter().copied().map(brief))
-        ])
-    };
-    let families = within(
-        CURVES,
-        story::ranked(&series.families)
-            .into_iter()
-            .take(MOST_FAMILIES)
-            .map(|(family, _)| curve(family)),
-    );
-    let layers = within(CURVES, series.layers.iter().take(MOST_LAYERS).map(curve));
-    let steps = series.steps.iter().zip(&labels[1..]).map(|(step, label)| {
-        json!({
-            "label": label,
-            "drift": [brief(step.from_previous.rel_l2), brief(step.from_first.rel_l2)],
-            "family": step.top_family,
-            "nonfinite": step.from_previous.nonfinite,
-            "violations": step.gate.as_ref().map(|gate| gate.violations.len()),
-        })
-    });
-    let breaches = series
-        .failure
-        .as_ref()
-        .map_or(Vec::new(), |report| model::breaches(report, false));
-    let violations = within(
-        CURVES,
-        breaches
-            .iter()
-            .map(|breach| json!([breach.rule, breach.name, breach.text])),
-    );
-    let events: Vec<_> = story::events(series, &labels)
-        .into_iter()
-        .map(|(sign, text)| json!([sign, "", text]))
-        .collect();
-    let data = json!({
-        "headline": story::headline(series, &labels),
-        "passed": series.first_failure.is_none(),
-        "first": labels[0],
-        "steps": Vec::from_iter(steps),
-        "events": {"rows": events, "more": 0},
-        "violations": {"more": breaches.len() - violations.len(), "rows": violations},
-        "leftOut": [series.families.len() - families.len(), series.layers.len() - layers.len()],
-        "families": families,
-        "layers": layers,
-    });
+const SCRIPTS: &[&str] = &[
+    include_str!("scripts/series/chart.js"),
+    include_str!("scripts/series/layers.js"),
+    include_str!("scripts/series/page.js"),
+];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PageData<'a> {
+    /// `None` if the steps were not gated.
+    headline: Option<&'a str>,
+    passed: bool,
+    first_label: &'a str,
+    steps: Vec<StepData<'a>>,
+    events: List,
+    violations: List,
+    families: Vec<CurveData>,
+    families_left_out: usize,
+    layers: Vec<CurveData>,
+    layers_left_out: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StepData<'a> {
+    label: &'a str,
+    from_previous: Option<f64>,
+    from_first: Option<f64>,
+    top_family: Option<&'a str>,
+    /// How many tensors have NaN or infinity.
+    nonfinite: usize,
+    /// How many violations it has, if it was gated.
+    violations: Option<usize>,
+}
+
+/// A family's or a layer's drift at each step.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CurveData {
+    name: String,
+    from_previous: Vec<Option<f64>>,
+    from_first: Vec<Option<f64>>,
+}
+
+pub fn write(out: &mut dyn Write, series: &Series) -> io::Result<()> {
+    let style = Style::default();
+    let view = SeriesView::new(series, &style);
     let mut screen = Vec::new();
-    text::series::write(&mut text::Canvas::new(&mut screen, &style), series, &style)?;
-    page(out, &screen, &data, include_str!("series.js"))
+    text::write_series(&mut screen, &view, &style)?;
+    page::write(out, &screen, &page_data(&view), SCRIPTS)
+}
+
+fn page_data<'a>(view: &'a SeriesView) -> PageData<'a> {
+    let series = view.series;
+    let ranked = view.families.iter().map(|family| family.curve);
+    let families = curves(ranked.take(MAX_FAMILIES));
+    let layers = curves(series.layers.iter().take(MAX_LAYERS));
+    PageData {
+        headline: view.headline.as_deref(),
+        passed: view.passed(),
+        first_label: &view.first_label,
+        steps: view.steps.iter().map(step).collect(),
+        events: events(view),
+        violations: List::of_violations(SERIES_PART_BYTES, &view.violations),
+        families_left_out: series.families.len() - families.len(),
+        families,
+        layers_left_out: series.layers.len() - layers.len(),
+        layers,
+    }
+}
+
+fn step<'a>(row: &'a StepRow) -> StepData<'a> {
+    let step = row.step;
+    StepData {
+        label: &row.label,
+        from_previous: rounded(step.from_previous.rel_l2),
+        from_first: rounded(step.from_first.rel_l2),
+        top_family: step.top_family.as_deref(),
+        nonfinite: step.from_previous.nonfinite,
+        violations: step.gate.as_ref().map(|gate| gate.violations.len()),
+    }
+}
+
+fn events(view: &SeriesView) -> List {
+    let items = view.events.iter().map(|event| Item {
+        tag: event.sign.to_string(),
+        name: String::new(),
+        text: event.text.clone(),
+    });
+    List {
+        rows: items.collect(),
+        more: 0,
+    }
+}
+
+/// The first of `curves`, for as many as there is room for.
+fn curves<'a>(curves: impl Iterator<Item = &'a Curve>) -> Vec<CurveData> {
+    let data = curves.map(|curve| CurveData {
+        name: escape(&curve.name).into_owned(),
+        from_previous: curve.from_previous.iter().copied().map(rounded).collect(),
+        from_first: curve.from_first.iter().copied().map(rounded).collect(),
+    });
+    take_within(SERIES_PART_BYTES, data)
 }

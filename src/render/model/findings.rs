@@ -2,68 +2,69 @@
 
 use foldhash::HashMap;
 
-use super::Section;
-use crate::names::{Family, fold};
+use super::families::fold_names;
+use super::section::Section;
+use crate::names::Family;
+use crate::render::group::group_by;
+use crate::render::style::Detail;
 use crate::result::Finding;
 use crate::text::{abridge, escape, plural};
 
-const MOST_OF_A_KIND: usize = 4;
-const MOST_FAMILIES: usize = 3;
+/// How many rows of one id a brief report shows, so that one cause does not crowd out the others.
+const MAX_ROWS_PER_ID: usize = 4;
+/// How many families a row names in a brief report.
+const MAX_FAMILIES: usize = 3;
+/// A message may quote names of any length.
+const MAX_MESSAGE_CHARS: usize = 500;
 
+/// The findings that have one message.
 pub struct FindingRow {
     pub id: String,
     pub message: String,
     pub families: Vec<String>,
-    /// Says how many tensors are covered, where that is not plain to see.
-    pub count: Option<String>,
+    /// Says how many tensors are covered. It is empty where that is plain to see.
+    pub count: String,
 }
 
-/// What is hidden is counted in findings.
-pub fn findings(findings: &[Finding], all: bool) -> Section<FindingRow> {
-    let (mut places, mut groups) = (HashMap::default(), Vec::<(&Finding, Vec<&str>)>::new());
-    for finding in findings {
-        let place = *places.entry(&finding.message).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push((finding, Vec::new()));
-        }
-        groups[place]
-            .1
-            .extend(finding.tensors.iter().map(String::as_str));
-    }
-    let (mut section, mut seen) = (
-        Section {
-            rows: Vec::new(),
-            hidden: 0,
-        },
-        HashMap::<_, usize>::default(),
-    );
-    for (finding, names) in groups {
-        if *seen
-            .entry(&finding.id)
-            .and_modify(|count| *count += 1)
-            .or_insert(1)
-            > MOST_OF_A_KIND
-            && !all
-        {
+/// What is hidden is counted in rows.
+pub fn finding_rows(findings: &[Finding], detail: Detail) -> Section<FindingRow> {
+    let mut section = Section::empty();
+    let mut rows_by_id = HashMap::<&str, usize>::default();
+    for group in group_by(findings, |&finding| &finding.message) {
+        let rows = rows_by_id.entry(&group.members[0].id).or_default();
+        if *rows < detail.limit(MAX_ROWS_PER_ID) {
+            *rows += 1;
+            section.rows.push(row(&group.members, detail));
+        } else {
             section.hidden += 1;
-            continue;
         }
-        let mut families = fold(names.iter().enumerate().map(|(at, &name)| (at, name, ())));
-        let rest = Section::capped(
-            std::mem::take(&mut families),
-            if all { usize::MAX } else { MOST_FAMILIES },
-            |family| family.members.len(),
-        );
-        section.rows.push(FindingRow {
-            id: escape(&finding.id).into_owned(),
-            message: escape(&abridge(&finding.message, 500)).into_owned(),
-            families: rest.rows.iter().map(Family::pattern).collect(),
-            count: match rest.hidden {
-                0 => (names.len() > rest.rows.len())
-                    .then(|| format!("({})", plural(names.len(), "tensor"))),
-                more => Some(format!("and {more} more ({} in all)", names.len())),
-            },
-        });
     }
     section
+}
+
+fn row(findings: &[&Finding], detail: Detail) -> FindingRow {
+    let names: Vec<&str> = findings
+        .iter()
+        .flat_map(|finding| &finding.tensors)
+        .map(String::as_str)
+        .collect();
+    let families = Section::truncated(
+        fold_names(names.iter().copied()),
+        detail.limit(MAX_FAMILIES),
+        |family| family.members.len(),
+    );
+    let count = if families.hidden > 0 {
+        format!("and {} more ({} in all)", families.hidden, names.len())
+    } else if names.len() > families.rows.len() {
+        format!("({})", plural(names.len(), "tensor"))
+    } else {
+        String::new()
+    };
+    let first = findings[0];
+    FindingRow {
+        id: escape(&first.id).into_owned(),
+        message: escape(&abridge(&first.message, MAX_MESSAGE_CHARS)).into_owned(),
+        families: families.rows.iter().map(Family::pattern).collect(),
+        count,
+    }
 }

@@ -1,144 +1,186 @@
-//! Changed metadata: a short value as old and new, a long one as a diff of its lines.
+//! Changed metadata: a short value as before and after, a long one as a diff of its lines.
 
+use std::fmt;
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffOp, TextDiff};
 
-use super::Section;
+use super::section::Section;
+use super::sign::Sign;
+use crate::render::style::Detail;
 use crate::result::MetadataChange;
-use crate::text::json;
-use crate::text::{abridge, escape, plural};
+use crate::text::{abridge, escape, json, plural};
 
-const MOST_KEYS: usize = 8;
-const MOST_LINES: usize = 14;
-const EXCERPT: usize = 80;
+/// How many keys a brief report shows, and how many lines of each one's diff.
+const MAX_KEYS: usize = 8;
+const MAX_LINES: usize = 14;
 
+/// Keys come from the file, and may be of any length.
+const MAX_KEY_CHARS: usize = 200;
+/// How much of a value or a line is quoted.
+const EXCERPT_CHARS: usize = 80;
+/// How much of an excerpt lies before the first difference, and at least how much after it.
+const EXCERPT_MARGIN_CHARS: usize = 20;
+
+/// Bounds the search for the shortest diff of two huge, unrelated values.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A key that came, went or changed. It has a `summary` or `lines`, and the other is empty.
 pub struct KeyChange {
-    pub sign: char,
+    pub sign: Sign,
     pub key: String,
     pub summary: String,
-    /// Each with `-`, `+` or a space.
-    pub lines: Vec<(char, String)>,
+    pub lines: Vec<DiffLine>,
+}
+
+/// A line that was removed, added, or is there as context.
+pub struct DiffLine {
+    pub sign: Sign,
+    pub text: String,
+}
+
+impl fmt::Display for DiffLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.sign, self.text)
+    }
 }
 
 /// What is hidden is counted in keys. Changed keys come before those that came or went.
-pub fn key_changes(changes: &[MetadataChange], all: bool) -> Section<KeyChange> {
-    let mut changes: Vec<_> = changes.iter().collect();
+pub fn key_changes(changes: &[MetadataChange], detail: Detail) -> Section<KeyChange> {
+    let mut changes: Vec<&MetadataChange> = changes.iter().collect();
     changes.sort_by_key(|change| change.before.is_none() || change.after.is_none());
-    let Section { rows, hidden } =
-        Section::capped(changes, if all { usize::MAX } else { MOST_KEYS }, |_| 1);
+    let shown = Section::truncated(changes, detail.limit(MAX_KEYS), |_| 1);
+    let rows = shown.rows.iter().map(|change| key_change(change, detail));
     Section {
-        rows: rows
-            .into_iter()
-            .map(|change| key_change(change, all))
-            .collect(),
-        hidden,
+        rows: rows.collect(),
+        hidden: shown.hidden,
     }
 }
 
-fn key_change(change: &MetadataChange, all: bool) -> KeyChange {
-    let (sign, summary, lines) = match (change.before.as_deref(), change.after.as_deref()) {
-        (Some(before), Some(after)) => {
-            let lines =
-                Some((as_lines(before), as_lines(after))).filter(|(before, after)| before != after);
-            let (before, after) = lines.unwrap_or((before.into(), after.into()));
-            if before.trim_end().contains('\n') || after.trim_end().contains('\n') {
-                ('~', String::new(), line_diff(&before, &after, all))
-            } else {
-                let shared = shared_start(&before, &after);
-                (
-                    '~',
-                    format!("{} → {}", excerpt(&before, shared), excerpt(&after, shared)),
-                    Vec::new(),
-                )
-            }
-        }
-        (Some(before), None) => ('-', excerpt(before, 0), Vec::new()),
-        (None, after) => ('+', excerpt(after.unwrap_or_default(), 0), Vec::new()),
-    };
+fn key_change(change: &MetadataChange, detail: Detail) -> KeyChange {
+    let key = escape(&abridge(&change.key, MAX_KEY_CHARS)).into_owned();
+    match (change.before.as_deref(), change.after.as_deref()) {
+        (Some(before), Some(after)) => changed_value(key, before, after, detail),
+        (Some(before), None) => summarized(Sign::Removed, key, excerpt(before, 0)),
+        (None, after) => summarized(Sign::Added, key, excerpt(after.unwrap_or_default(), 0)),
+    }
+}
+
+fn summarized(sign: Sign, key: String, summary: String) -> KeyChange {
     KeyChange {
         sign,
-        key: escape(&abridge(&change.key, 200)).into_owned(),
+        key,
         summary,
-        lines,
+        lines: Vec::new(),
     }
+}
+
+fn changed_value(key: String, raw_before: &str, raw_after: &str, detail: Detail) -> KeyChange {
+    let mut before = field_per_line(raw_before);
+    let mut after = field_per_line(raw_after);
+    // Where laying the values out hides their difference, they are shown as they are.
+    if before == after {
+        before = raw_before.to_owned();
+        after = raw_after.to_owned();
+    }
+    if is_multiline(&before) || is_multiline(&after) {
+        return KeyChange {
+            sign: Sign::Changed,
+            key,
+            summary: String::new(),
+            lines: line_diff(&before, &after, detail),
+        };
+    }
+    let focus = common_prefix_chars(&before, &after);
+    let summary = format!("{} → {}", excerpt(&before, focus), excerpt(&after, focus));
+    summarized(Sign::Changed, key, summary)
 }
 
 /// JSON gets a line a field, without the commas that would make its neighbours differ too.
-fn as_lines(text: &str) -> String {
-    match json::canonical(text) {
-        Some(pretty) => pretty
-            .lines()
-            .flat_map(|line| [line.trim_end_matches(','), "\n"])
-            .collect(),
-        None => text.to_owned(),
-    }
-}
-
-fn shared_start(a: &str, b: &str) -> usize {
-    a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count()
-}
-
-/// The part of a value around character `focus`.
-fn excerpt(text: &str, focus: usize) -> String {
-    let skipped = if focus > EXCERPT - 20 { focus - 20 } else { 0 };
-    let rest = &text[text.char_indices().nth(skipped).map_or(0, |(at, _)| at)..];
-    let shown = format!(
-        "{}{}",
-        if skipped > 0 { "…" } else { "" },
-        abridge(rest, EXCERPT)
-    );
-    if shown.is_empty() {
-        "\"\"".into()
-    } else {
-        escape(&shown).into_owned()
-    }
-}
-
-fn line_diff(before: &str, after: &str, all: bool) -> Vec<(char, String)> {
-    // The deadline bounds the search for the shortest diff of two huge, unrelated values.
-    let diff = TextDiff::configure()
-        .timeout(Duration::from_secs(1))
-        .diff_lines(before, after);
-    let with_context = |context| {
-        let mut lines = Vec::new();
-        for op in diff.grouped_ops(context).iter().flatten() {
-            let first = |range: std::ops::Range<usize>, old: bool| {
-                if old {
-                    diff.old_slices().get(range.start).copied()
-                } else {
-                    diff.new_slices().get(range.start).copied()
-                }
-                .filter(|_| range.len() == 1)
-            };
-            let replaced = first(op.old_range(), true)
-                .zip(first(op.new_range(), false))
-                .filter(|(old, new)| old != new);
-            let focus = replaced.map_or(0, |(old, new)| shared_start(old, new));
-            lines.extend(diff.iter_changes(op).map(|change| {
-                let sign = match change.tag() {
-                    ChangeTag::Delete => '-',
-                    ChangeTag::Insert => '+',
-                    ChangeTag::Equal => ' ',
-                };
-                (sign, excerpt(change.value().trim_end_matches('\n'), focus))
-            }));
-        }
-        lines
+/// Other text stays as it is.
+fn field_per_line(value: &str) -> String {
+    let Some(pretty) = json::canonical(value) else {
+        return value.to_owned();
     };
-    let mut lines = with_context(1);
-    if lines.len() > MOST_LINES && !all {
-        lines = with_context(0);
-        if lines.len() > MOST_LINES {
-            let hidden = lines.drain(MOST_LINES..).count();
-            lines.push((
-                ' ',
-                format!(
-                    "… {} (--all shows them)",
-                    plural(hidden, "more changed line")
-                ),
-            ));
+    let mut lines = String::new();
+    for line in pretty.lines() {
+        lines += line.trim_end_matches(',');
+        lines.push('\n');
+    }
+    lines
+}
+
+fn is_multiline(value: &str) -> bool {
+    value.trim_end().contains('\n')
+}
+
+/// A diff that is too long gives up its context first, and then its last lines.
+fn line_diff(before: &str, after: &str, detail: Detail) -> Vec<DiffLine> {
+    let diff = TextDiff::configure()
+        .timeout(DIFF_TIMEOUT)
+        .diff_lines(before, after);
+    let limit = detail.limit(MAX_LINES);
+    let with_context = diff_lines(&diff, 1);
+    if with_context.len() <= limit {
+        return with_context;
+    }
+    let Section { mut rows, hidden } = Section::truncated(diff_lines(&diff, 0), limit, |_| 1);
+    if hidden > 0 {
+        let more = plural(hidden, "more changed line");
+        rows.push(DiffLine {
+            sign: Sign::Blank,
+            text: format!("… {more} (--all shows them)"),
+        });
+    }
+    rows
+}
+
+/// The changed lines, with `context` equal lines around each run of them.
+fn diff_lines(diff: &TextDiff<str>, context: usize) -> Vec<DiffLine> {
+    let mut lines = Vec::new();
+    for op in diff.grouped_ops(context).iter().flatten() {
+        let focus = first_difference(diff, op).unwrap_or(0);
+        for change in diff.iter_changes(op) {
+            let sign = match change.tag() {
+                ChangeTag::Delete => Sign::Removed,
+                ChangeTag::Insert => Sign::Added,
+                ChangeTag::Equal => Sign::Blank,
+            };
+            let text = excerpt(change.value().trim_end_matches('\n'), focus);
+            lines.push(DiffLine { sign, text });
         }
     }
     lines
+}
+
+/// Where one line was replaced by one other: the first character in which they differ.
+fn first_difference(diff: &TextDiff<str>, op: &DiffOp) -> Option<usize> {
+    if op.old_range().len() != 1 || op.new_range().len() != 1 {
+        return None;
+    }
+    let before = diff.old_slice(op.old_range().start)?;
+    let after = diff.new_slice(op.new_range().start)?;
+    if before == after {
+        return None;
+    }
+    Some(common_prefix_chars(before, after))
+}
+
+fn common_prefix_chars(before: &str, after: &str) -> usize {
+    let pairs = before.chars().zip(after.chars());
+    pairs.take_while(|(a, b)| a == b).count()
+}
+
+/// The part of a value around character `focus`.
+fn excerpt(value: &str, focus: usize) -> String {
+    if value.is_empty() {
+        return "\"\"".into();
+    }
+    if focus + EXCERPT_MARGIN_CHARS <= EXCERPT_CHARS {
+        return escape(&abridge(value, EXCERPT_CHARS)).into_owned();
+    }
+    let first_shown = value.char_indices().nth(focus - EXCERPT_MARGIN_CHARS);
+    let start = first_shown.map_or(0, |(offset, _)| offset);
+    let shown = format!("…{}", abridge(&value[start..], EXCERPT_CHARS));
+    escape(&shown).into_owned()
 }

@@ -1,349 +1,243 @@
-//! Rows for what came, went, changed its shape, dtype or name, and stayed still.
+//! Rows for what came, went, changed its shape, dtype or name, and stayed the same.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
-use super::{Entry, Section, families, likeness, numbers, retyping, select, subtree};
-use crate::names::{Family, Parts, fold};
-use crate::render::Style;
-use crate::result::{ComparedAs, Diff, RenamedBy, Side, Status, TensorDiff};
+use super::dtypes::retyping;
+use super::families::{Likeness, first_member, fold_tensors, members, with_status};
+use super::numbers;
+use super::renames::rename_rows;
+use super::section::{Entry, Section};
+use super::sign::Sign;
+use super::subtree::{self, Subtree, Which};
+use crate::names::{Family, fold};
+use crate::render::style::Detail;
+use crate::result::{ComparedAs, Diff, Status, TensorDiff};
 use crate::text::{escape, plural};
 
-const MOST_CHANGES: usize = 40;
-const MOST_RENAMES: usize = 12;
-const MOST_UNCHANGED: usize = 12;
+/// How many rows a brief report shows for each kind of change.
+const MAX_CHANGES: usize = 40;
+/// The same for renames, besides a row for each rule.
+const MAX_RENAMES: usize = 12;
+/// The same for unchanged tensors.
+const MAX_UNCHANGED: usize = 12;
+/// A retyping that covers more families than this is counted, and they are not named.
+const MAX_RETYPED_FAMILIES: usize = 2;
 
-fn section(rows: Vec<Entry>, most: usize, style: &Style) -> Section<Entry> {
-    Section::capped(rows, if style.all { usize::MAX } else { most }, |row| {
-        row.tensors
-    })
+/// The structural changes.
+pub struct Structure {
+    /// The kinds of change that occur.
+    pub kinds: Vec<ChangeKind>,
 }
 
-pub(super) fn changes(diff: &Diff, style: &Style) -> Vec<(&'static str, Section<Entry>)> {
-    let with = |status| select(diff, move |tensor| tensor.status == status);
-    let each = |status, sign, note: &dyn Fn(&Family) -> String| {
-        families(diff, with(status), style.all)
-            .iter()
-            .map(|family| entry(sign, family, note(family)))
-            .collect::<Vec<_>>()
-    };
-    let reason = |family: &Family| {
-        format!(
-            "not compared: {}",
-            escape(
-                diff.tensors[family.members[0]]
-                    .reason
-                    .as_deref()
-                    .unwrap_or_default()
-            )
-        )
-    };
-    let uncompared = if diff.structure_only && !style.all {
-        Vec::new()
-    } else {
-        each(Status::NotCompared, '?', &reason)
-    };
-    let sections = [
-        (
-            "removed",
-            by_subtree(
-                diff,
-                '-',
-                with(Status::Removed).collect(),
-                |tensor| &tensor.before,
-                style,
-            ),
-            MOST_CHANGES,
-        ),
-        (
-            "added",
-            by_subtree(
-                diff,
-                '+',
-                with(Status::Added).collect(),
-                |tensor| &tensor.after,
-                style,
-            ),
-            MOST_CHANGES,
-        ),
-        (
-            "reshaped",
-            each(Status::Reshaped, '±', &|family| reshaping(diff, family)),
-            MOST_CHANGES,
-        ),
-        ("not compared", uncompared, MOST_CHANGES),
-        ("retyped", retyped(diff), MOST_CHANGES),
-        (
-            "renamed",
-            renamed(diff, style),
-            MOST_RENAMES + diff.renames.len(),
-        ),
-    ];
-    sections
-        .into_iter()
-        .filter(|(_, rows, _)| !rows.is_empty())
-        .map(|(kind, rows, most)| (kind, section(rows, most, style)))
-        .collect()
+/// The rows of one kind of change.
+pub struct ChangeKind {
+    /// What happened to the tensors, such as "removed".
+    pub name: &'static str,
+    pub section: Section<Entry>,
 }
 
-/// What did not move is news where something else did.
-pub(super) fn unchanged(diff: &Diff, style: &Style) -> Section<Entry> {
-    if diff.summary.changed == 0 && !style.all {
-        return Section {
-            rows: Vec::new(),
-            hidden: diff.summary.unchanged,
-        };
+impl Structure {
+    pub(super) fn new(diff: &Diff, detail: Detail) -> Self {
+        let limit = detail.limit(MAX_CHANGES);
+        let rename_limit = detail.limit(MAX_RENAMES + diff.renames.len());
+        let mut structure = Self { kinds: Vec::new() };
+        structure.add("removed", removed_rows(diff, detail), limit);
+        structure.add("added", added_rows(diff, detail), limit);
+        structure.add("reshaped", reshaped_rows(diff, detail), limit);
+        structure.add("not compared", not_compared_rows(diff, detail), limit);
+        structure.add("retyped", retyped_rows(diff), limit);
+        structure.add("renamed", rename_rows(diff, detail), rename_limit);
+        structure
     }
-    let chosen: Vec<usize> = select(diff, |tensor| tensor.status == Status::Unchanged).collect();
-    let mut rows = by_family(diff, '=', chosen.iter().copied(), style);
-    if rows.len() > MOST_UNCHANGED && !style.all {
-        rows = by_subtree(diff, '=', chosen, |tensor| &tensor.after, style);
-        if rows.len() > MOST_UNCHANGED {
-            rows.sort_by_key(|row| std::cmp::Reverse(row.tensors));
+
+    fn add(&mut self, name: &'static str, rows: Vec<Entry>, limit: usize) {
+        if !rows.is_empty() {
+            let section = Section::truncated(rows, limit, |row| row.tensors);
+            self.kinds.push(ChangeKind { name, section });
         }
     }
-    section(rows, MOST_UNCHANGED, style)
-}
 
-fn entry(sign: char, family: &Family, note: String) -> Entry {
-    Entry {
-        sign,
-        name: family.pattern(),
-        note,
-        tensors: family.members.len(),
+    /// The rows of every kind.
+    pub fn rows(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.kinds.iter().flat_map(|kind| &kind.section.rows)
+    }
+
+    /// How many tensors the rows that were cut stand for.
+    pub fn hidden(&self) -> usize {
+        self.kinds.iter().map(|kind| kind.section.hidden).sum()
     }
 }
 
-fn times(family: &Family) -> String {
-    if family.members.len() > 1 {
-        format!("{} × ", family.members.len())
-    } else {
-        String::new()
-    }
+fn removed_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
+    let removed = with_status(diff, Status::Removed);
+    rows_by_subtree(diff, &removed, Which::Before, Sign::Removed, detail)
 }
 
-fn by_family(
-    diff: &Diff,
-    sign: char,
-    chosen: impl Iterator<Item = usize>,
-    style: &Style,
-) -> Vec<Entry> {
-    let describe = |family: &Family| {
-        let tensor = &diff.tensors[family.members[0]];
-        let side = tensor.latest()?;
-        let dtype = retyping(tensor).unwrap_or_else(|| escape(side.dtype.name()).into_owned());
-        Some(entry(
-            sign,
-            family,
-            format!("{}{dtype} {:?}", times(family), side.shape),
-        ))
-    };
-    families(diff, chosen, style.all)
+fn added_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
+    let added = with_status(diff, Status::Added);
+    rows_by_subtree(diff, &added, Which::After, Sign::Added, detail)
+}
+
+fn reshaped_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
+    let reshaped = with_status(diff, Status::Reshaped);
+    fold_tensors(diff, &reshaped, detail)
         .iter()
-        .filter_map(describe)
+        .map(|family| Entry::of_family(Sign::Restructured, family, reshaping(diff, family)))
         .collect()
 }
 
-fn by_subtree(
-    diff: &Diff,
-    sign: char,
-    chosen: Vec<usize>,
-    side: fn(&TensorDiff) -> &Option<Side>,
-    style: &Style,
-) -> Vec<Entry> {
-    // Where tensors were filtered out, what else a module holds is not known.
-    let (subtrees, rest) = if style.all || diff.summary.ignored > 0 {
-        (Vec::new(), chosen)
-    } else {
-        subtree::whole(diff, &chosen, side)
-    };
-    let content = |members: &[usize]| {
-        members
-            .iter()
-            .map(|&at| likeness(&diff.tensors[at]))
-            .collect::<Vec<_>>()
-    };
-    let folded = fold(
-        subtrees
-            .iter()
-            .enumerate()
-            .map(|(at, (module, members))| (at, *module, content(members))),
-    );
-    let rows = folded.iter().map(|family| {
-        let sides = || {
-            family
-                .members
-                .iter()
-                .flat_map(|&at| &subtrees[at].1)
-                .filter_map(|&at| side(&diff.tensors[at]).as_ref())
-        };
-        let (tensors, elements) = (
-            sides().count(),
-            sides().map(Side::elements).fold(0, u64::saturating_add),
-        );
-        Entry {
-            sign,
-            name: family.pattern() + "*",
-            note: format!("{tensors} tensors, {}", numbers::parameters(elements)),
-            tensors,
-        }
-    });
-    rows.chain(by_family(diff, sign, rest.into_iter(), style))
-        .collect()
-}
-
+/// "[32000, 64] → [32002, 64], shared part equal".
 fn reshaping(diff: &Diff, family: &Family) -> String {
-    let tensors = || family.members.iter().map(|&at| &diff.tensors[at]);
-    let first = &diff.tensors[family.members[0]];
-    let shapes = first.sides().map_or(String::new(), |(before, after)| {
-        format!("{}{:?} → {:?}", times(family), before.shape, after.shape)
-    });
-    let how = match first.compared_as {
+    let first = first_member(diff, family);
+    let shapes = match first.sides() {
+        Some((before, after)) => format!("{}{:?} → {:?}", times(family), before.shape, after.shape),
+        None => String::new(),
+    };
+    let compared = match first.compared_as {
         Some(ComparedAs::Overlap) => "shared part",
         Some(ComparedAs::Transposed) => "transposed, values",
         Some(ComparedAs::Flat) => "flattened, values",
         None if diff.structure_only => return shapes,
         None => return format!("{shapes}, not compared"),
     };
-    let drift = tensors()
+    if !members(diff, family).any(TensorDiff::moved) {
+        return format!("{shapes}, {compared} equal");
+    }
+    let drift = members(diff, family)
         .filter_map(|tensor| tensor.delta.as_ref()?.rel_l2)
         .reduce(f64::max);
-    match tensors().any(TensorDiff::moved) {
-        true => format!("{shapes}, {how} moved {}", numbers::percent(drift)),
-        false => format!("{shapes}, {how} equal"),
-    }
+    format!("{shapes}, {compared} moved {}", numbers::percent(drift))
 }
 
-/// One row for each pair of dtypes. The rows of the changed and unchanged say which tensors.
-fn retyped(diff: &Diff) -> Vec<Entry> {
-    let mut groups = BTreeMap::<String, Vec<usize>>::new();
-    for (at, tensor) in diff.tensors.iter().enumerate() {
-        retyping(tensor)
-            .into_iter()
-            .for_each(|dtypes| groups.entry(dtypes).or_default().push(at));
+fn not_compared_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
+    // Where only headers were read this is every pair of one shape, and the tally says so.
+    if diff.structure_only && detail == Detail::Brief {
+        return Vec::new();
     }
-    let rows = groups.into_iter().flat_map(|(dtypes, members)| {
-        match &families(diff, members.iter().copied(), false)[..] {
-            few if few.len() <= 2 && diff.summary.retyped * 2 <= diff.tensors.len() => few
-                .iter()
-                .map(|family| entry('±', family, format!("{}{dtypes}", times(family))))
-                .collect(),
-            _ => {
-                vec![Entry {
-                    sign: '±',
-                    name: plural(members.len(), "tensor"),
-                    note: dtypes,
-                    tensors: members.len(),
-                }]
-            }
-        }
-    });
-    rows.collect()
-}
-
-fn renamed(diff: &Diff, style: &Style) -> Vec<Entry> {
-    let row = |name: String, tensors, how: &str| Entry {
-        sign: '→',
-        name,
-        note: format!("{}, {how}", plural(tensors, "tensor")),
-        tensors,
-    };
-    let by = |how| select(diff, move |tensor| tensor.renamed_by == Some(how));
-    let rules = diff
-        .renames
-        .iter()
-        .filter(|rule| rule.tensors > 0)
-        .map(|rule| {
-            let quoted = format!("--rename '{}'", escape(&rule.rule).replace('\'', r"'\''"));
-            row(
-                quoted,
-                rule.tensors,
-                if rule.by == RenamedBy::User {
-                    "as given"
-                } else {
-                    "inferred"
-                },
-            )
-        });
-    let mut rows: Vec<Entry> = rules.collect();
-    let mapped = by(RenamedBy::Format).count();
-    rows.extend((mapped > 0).then(|| row("GGUF names".into(), mapped, "mapped")));
-
-    let found_rule = diff.renames.iter().any(|rule| rule.by == RenamedBy::Rule);
-    let listed =
-        |how| style.all || how == RenamedBy::Content || (how == RenamedBy::Rule && !found_rule);
-    let pairs = select(diff, |tensor| tensor.renamed_by.is_some_and(listed))
-        .filter_map(|at| diff.tensors[at].sides());
-    let pairs: Vec<_> = pairs
-        .map(|(before, after)| (&*before.name, &*after.name))
-        .collect();
-    let moves = if style.all {
-        pairs
-            .iter()
-            .map(|&(before, after)| {
-                (
-                    Family::single(0, before).pattern(),
-                    Family::single(0, after).pattern(),
-                    1,
-                )
-            })
-            .collect()
-    } else {
-        moves(&pairs)
-    };
-    rows.extend(moves.into_iter().map(|(from, to, tensors)| Entry {
-        sign: '→',
-        name: format!("{from} → {to}"),
-        note: plural(tensors, "tensor"),
-        tensors,
-    }));
+    let not_compared = with_status(diff, Status::NotCompared);
+    let mut rows = Vec::new();
+    for family in fold_tensors(diff, &not_compared, detail) {
+        let reason = first_member(diff, &family).reason.as_deref();
+        let note = format!("not compared: {}", escape(reason.unwrap_or_default()));
+        rows.push(Entry::of_family(Sign::NotCompared, &family, note));
+    }
     rows
 }
 
-/// Renames as pairs of families, with their sizes. A module that moved whole is one name.
-fn moves(pairs: &[(&str, &str)]) -> Vec<(String, String, usize)> {
-    fn module(name: &str) -> (&str, &str) {
-        name.split_at(name.rfind('.').map_or(0, |dot| dot + 1))
-    }
-    let modules = |before, after| {
-        Some((module(before), module(after)))
-            .filter(|(a, b)| a.1 == b.1)
-            .map(|(a, b)| (a.0, b.0))
-    };
-    let mut sizes = HashMap::<_, usize>::default();
-    pairs
-        .iter()
-        .filter_map(|&(before, after)| modules(before, after))
-        .for_each(|key| *sizes.entry(key).or_default() += 1);
-    let mut items = Vec::new();
-    for &(before, after) in pairs {
-        match modules(before, after)
-            .and_then(|key| Some((key, sizes.get_mut(&key).filter(|size| **size != 1)?)))
-        {
-            Some((_, 0)) => {}
-            Some(((from, to), size)) => items.push((from, to, std::mem::take(size))),
-            None => items.push((before, after, 1)),
+/// One row for each pair of dtypes, unless it is an exception that can be named in a row or two.
+/// The rows of the changed and unchanged say which tensors.
+fn retyped_rows(diff: &Diff) -> Vec<Entry> {
+    let mut by_dtypes = BTreeMap::<String, Vec<usize>>::new();
+    for (index, tensor) in diff.tensors.iter().enumerate() {
+        if let Some(dtypes) = retyping(tensor) {
+            by_dtypes.entry(dtypes).or_default().push(index);
         }
     }
-    let folded = fold(
-        items
-            .iter()
-            .enumerate()
-            .map(|(at, &(from, to, size))| (at, from, (Parts::of(to).texts, size))),
-    );
-    let rows = folded.iter().map(|family| {
-        let size = items[family.members[0]].2;
-        let star = |family: &Family| family.pattern() + if size > 1 { "*" } else { "" };
-        let targets: Vec<_> = fold(family.members.iter().map(|&at| (at, items[at].1, ())))
-            .iter()
-            .map(star)
-            .collect();
-        (
-            star(family),
-            crate::text::some_of(&targets, 2),
-            size * family.members.len(),
-        )
+    let most_are_retyped = diff.summary.retyped * 2 > diff.tensors.len();
+    let mut rows = Vec::new();
+    for (dtypes, retyped) in by_dtypes {
+        let families = fold_tensors(diff, &retyped, Detail::Brief);
+        if most_are_retyped || families.len() > MAX_RETYPED_FAMILIES {
+            rows.push(Entry {
+                sign: Sign::Restructured,
+                name: plural(retyped.len(), "tensor"),
+                note: dtypes,
+                tensors: retyped.len(),
+            });
+        } else {
+            for family in &families {
+                let note = format!("{}{dtypes}", times(family));
+                rows.push(Entry::of_family(Sign::Restructured, family, note));
+            }
+        }
+    }
+    rows
+}
+
+/// What did not move is news where something else did.
+pub(super) fn unchanged_rows(diff: &Diff, detail: Detail) -> Section<Entry> {
+    if diff.summary.changed == 0 && detail == Detail::Brief {
+        return Section {
+            rows: Vec::new(),
+            hidden: diff.summary.unchanged,
+        };
+    }
+    let unchanged = with_status(diff, Status::Unchanged);
+    let limit = detail.limit(MAX_UNCHANGED);
+    // Too many rows are first gathered into subtrees. If that is not enough, the largest are kept.
+    let mut rows = rows_by_family(diff, &unchanged, Sign::Unchanged, detail);
+    if rows.len() > limit {
+        rows = rows_by_subtree(diff, &unchanged, Which::After, Sign::Unchanged, detail);
+    }
+    if rows.len() > limit {
+        rows.sort_by_key(|row| Reverse(row.tensors));
+    }
+    Section::truncated(rows, limit, |row| row.tensors)
+}
+
+/// A row for each family of whole subtrees, and then one for each family of the other tensors.
+fn rows_by_subtree(
+    diff: &Diff,
+    chosen: &[usize],
+    which: Which,
+    sign: Sign,
+    detail: Detail,
+) -> Vec<Entry> {
+    // Where tensors were filtered out, what else a module holds is not known.
+    if detail == Detail::All || diff.summary.ignored > 0 {
+        return rows_by_family(diff, chosen, sign, detail);
+    }
+    let partition = subtree::partition(diff, chosen, which);
+    let mut rows = Vec::new();
+    for family in fold_subtrees(diff, &partition.subtrees) {
+        let mut tensors = 0;
+        let mut elements: u64 = 0;
+        for &member in &family.members {
+            let subtree = &partition.subtrees[member];
+            tensors += subtree.members.len();
+            elements = elements.saturating_add(subtree.elements);
+        }
+        rows.push(Entry {
+            sign,
+            name: family.pattern() + "*",
+            note: format!("{tensors} tensors, {}", numbers::parameters(elements)),
+            tensors,
+        });
+    }
+    rows.extend(rows_by_family(diff, &partition.rest, sign, detail));
+    rows
+}
+
+/// Subtrees fold if their tensors are alike, one for one.
+fn fold_subtrees<'a>(diff: &Diff, subtrees: &[Subtree<'a>]) -> Vec<Family<'a>> {
+    let likeness = |&index: &usize| Likeness::of(&diff.tensors[index]);
+    let items = subtrees.iter().enumerate().map(|(position, subtree)| {
+        let contents: Vec<Likeness> = subtree.members.iter().map(likeness).collect();
+        (position, subtree.module, contents)
     });
-    rows.collect()
+    fold(items)
+}
+
+/// A row for each family, with its dtype and shape.
+fn rows_by_family(diff: &Diff, chosen: &[usize], sign: Sign, detail: Detail) -> Vec<Entry> {
+    let mut rows = Vec::new();
+    for family in fold_tensors(diff, chosen, detail) {
+        let tensor = first_member(diff, &family);
+        let Some(side) = tensor.latest() else {
+            continue;
+        };
+        let dtype = retyping(tensor).unwrap_or_else(|| escape(side.dtype.name()).into_owned());
+        let note = format!("{}{dtype} {:?}", times(&family), side.shape);
+        rows.push(Entry::of_family(sign, &family, note));
+    }
+    rows
+}
+
+/// "30 × ", or nothing for a family of one.
+fn times(family: &Family) -> String {
+    match family.members.len() {
+        1 => String::new(),
+        count => format!("{count} × "),
+    }
 }

@@ -1,65 +1,127 @@
-//! Finds the subtrees in which every tensor shares a fate.
+//! Finds the modules that hold nothing but chosen tensors, so that each can be shown as one row.
 
 use foldhash::HashMap;
 
+use crate::render::group::group_by;
 use crate::result::{Diff, Side, TensorDiff};
 
 /// Modules are looked for this deep into a name.
 const MAX_DEPTH: usize = 24;
 
-fn modules(name: &str) -> impl Iterator<Item = &str> {
-    name.match_indices(['.', '/'])
-        .take(MAX_DEPTH)
-        .map(|(at, _)| &name[..=at])
+/// The checkpoint whose modules are meant.
+#[derive(Clone, Copy)]
+pub(super) enum Which {
+    Before,
+    After,
 }
 
-/// Sorts `chosen` into the widest modules, with their separator, that hold several of them and
-/// nothing else on that side; and the rest.
-pub(super) fn whole<'a>(
-    diff: &'a Diff,
-    chosen: &[usize],
-    side: fn(&TensorDiff) -> &Option<Side>,
-) -> (Vec<(&'a str, Vec<usize>)>, Vec<usize>) {
-    let name = |at: usize| side(&diff.tensors[at]).as_ref().map(|side| &*side.name);
-    let mut sizes = HashMap::<&str, usize>::default();
-    chosen
-        .iter()
-        .filter_map(|&at| name(at))
-        .flat_map(modules)
-        .for_each(|module| *sizes.entry(module).or_default() += 1);
-    if !sizes.is_empty() {
-        let others = (0..diff.tensors.len()).filter(|at| chosen.binary_search(at).is_err());
-        others.filter_map(name).for_each(|name| {
-            _ = modules(name).try_for_each(|module| sizes.get_mut(module).map(|size| *size = 0))
-        });
-    }
-    let (mut subtrees, mut places, mut rest) = (
-        Vec::<(&str, Vec<usize>)>::new(),
-        HashMap::default(),
-        Vec::new(),
-    );
-    for &at in chosen {
-        let Some(module) = name(at).and_then(|name| modules(name).find(|module| sizes[module] > 1))
-        else {
-            rest.push(at);
-            continue;
-        };
-        let place = *places.entry(module).or_insert(subtrees.len());
-        if place == subtrees.len() {
-            subtrees.push((module, Vec::new()));
+impl Which {
+    fn side(self, tensor: &TensorDiff) -> Option<&Side> {
+        match self {
+            Self::Before => tensor.before.as_ref(),
+            Self::After => tensor.after.as_ref(),
         }
-        subtrees[place].1.push(at);
     }
-    // Down to the deepest module that holds them all, which says more.
-    for (module, members) in &mut subtrees {
-        let inner = name(members[0])
-            .into_iter()
-            .flat_map(modules)
-            .filter(|inner| inner.len() >= module.len());
-        *module = inner
-            .take_while(|inner| sizes[inner] == members.len())
+}
+
+/// A module that holds several of the chosen tensors, and nothing else.
+pub(super) struct Subtree<'a> {
+    /// With its last separator: `vision_tower.encoder.`.
+    pub module: &'a str,
+    /// Indices into `Diff::tensors`.
+    pub members: Vec<usize>,
+    pub elements: u64,
+}
+
+/// The chosen tensors, sorted into subtrees and the rest.
+pub(super) struct Partition<'a> {
+    pub subtrees: Vec<Subtree<'a>>,
+    pub rest: Vec<usize>,
+}
+
+/// Sorts `chosen`, which must be in rising order, into the widest subtrees on one side.
+pub(super) fn partition<'a>(diff: &'a Diff, chosen: &[usize], which: Which) -> Partition<'a> {
+    let modules = Modules::new(diff, chosen, which);
+    let mut subtrees = Vec::new();
+    let mut rest = Vec::new();
+    for group in group_by(chosen.iter().copied(), |&index| modules.widest(index)) {
+        match group.key {
+            Some(widest) => subtrees.push(Subtree {
+                module: modules.deepest(widest, &group.members),
+                elements: total_elements(diff, &group.members, which),
+                members: group.members,
+            }),
+            None => rest = group.members,
+        }
+    }
+    Partition { subtrees, rest }
+}
+
+fn total_elements(diff: &Diff, members: &[usize], which: Which) -> u64 {
+    members
+        .iter()
+        .filter_map(|&index| which.side(&diff.tensors[index]))
+        .map(Side::elements)
+        .fold(0, u64::saturating_add)
+}
+
+/// The modules of the chosen tensors.
+struct Modules<'a> {
+    diff: &'a Diff,
+    which: Which,
+    /// How many chosen tensors each module holds; 0 if it holds any other tensor too.
+    sizes: HashMap<&'a str, usize>,
+}
+
+impl<'a> Modules<'a> {
+    fn new(diff: &'a Diff, chosen: &[usize], which: Which) -> Self {
+        let mut sizes = HashMap::default();
+        for &index in chosen {
+            for module in modules_of(&diff.tensors[index], which) {
+                *sizes.entry(module).or_default() += 1;
+            }
+        }
+        let mut modules = Self { diff, which, sizes };
+        if !modules.sizes.is_empty() {
+            modules.rule_out_mixed(chosen);
+        }
+        modules
+    }
+
+    fn rule_out_mixed(&mut self, chosen: &[usize]) {
+        for (index, tensor) in self.diff.tensors.iter().enumerate() {
+            if chosen.binary_search(&index).is_ok() {
+                continue;
+            }
+            for module in modules_of(tensor, self.which) {
+                // If this module has no chosen tensor, neither has any within it.
+                let Some(size) = self.sizes.get_mut(module) else {
+                    break;
+                };
+                *size = 0;
+            }
+        }
+    }
+
+    /// The widest subtree around a chosen tensor.
+    fn widest(&self, index: usize) -> Option<&'a str> {
+        modules_of(&self.diff.tensors[index], self.which).find(|module| self.sizes[module] > 1)
+    }
+
+    /// The deepest module that still holds all the `members` of `widest`, which says more.
+    fn deepest(&self, widest: &'a str, members: &[usize]) -> &'a str {
+        modules_of(&self.diff.tensors[members[0]], self.which)
+            .skip_while(|module| module.len() < widest.len())
+            .take_while(|module| self.sizes[module] == members.len())
             .last()
-            .unwrap_or(module);
+            .unwrap_or(widest)
     }
-    (subtrees, rest)
+}
+
+/// The modules around a tensor, outermost first: `a.` and `a.b.` for `a.b.weight`.
+fn modules_of(tensor: &TensorDiff, which: Which) -> impl Iterator<Item = &str> {
+    let name = which.side(tensor).map_or("", |side| &side.name);
+    name.match_indices(['.', '/'])
+        .take(MAX_DEPTH)
+        .map(|(offset, _)| &name[..=offset])
 }

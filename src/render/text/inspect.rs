@@ -1,187 +1,113 @@
-//! One checkpoint as a table or a tree, with its totals.
+//! The inspect screen: one checkpoint as a table or a tree, with its metadata and totals.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 
-use super::canvas::{BOLD, CYAN, Canvas, DIM, PLAIN, RED, left, right, width};
-use super::{findings, notes, tree};
-use crate::names::literal;
-use crate::render::Style;
-use crate::render::model::numbers;
-use crate::result::{InspectedTensor, Inspection, Totals};
-use crate::text::json;
-use crate::text::{escape, plural};
+use super::canvas::Canvas;
+use super::columns::{SPACER, align_left, align_right, max_width};
+use super::span::{bold, cyan, plain};
+use super::{sections, tensors, tree};
+use crate::catalog::Dtype;
+use crate::render::model::{Tree, finding_rows, numbers, source_name};
+use crate::render::style::Style;
+use crate::result::{Inspection, Totals};
+use crate::text::{escape, json, plural};
 
-pub(in crate::render) fn write(
-    canvas: &mut Canvas,
-    inspection: &Inspection,
-    style: &Style,
-) -> io::Result<()> {
-    canvas.line(&[(
-        &numbers::source(&inspection.source, inspection.revision.as_deref()),
-        BOLD,
-    )])?;
-    match style.tree {
-        true => tree::write(canvas, &inspection.tensors, !style.all)?,
-        false => table(canvas, &inspection.tensors)?,
+/// A JSON list of up to this many bytes stays on one line.
+const MAX_INLINE_LIST_BYTES: usize = 80;
+
+/// The columns of a dtype's totals, each with the spacing before it.
+const TENSORS_WIDTH: usize = 16;
+const PARAMETERS_WIDTH: usize = 16;
+const BYTES_WIDTH: usize = 11;
+
+pub fn write(out: &mut dyn Write, inspection: &Inspection, style: &Style) -> io::Result<()> {
+    let canvas = &mut Canvas::new(out, style);
+    let source = source_name(&inspection.source, inspection.revision.as_deref());
+    canvas.line(&[bold(&source)])?;
+    if style.tree {
+        tree::write(canvas, &Tree::new(&inspection.tensors, style.detail()))?;
+    } else {
+        canvas.gap();
+        tensors::write(canvas, &inspection.tensors)?;
     }
     canvas.gap();
     if style.metadata {
-        metadata(canvas, inspection)?;
+        metadata(canvas, &inspection.metadata)?;
     }
     canvas.gap();
-    findings(canvas, &inspection.findings, style)?;
-    notes(canvas, inspection.malformed.iter(), &inspection.notes)?;
+    sections::findings(canvas, &finding_rows(&inspection.findings, style.detail()))?;
     canvas.gap();
-    totals(canvas, inspection)
+    sections::malformed(canvas, &inspection.malformed)?;
+    sections::notes(canvas, &inspection.notes)?;
+    canvas.gap();
+    totals_by_dtype(canvas, &inspection.dtypes)?;
+    grand_total(canvas, inspection)
 }
 
-fn table(canvas: &mut Canvas, tensors: &[InspectedTensor]) -> io::Result<()> {
-    const TITLES: [&str; 11] = [
-        "#", "name", "dtype", "shape", "bytes", "mean", "std", "min", "max", "NaN", "inf",
-    ];
-    let count = if tensors.iter().any(|tensor| tensor.stats.is_some()) {
-        TITLES.len()
-    } else {
-        5
-    };
-    let cells = |(index, tensor): (usize, &InspectedTensor)| {
-        let dtype = escape(tensor.dtype.name()).into_owned();
-        let mut cells = vec![
-            index.to_string(),
-            literal(&tensor.name),
-            dtype,
-            format!("{:?}", tensor.shape),
-            tensor.bytes.to_string(),
-        ];
-        if let Some(stats) = &tensor.stats {
-            cells.extend([stats.mean, stats.std, stats.min, stats.max].map(numbers::figure));
-            cells.extend([stats.nan.to_string(), stats.inf.to_string()]);
-        }
-        cells
-    };
-    let titles = TITLES[..count]
-        .iter()
-        .map(|title| title.to_string())
-        .collect();
-    let rows: Vec<Vec<String>> = std::iter::once(titles)
-        .chain(tensors.iter().enumerate().map(cells))
-        .collect();
-    let mut widths: Vec<usize> = (0..count)
-        .map(|at| {
-            rows.iter()
-                .filter_map(|row| row.get(at))
-                .map(|cell| width(cell))
-                .max()
-                .unwrap_or(0)
-        })
-        .collect();
-    let others = widths.iter().map(|width| width + 2).sum::<usize>() - widths[1] - 2;
-    widths[1] = widths[1].min(canvas.width.saturating_sub(others));
-
-    canvas.gap();
-    for (at, row) in rows.iter().enumerate() {
-        let (ink, accent) = if at == 0 { (DIM, DIM) } else { (PLAIN, CYAN) };
-        let (mut index, mut name) = (right(&row[0], widths[0]) + "  ", left(&row[1], widths[1]));
-        if width(&name) > widths[1] {
-            canvas.line(&[(&index, DIM), (&name, ink)])?;
-            (index, name) = (" ".repeat(index.len()), " ".repeat(widths[1]));
-        }
-        let (dtype, shape) = (
-            format!("  {}", left(&row[2], widths[2])),
-            format!("  {}", left(&row[3], widths[3])),
-        );
-        let figures: String = row
-            .iter()
-            .zip(&widths)
-            .skip(4)
-            .map(|(cell, width)| right(cell, width + 2))
-            .collect();
-        let nonfinite = at > 0
-            && tensors[at - 1]
-                .stats
-                .as_ref()
-                .is_some_and(|stats| stats.nonfinite() > 0);
-        canvas.line(&[
-            (&index, DIM),
-            (&name, ink),
-            (&dtype, accent),
-            (&shape, ink),
-            (&figures, if nonfinite { RED } else { ink }),
-        ])?;
+fn metadata(canvas: &mut Canvas, metadata: &BTreeMap<String, String>) -> io::Result<()> {
+    if metadata.is_empty() {
+        return canvas.line(&[bold("no metadata")]);
     }
-    Ok(())
-}
-
-fn metadata(canvas: &mut Canvas, inspection: &Inspection) -> io::Result<()> {
-    canvas.line(&[(
-        if inspection.metadata.is_empty() {
-            "no metadata"
-        } else {
-            "metadata"
-        },
-        BOLD,
-    )])?;
-    for (key, value) in &inspection.metadata {
-        // A list of numbers reads better on its one line.
-        let pretty = json::canonical(value).filter(|_| value.contains('{') || value.len() > 80);
+    canvas.line(&[bold("metadata")])?;
+    for (key, value) in metadata {
+        let pretty = pretty_json(value);
         let mut lines = pretty.as_deref().unwrap_or(value).lines();
-        canvas.line(&[
-            ("  ", PLAIN),
-            (key, CYAN),
-            (": ", PLAIN),
-            (lines.next().unwrap_or(""), PLAIN),
-        ])?;
-        lines.try_for_each(|line| canvas.line(&[("  ", PLAIN), (line, PLAIN)]))?;
+        let first_line = lines.next().unwrap_or_default();
+        canvas.line(&[plain(SPACER), cyan(key), plain(": "), plain(first_line)])?;
+        for line in lines {
+            canvas.line(&[plain(SPACER), plain(line)])?;
+        }
     }
     Ok(())
 }
 
-fn totals(canvas: &mut Canvas, inspection: &Inspection) -> io::Result<()> {
-    let cells = |totals: &Totals| {
-        [
-            plural(totals.tensors, "tensor"),
-            numbers::parameters(totals.elements),
-            numbers::bytes(totals.bytes),
-        ]
-    };
-    let bits = |totals: &Totals| {
-        format!(
-            "{:.2} bits per weight",
-            totals.bytes as f64 * 8.0 / totals.elements.max(1) as f64
-        )
-    };
-    let names = inspection
-        .dtypes
-        .keys()
-        .map(|dtype| width(&escape(dtype.name())))
-        .max()
-        .unwrap_or(0);
-    for (dtype, totals) in &inspection.dtypes {
-        let figures: String = cells(totals)
-            .iter()
-            .zip([16, 16, 11])
-            .map(|(cell, columns)| right(cell, columns))
-            .collect();
-        let density = if dtype.bits().is_none() {
-            format!("  {}", bits(totals))
-        } else {
-            String::new()
-        };
-        canvas.line(&[
-            ("  ", PLAIN),
-            (&left(&escape(dtype.name()), names), CYAN),
-            (&figures, PLAIN),
-            (&density, PLAIN),
-        ])?;
+/// A value that holds JSON, over several lines.
+fn pretty_json(value: &str) -> Option<String> {
+    // A list of numbers reads better on its one line.
+    if !value.contains('{') && value.len() <= MAX_INLINE_LIST_BYTES {
+        return None;
     }
-    let mut parts = cells(&inspection.summary).to_vec();
-    parts.extend(
-        inspection
-            .dtypes
-            .keys()
-            .any(|dtype| dtype.bits().is_none())
-            .then(|| bits(&inspection.summary)),
-    );
-    parts.extend((inspection.ignored > 0).then(|| format!("{} ignored", inspection.ignored)));
-    canvas.line(&[(&parts.join(" · "), BOLD)])
+    json::canonical(value)
+}
+
+fn totals_by_dtype(canvas: &mut Canvas, dtypes: &BTreeMap<Dtype, Totals>) -> io::Result<()> {
+    let name_width = max_width(dtypes.keys().map(|dtype| escape(dtype.name())));
+    for (dtype, totals) in dtypes {
+        let name = align_left(&escape(dtype.name()), name_width);
+        let mut figures = align_right(&plural(totals.tensors, "tensor"), TENSORS_WIDTH);
+        figures += &align_right(&numbers::parameters(totals.elements), PARAMETERS_WIDTH);
+        figures += &align_right(&numbers::bytes(totals.bytes), BYTES_WIDTH);
+        if dtype.bits().is_none() {
+            figures += SPACER;
+            figures += &bits_per_weight(totals);
+        }
+        canvas.line(&[plain(SPACER), cyan(&name), plain(&figures)])?;
+    }
+    Ok(())
+}
+
+fn grand_total(canvas: &mut Canvas, inspection: &Inspection) -> io::Result<()> {
+    let totals = &inspection.summary;
+    let mut parts = vec![
+        plural(totals.tensors, "tensor"),
+        numbers::parameters(totals.elements),
+        numbers::bytes(totals.bytes),
+    ];
+    if inspection.dtypes.keys().any(|dtype| dtype.bits().is_none()) {
+        parts.push(bits_per_weight(totals));
+    }
+    if inspection.ignored > 0 {
+        parts.push(format!("{} ignored", inspection.ignored));
+    }
+    canvas.line(&[bold(&parts.join(" · "))])
+}
+
+/// Worth saying where a dtype has no fixed number of bits, as a quantized one has not.
+fn bits_per_weight(totals: &Totals) -> String {
+    let bits = totals.bytes as f64 * f64::from(u8::BITS);
+    format!(
+        "{:.2} bits per weight",
+        bits / totals.elements.max(1) as f64
+    )
 }

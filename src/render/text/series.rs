@@ -1,176 +1,143 @@
-//! A run on one screen: a row for each step, a sparkline for each family, and what happened when.
+//! The series screen: a row for each step, a sparkline for each family, and what happened when.
 
-use std::io;
+use std::io::{self, Write};
 
-use super::canvas::{BOLD, CYAN, Canvas, DIM, GREEN, PLAIN, RED, left, right, width};
-use super::diff::breaches;
-use crate::render::Style;
-use crate::render::model::{self, Level, numbers, series as story};
-use crate::result::Series;
+use super::canvas::{Canvas, GUTTER};
+use super::columns::{SPACER, SPACING, align_left, align_right, max_width, width};
+use super::sections;
+use super::span::{GREEN, RED, bold, cyan, dim, inked, plain};
+use crate::render::model::sparkline::{self, Level};
+use crate::render::model::{FamilyCurve, SeriesView, Sign, StepRow, numbers, source_name};
+use crate::render::style::Style;
 use crate::text::{escape, plural};
 
-const MOST_FAMILIES: usize = 12;
-const BAR: usize = 12;
+/// How many families a brief report shows.
+const MAX_FAMILIES: usize = 12;
 
-pub(in crate::render) fn write(
-    canvas: &mut Canvas,
-    series: &Series,
-    style: &Style,
-) -> io::Result<()> {
-    let labels = story::labels(series);
-    canvas.line(&[
-        ("first  ", DIM),
-        (&numbers::source(&series.first, None), BOLD),
-    ])?;
+const STEP_TITLE: &str = "step";
+const FAMILY_TITLE: &str = "family";
+
+/// The titles of the two drifts, whose columns are as wide as these.
+const FROM_FIRST: &str = "  from first";
+const FROM_PREVIOUS: &str = "  from previous";
+
+/// The columns that the largest step's bar fills.
+const BAR_WIDTH: usize = 12;
+/// The columns that families' names leave for their sparklines.
+const MIN_SPARKLINE: usize = 9;
+
+/// The columns of a row in each table, besides its names and its sparkline.
+const STEP_FIXED_WIDTH: usize =
+    GUTTER + FROM_FIRST.len() + FROM_PREVIOUS.len() + SPACING + BAR_WIDTH + SPACING;
+const FAMILY_FIXED_WIDTH: usize = GUTTER + FROM_FIRST.len() + SPACING;
+
+pub fn write(out: &mut dyn Write, view: &SeriesView, style: &Style) -> io::Result<()> {
+    let canvas = &mut Canvas::new(out, style);
+    let first = source_name(&view.series.first, None);
+    canvas.line(&[dim("first  "), bold(&first)])?;
     canvas.gap();
-    steps(canvas, series, &labels[1..])?;
+    steps(canvas, &view.steps)?;
     canvas.gap();
-    families(canvas, series, style)?;
+    families(canvas, view, style.ranking_limit(MAX_FAMILIES))?;
     canvas.gap();
-    story::events(series, &labels)
-        .iter()
-        .try_for_each(|(sign, text)| canvas.signed(*sign, &[(text, PLAIN)]))?;
+    for event in &view.events {
+        canvas.signed(event.sign, &[plain(&event.text)])?;
+    }
     canvas.gap();
-    series
-        .failure
-        .iter()
-        .try_for_each(|report| breaches(canvas, &model::breaches(report, style.all)))?;
-    let ink = if series.first_failure.is_some() {
-        RED
-    } else {
-        GREEN
-    };
-    story::headline(series, &labels)
-        .iter()
-        .try_for_each(|headline| canvas.line(&[(headline, ink.bold())]))
+    verdict(canvas, view)
 }
 
-fn steps(canvas: &mut Canvas, series: &Series, labels: &[String]) -> io::Result<()> {
-    let names = labels
-        .iter()
-        .map(|label| width(label))
-        .max()
-        .unwrap_or(0)
-        .max(4);
-    let scale = series
-        .steps
-        .iter()
-        .filter_map(|step| step.from_previous.rel_l2)
-        .fold(0.0, f64::max);
-    let room = canvas.width.saturating_sub(names + BAR + 33);
-    canvas.signed(
-        ' ',
-        &[
-            (&left("step", names), BOLD),
-            (
-                &format!("  from first  from previous  {:BAR$}  moved most", ""),
-                DIM,
-            ),
-        ],
-    )?;
-    for (step, label) in series.steps.iter().zip(labels) {
-        let sign = match &step.gate {
-            Some(gate) if !gate.passed => '✗',
-            _ if !step.new_nonfinite.is_empty() => '!',
-            _ if story::is_restructured(step) => '±',
-            _ if step.from_previous.changed == 0 => '=',
-            _ => '~',
-        };
-        let drift = step.from_previous.rel_l2;
-        let bar = "█".repeat((drift.unwrap_or(0.0) / scale * BAR as f64).ceil() as usize);
-        // The end of a family's name says most, and a `*` for the rest keeps it a pattern.
-        let family = step.top_family.as_deref().unwrap_or_default();
-        let tails = family
-            .match_indices('.')
-            .map(|(at, _)| format!("*{}", &family[at..]).replace("*.*", "*"));
-        let family = [family.to_owned()]
-            .into_iter()
-            .chain(tails)
-            .find(|name| width(name) <= room)
-            .unwrap_or_else(|| family.to_owned());
-        let figures = (
-            right(&numbers::percent(step.from_first.rel_l2), 12),
-            right(&numbers::percent(drift), 15),
-        );
+fn steps(canvas: &mut Canvas, rows: &[StepRow]) -> io::Result<()> {
+    let label_width = max_width(rows.iter().map(|row| &row.label)).max(STEP_TITLE.len());
+    let family_width = canvas.width.saturating_sub(label_width + STEP_FIXED_WIDTH);
+    let largest_drift = rows.iter().filter_map(StepRow::drift).fold(0.0, f64::max);
+
+    let step_title = align_left(STEP_TITLE, label_width);
+    let titles = format!("{FROM_FIRST}{FROM_PREVIOUS}{}moved most", bar(0.0));
+    canvas.signed(Sign::Blank, &[bold(&step_title), dim(&titles)])?;
+    for row in rows {
+        let from_first = numbers::percent(row.step.from_first.rel_l2);
+        let from_previous = numbers::percent(row.drift());
+        let family = row.step.top_family.as_deref().unwrap_or_default();
         canvas.signed(
-            sign,
+            row.sign(),
             &[
-                (&left(label, names), PLAIN),
-                (&figures.0, PLAIN),
-                (&figures.1, BOLD),
-                (&format!("  {}  ", left(&bar, BAR)), CYAN),
-                (&family, DIM),
+                plain(&align_left(&row.label, label_width)),
+                plain(&align_right(&from_first, FROM_FIRST.len())),
+                bold(&align_right(&from_previous, FROM_PREVIOUS.len())),
+                cyan(&bar(row.drift().unwrap_or(0.0) / largest_drift)),
+                dim(&shorten_family(family, family_width)),
             ],
         )?;
     }
     Ok(())
 }
 
-fn families(canvas: &mut Canvas, series: &Series, style: &Style) -> io::Result<()> {
-    let ranked = story::ranked(&series.families);
-    let Some(&(_, scale)) = ranked.first() else {
+/// The bar's cell, with its spacing, filled to `share`. It is empty for the NaN of 0 / 0.
+fn bar(share: f64) -> String {
+    let blocks = "█".repeat((share * BAR_WIDTH as f64).ceil() as usize);
+    format!("{SPACER}{}{SPACER}", align_left(&blocks, BAR_WIDTH))
+}
+
+/// The end of a family's name says most, and a `*` for the rest keeps it a pattern.
+/// If not even its last segment fits, it is left whole.
+fn shorten_family(family: &str, room: usize) -> String {
+    if width(family) <= room {
+        return family.to_owned();
+    }
+    family
+        .match_indices('.')
+        .map(|(dot, _)| format!("*{}", &family[dot..]).replace("*.*", "*"))
+        .find(|tail| width(tail) <= room)
+        .unwrap_or_else(|| family.to_owned())
+}
+
+fn families(canvas: &mut Canvas, view: &SeriesView, limit: usize) -> io::Result<()> {
+    if view.families.is_empty() {
+        return Ok(());
+    }
+    let (shown, hidden) = view.families.split_at(limit.min(view.families.len()));
+    let widest_name = max_width(shown.iter().map(|family| escape(&family.curve.name)));
+    let room = canvas.width - FAMILY_FIXED_WIDTH - MIN_SPARKLINE;
+    let name_width = widest_name.clamp(FAMILY_TITLE.len(), room);
+
+    let family_title = align_left(FAMILY_TITLE, name_width);
+    let titles = format!("{FROM_FIRST}{SPACER}by step");
+    canvas.signed(Sign::Blank, &[bold(&family_title), dim(&titles)])?;
+    for family in shown {
+        family_row(canvas, family, &view.levels(family), name_width)?;
+    }
+    if !hidden.is_empty() {
+        sections::left_out(canvas, Sign::Blank, &plural(hidden.len(), "more curve"))?;
+    }
+    Ok(())
+}
+
+fn family_row(
+    canvas: &mut Canvas,
+    family: &FamilyCurve,
+    levels: &[Level],
+    name_width: usize,
+) -> io::Result<()> {
+    let never_moved = levels.iter().all(|&level| level == Level::Unchanged);
+    let sign = if never_moved {
+        Sign::Unchanged
+    } else {
+        Sign::Changed
+    };
+    let name = align_left(&family.curve.name, name_width);
+    let total_drift = family.curve.from_first.last().copied().flatten();
+    let total_drift = align_right(&numbers::percent(total_drift), FROM_FIRST.len());
+    let by_step = sparkline::draw(levels, canvas.width - FAMILY_FIXED_WIDTH - name_width);
+    let by_step = format!("{SPACER}{by_step}");
+    canvas.signed(sign, &[plain(&name), plain(&total_drift), cyan(&by_step)])
+}
+
+fn verdict(canvas: &mut Canvas, view: &SeriesView) -> io::Result<()> {
+    sections::violations(canvas, &view.violations)?;
+    let Some(headline) = &view.headline else {
         return Ok(());
     };
-    let shown = &ranked[..ranked.len().min(style.top.unwrap_or(if style.all {
-        usize::MAX
-    } else {
-        MOST_FAMILIES
-    }))];
-    let names = shown
-        .iter()
-        .map(|(curve, _)| width(&escape(&curve.name)))
-        .max()
-        .unwrap_or(0)
-        .clamp(6, canvas.width - 25);
-    canvas.signed(
-        ' ',
-        &[
-            (&left("family", names), BOLD),
-            ("  from first  by step", DIM),
-        ],
-    )?;
-    for (curve, most) in shown {
-        let level = |(drift, step): (&Option<f64>, &crate::result::Step)| match drift {
-            Some(0.0) => Level::Unchanged,
-            Some(drift) => Level::of(*drift, scale),
-            None if step.from_previous.nonfinite > 0 => Level::Nonfinite,
-            None => Level::Unknown,
-        };
-        let levels: Vec<_> = curve
-            .from_previous
-            .iter()
-            .zip(&series.steps)
-            .map(level)
-            .collect();
-        let (total, line) = (
-            numbers::percent(curve.from_first.last().copied().flatten()),
-            Level::sparkline(&levels, canvas.width - names - 16),
-        );
-        let sign = if *most == 0.0 && levels.iter().all(|level| *level == Level::Unchanged) {
-            '='
-        } else {
-            '~'
-        };
-        canvas.signed(
-            sign,
-            &[
-                (&left(&curve.name, names), PLAIN),
-                (&right(&total, 12), PLAIN),
-                (&format!("  {line}"), CYAN),
-            ],
-        )?;
-    }
-    if shown.len() < ranked.len() {
-        canvas.signed(
-            ' ',
-            &[(
-                &format!(
-                    "… {} (--all shows them)",
-                    plural(ranked.len() - shown.len(), "more curve")
-                ),
-                DIM,
-            )],
-        )?;
-    }
-    Ok(())
+    let color = if view.passed() { GREEN } else { RED };
+    canvas.line(&[inked(headline, color.bold())])
 }

@@ -1,175 +1,66 @@
-//! A checkpoint's names as a tree, with like layers folded and single-child paths joined.
+//! Draws one checkpoint's names as a tree.
 
 use std::io;
 
-use foldhash::HashMap;
-
-use super::canvas::{BOLD, CYAN, Canvas, DIM, PLAIN, RED};
-use crate::names::{Family, fold};
-use crate::render::model::numbers;
-use crate::result::{InspectedTensor, Stats};
+use super::canvas::Canvas;
+use super::span::{bold, cyan, dim, plain, red};
+use crate::render::model::{Node, PooledStats, Tree, numbers};
 use crate::text::plural;
 
-/// The rest of a deeper name is one label.
-const MAX_DEPTH: usize = 16;
-
-#[derive(Default)]
-struct Node<'a> {
-    label: &'a str,
-    children: Vec<usize>,
-    /// The tensors that end here. A name can be a tensor's and a module's at once.
-    members: &'a [usize],
-    tensors: usize,
-    elements: u64,
+pub fn write(canvas: &mut Canvas, tree: &Tree) -> io::Result<()> {
+    write_children(canvas, tree, tree.root(), "")
 }
 
-struct Tree<'a> {
-    nodes: Vec<Node<'a>>,
-    tensors: &'a [InspectedTensor],
+/// `indent` has the lines that run past these nodes to later children of their ancestors.
+fn write_children(canvas: &mut Canvas, tree: &Tree, parent: &Node, indent: &str) -> io::Result<()> {
+    let mut children = tree.children(parent).peekable();
+    while let Some(child) = children.next() {
+        let is_last = children.peek().is_none();
+        let branch = if is_last { "└─ " } else { "├─ " };
+        let trunk = if is_last { "   " } else { "│  " };
+        write_node(canvas, tree, child, &format!("{indent}{branch}"))?;
+        write_children(canvas, tree, child, &format!("{indent}{trunk}"))?;
+    }
+    Ok(())
 }
 
-pub(super) fn write(
-    canvas: &mut Canvas,
-    tensors: &[InspectedTensor],
-    folded: bool,
-) -> io::Result<()> {
-    let items = tensors
-        .iter()
-        .enumerate()
-        .map(|(at, tensor)| (at, &*tensor.name, (&tensor.dtype, &tensor.shape)));
-    let families = if folded {
-        fold(items)
-    } else {
-        items
-            .map(|(at, name, _)| Family::single(at, name))
-            .collect()
+/// A module has its size, and a family of tensors has its dtype, shape and statistics.
+fn write_node(canvas: &mut Canvas, tree: &Tree, node: &Node, branch: &str) -> io::Result<()> {
+    let label = tree.label(node);
+    let Some(tensor) = tree.first_member(node) else {
+        let tensors = plural(node.tensors, "tensor");
+        let size = format!("  {tensors}, {}", numbers::parameters(node.elements));
+        return canvas.line(&[dim(branch), bold(label), dim(&size)]);
     };
-    let patterns: Vec<String> = families.iter().map(Family::pattern).collect();
-    let (mut nodes, mut edges) = (vec![Node::default()], HashMap::default());
-    for (family, pattern) in families.iter().zip(&patterns) {
-        let elements = tensors[family.members[0]]
-            .shape
-            .iter()
-            .fold(family.members.len() as u64, |product, &len| {
-                product.saturating_mul(len)
-            });
-        let mut at = 0;
-        for label in pattern.splitn(MAX_DEPTH, '.') {
-            let parent = at;
-            at = *edges.entry((parent, label)).or_insert(nodes.len());
-            if at == nodes.len() {
-                nodes.push(Node {
-                    label,
-                    ..Node::default()
-                });
-                nodes[parent].children.push(at);
-            }
-            nodes[at].tensors += family.members.len();
-            nodes[at].elements = nodes[at].elements.saturating_add(elements);
-        }
-        nodes[at].members = &family.members;
+    let dtype = format!("  {}", tensor.dtype);
+    let mut shape = format!(" {:?}", tensor.shape);
+    if node.members.len() > 1 {
+        shape += &format!(" × {}", node.members.len());
     }
-    Tree { nodes, tensors }.children(canvas, 0, "")
+    let stats = tree.stats(node);
+    let figures = stats.as_ref().map(figures).unwrap_or_default();
+    let nonfinite = stats.as_ref().map(nonfinite_counts).unwrap_or_default();
+    canvas.line(&[
+        dim(branch),
+        plain(label),
+        cyan(&dtype),
+        plain(&shape),
+        dim(&figures),
+        red(&nonfinite),
+    ])
 }
 
-impl Tree<'_> {
-    fn children(&self, canvas: &mut Canvas, parent: usize, indent: &str) -> io::Result<()> {
-        let children = &self.nodes[parent].children;
-        for (place, &child) in children.iter().enumerate() {
-            let (branch, below) = if place + 1 == children.len() {
-                ("└─ ", "   ")
-            } else {
-                ("├─ ", "│  ")
-            };
-            let (mut at, mut label) = (child, self.nodes[child].label.to_owned());
-            while let Node {
-                children,
-                members: [],
-                ..
-            } = &self.nodes[at]
-                && let [only] = children[..]
-            {
-                (at, label) = (only, format!("{label}.{}", self.nodes[only].label));
-            }
-            let (node, lines) = (&self.nodes[at], format!("{indent}{branch}"));
-            match node.members.first().map(|&first| &self.tensors[first]) {
-                Some(tensor) => {
-                    let times = if node.members.len() > 1 {
-                        format!(" × {}", node.members.len())
-                    } else {
-                        String::new()
-                    };
-                    let (dtype, shape) = (
-                        format!("  {}", tensor.dtype),
-                        format!(" {:?}{times}", tensor.shape),
-                    );
-                    let (figures, nonfinite) = self.pooled(node.members);
-                    canvas.line(&[
-                        (&lines, DIM),
-                        (&label, PLAIN),
-                        (&dtype, CYAN),
-                        (&shape, PLAIN),
-                        (&figures, DIM),
-                        (&nonfinite, RED),
-                    ])?;
-                }
-                None => {
-                    let size = format!(
-                        "  {}, {}",
-                        plural(node.tensors, "tensor"),
-                        numbers::parameters(node.elements)
-                    );
-                    canvas.line(&[(&lines, DIM), (&label, BOLD), (&size, DIM)])?;
-                }
-            }
-            self.children(canvas, at, &format!("{indent}{below}"))?;
-        }
-        Ok(())
-    }
+fn figures(stats: &PooledStats) -> String {
+    let mean = numbers::figure(stats.mean);
+    let std = numbers::figure(stats.std);
+    let min = numbers::figure(stats.min);
+    let max = numbers::figure(stats.max);
+    format!("  mean {mean}  std {std}  min {min}  max {max}")
+}
 
-    /// The statistics of like tensors taken together, and their NaN and infinity counts.
-    fn pooled(&self, members: &[usize]) -> (String, String) {
-        let each = self.tensors[members[0]]
-            .shape
-            .iter()
-            .map(|&len| len as f64)
-            .product::<f64>();
-        let all: Vec<&Stats> = members
-            .iter()
-            .filter_map(|&at| self.tensors[at].stats.as_ref())
-            .collect();
-        if all.is_empty() {
-            return Default::default();
-        }
-        let weight = |stats: &Stats| each - stats.nonfinite() as f64;
-        let average = |value: &dyn Fn(&Stats) -> Option<f64>| {
-            let terms = all
-                .iter()
-                .filter(|stats| weight(stats) > 0.0)
-                .map(|stats| Some(weight(stats) * value(stats)?));
-            crate::result::finite(
-                terms.sum::<Option<f64>>()? / all.iter().map(|stats| weight(stats)).sum::<f64>(),
-            )
-        };
-        let mean = average(&|stats| stats.mean);
-        let std = average(&|stats| Some(stats.std?.powi(2) + (stats.mean? - mean?).powi(2)))
-            .map(f64::sqrt);
-        let (min, max) = (
-            all.iter().filter_map(|stats| stats.min).reduce(f64::min),
-            all.iter().filter_map(|stats| stats.max).reduce(f64::max),
-        );
-        let [mean, std, min, max] = [mean, std, min, max].map(numbers::figure);
-        let (nan, inf) = all.iter().fold((0, 0), |(nan, inf), stats| {
-            (nan + stats.nan, inf + stats.inf)
-        });
-        let nonfinite = if nan + inf > 0 {
-            format!("  {nan} NaN, {inf} inf")
-        } else {
-            String::new()
-        };
-        (
-            format!("  mean {mean}  std {std}  min {min}  max {max}"),
-            nonfinite,
-        )
+fn nonfinite_counts(stats: &PooledStats) -> String {
+    if stats.nan + stats.inf == 0 {
+        return String::new();
     }
+    format!("  {} NaN, {} inf", stats.nan, stats.inf)
 }

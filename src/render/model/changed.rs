@@ -1,0 +1,295 @@
+//! The changed families, ranked, each with its worst member and its drift by layer.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::dtypes::retyping;
+use super::families::{first_member, fold_tensors, members, with_status};
+use super::numbers;
+use super::section::Section;
+use super::sparkline::Level;
+use crate::names::{Family, Parts};
+use crate::render::style::{Detail, Sort, Style};
+use crate::result::{Delta, Diff, Side, Status, TensorDiff};
+
+/// How many changed rows a brief report shows.
+const MAX_ROWS: usize = 30;
+
+/// A family of changed tensors. Its figures are its worst member's, except for `max_abs`.
+pub struct ChangedRow<'a> {
+    /// The pattern up to and with its layers: `model.layers.[0-29]`.
+    pub stem: String,
+    /// The rest of the pattern: `.mlp.up_proj.weight`.
+    pub leaf: String,
+    pub tensors: usize,
+    /// The worst member's numbers, where the family has several.
+    pub worst_label: String,
+    /// The largest difference in any member; `None` if one of them has no such figure.
+    pub max_abs: Option<f64>,
+    /// Whether a NaN or an infinity came, went or moved.
+    pub nonfinite: bool,
+    /// "BF16 → Q4_K".
+    pub retyping: Option<String>,
+    /// Empty unless the family is of floats, and spans layers.
+    pub layers: Vec<Level>,
+    worst: &'a TensorDiff,
+}
+
+/// A row that is not yet known to be shown, with the family that its `layers` would come from.
+struct Candidate<'a> {
+    row: ChangedRow<'a>,
+    family: Family<'a>,
+}
+
+pub(super) fn changed_rows<'a>(diff: &'a Diff, style: &Style) -> Section<ChangedRow<'a>> {
+    let changed = with_status(diff, Status::Changed);
+    let mut section = Section::empty();
+    if changed.is_empty() {
+        return section;
+    }
+    let mut candidates = Vec::new();
+    for family in fold_tensors(diff, &changed, style.detail()) {
+        let row = ChangedRow::new(diff, &family);
+        candidates.push(Candidate { row, family });
+    }
+    let rank = |candidate: &Candidate| candidate.row.rank(style.sort);
+    candidates.sort_by(|a, b| Rank::highest_first(rank(a), rank(b)));
+
+    let limit = style.ranking_limit(MAX_ROWS);
+    let layer_levels = LayerLevels::new(diff, style.detail());
+    for (position, Candidate { mut row, family }) in candidates.into_iter().enumerate() {
+        // A new NaN is shown whatever the limit.
+        if position < limit || row.nonfinite {
+            row.layers = layer_levels.of(&family);
+            section.rows.push(row);
+        } else {
+            section.hidden += row.tensors;
+        }
+    }
+    section
+}
+
+impl<'a> ChangedRow<'a> {
+    /// The row without its `layers`, which are worked out only if it is shown.
+    fn new(diff: &'a Diff, family: &Family) -> Self {
+        let worst = members(diff, family)
+            .min_by(|a, b| Rank::highest_first(Rank::by_drift(a), Rank::by_drift(b)))
+            .expect("a family has members");
+        let (stem, leaf) = match family.layer_axis() {
+            Some(axis) => family.split_pattern(axis),
+            None => (family.pattern(), String::new()),
+        };
+        Self {
+            stem,
+            leaf,
+            tensors: family.members.len(),
+            worst_label: varying_numbers(family, &worst.name),
+            max_abs: largest_difference(diff, family),
+            nonfinite: has_nonfinite_change(worst),
+            retyping: retyping(worst),
+            layers: Vec::new(),
+            worst,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}{}", self.stem, self.leaf)
+    }
+
+    /// The dtype that a retyped family has now: the last word of its `retyping`.
+    pub fn dtype_after(&self) -> Option<&str> {
+        self.retyping.as_deref()?.rsplit(' ').next()
+    }
+
+    /// The relative L2 distance, or what stands in its way.
+    pub fn rel_l2(&self) -> String {
+        match self.delta() {
+            None => "bytes".into(),
+            Some(_) if self.nonfinite => "NaN/inf".into(),
+            Some(_) if self.worst.is_integer() => "integer".into(),
+            Some(delta) if delta.rel_l2.is_none() && was_all_zeros(self.worst) => "from 0".into(),
+            Some(delta) => numbers::percent(delta.rel_l2),
+        }
+    }
+
+    pub fn mean_delta(&self) -> String {
+        numbers::signed(self.delta().and_then(|delta| delta.mean))
+    }
+
+    pub fn std_delta(&self) -> String {
+        numbers::signed(self.delta().and_then(|delta| delta.std))
+    }
+
+    /// With an adapter: how much of its update AFTER holds.
+    pub fn applied(&self) -> Option<String> {
+        let applied = self.delta()?.applied?;
+        Some(format!("{applied:.2}"))
+    }
+
+    fn delta(&self) -> Option<&Delta> {
+        self.worst.delta.as_ref()
+    }
+
+    fn rank(&self, sort: Sort) -> Rank {
+        match sort {
+            Sort::Drift => Rank::by_drift(self.worst),
+            Sort::MaxAbs => Rank {
+                tier: if self.nonfinite {
+                    Tier::Nonfinite
+                } else {
+                    Tier::Measured
+                },
+                amount: self.max_abs.unwrap_or(f64::INFINITY),
+            },
+            Sort::Size => {
+                let elements = self.worst.latest().map_or(0, Side::elements);
+                Rank::measured(elements as f64 * self.tensors as f64)
+            }
+            // Rows start out in natural order, which a stable sort of equal ranks keeps.
+            Sort::Name => Rank::measured(0.0),
+        }
+    }
+}
+
+/// "4.17": the numbers in a member's name that tell it from the others.
+fn varying_numbers(family: &Family, name: &str) -> String {
+    let numbers: Vec<String> = Parts::of(name)
+        .numbers
+        .iter()
+        .zip(&family.sets)
+        .filter(|(_, set)| set.len() > 1)
+        .map(|(number, _)| number.to_string())
+        .collect();
+    numbers.join(".")
+}
+
+fn largest_difference(diff: &Diff, family: &Family) -> Option<f64> {
+    let mut largest: f64 = 0.0;
+    for tensor in members(diff, family) {
+        let max_abs = tensor.delta.as_ref()?.max_abs?;
+        largest = largest.max(max_abs);
+    }
+    Some(largest)
+}
+
+fn has_nonfinite_change(tensor: &TensorDiff) -> bool {
+    let delta = tensor.delta.as_ref();
+    delta.is_some_and(|delta| delta.nonfinite_changed > 0)
+}
+
+fn was_all_zeros(tensor: &TensorDiff) -> bool {
+    let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
+    stats.is_some_and(|stats| stats.l2 == Some(0.0))
+}
+
+/// Where a tensor or a row stands in a ranking: by its tier, then by its amount.
+#[derive(Clone, Copy)]
+struct Rank {
+    tier: Tier,
+    amount: f64,
+}
+
+/// In rising order of what deserves attention.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    /// Integers come last, where a step counter cannot drown the weights.
+    Integer,
+    /// Compared as bytes, so there is no figure.
+    Bytes,
+    Measured,
+    Nonfinite,
+}
+
+impl Rank {
+    fn measured(amount: f64) -> Self {
+        Self {
+            tier: Tier::Measured,
+            amount,
+        }
+    }
+
+    fn by_drift(tensor: &TensorDiff) -> Self {
+        let tier = match &tensor.delta {
+            None => Tier::Bytes,
+            Some(_) if has_nonfinite_change(tensor) => Tier::Nonfinite,
+            Some(_) if tensor.is_integer() => Tier::Integer,
+            Some(delta) => return Self::measured(delta.rel_l2.unwrap_or(f64::INFINITY)),
+        };
+        Self { tier, amount: 0.0 }
+    }
+
+    fn highest_first(a: Self, b: Self) -> Ordering {
+        b.tier.cmp(&a.tier).then(b.amount.total_cmp(&a.amount))
+    }
+}
+
+/// Works out each changed family's drift by layer, with its unchanged layers in their places.
+struct LayerLevels<'a> {
+    diff: &'a Diff,
+    /// The highest drift of any tensor, which is a full bar in every row.
+    scale: f64,
+    /// The numbers in each unchanged tensor's name, under the texts around them.
+    unchanged: HashMap<Vec<&'a str>, Vec<Vec<u64>>>,
+}
+
+impl<'a> LayerLevels<'a> {
+    fn new(diff: &'a Diff, detail: Detail) -> Self {
+        let drifts = diff
+            .tensors
+            .iter()
+            .filter_map(|tensor| tensor.drift()?.rel_l2);
+        let mut unchanged = HashMap::<_, Vec<_>>::default();
+        // In full detail no row spans layers.
+        if detail == Detail::Brief {
+            for index in with_status(diff, Status::Unchanged) {
+                let Parts { texts, numbers } = Parts::of(&diff.tensors[index].name);
+                unchanged.entry(texts).or_default().push(numbers);
+            }
+        }
+        Self {
+            diff,
+            scale: drifts.fold(0.0, f64::max),
+            unchanged,
+        }
+    }
+
+    /// A level for each layer, in order. A layer with several members has the highest of theirs.
+    fn of(&self, family: &Family<'a>) -> Vec<Level> {
+        let Some(layer_axis) = family.layer_axis() else {
+            return Vec::new();
+        };
+        if first_member(self.diff, family).drift().is_none() {
+            return Vec::new();
+        }
+        let mut levels = BTreeMap::new();
+        for numbers in self.unchanged.get(&family.texts).into_iter().flatten() {
+            if matches_but_for_layer(family, numbers, layer_axis) {
+                levels.insert(numbers[layer_axis], Level::Unchanged);
+            }
+        }
+        for tensor in members(self.diff, family) {
+            let layer = Parts::of(&tensor.name).numbers[layer_axis];
+            let level = self.level(tensor);
+            let highest = levels.entry(layer).or_insert(level);
+            *highest = level.max(*highest);
+        }
+        levels.into_values().collect()
+    }
+
+    fn level(&self, tensor: &TensorDiff) -> Level {
+        if has_nonfinite_change(tensor) {
+            Level::Nonfinite
+        } else {
+            Level::moved(Rank::by_drift(tensor).amount, self.scale)
+        }
+    }
+}
+
+/// Whether the family has each of a name's `numbers`, leaving its layer aside.
+fn matches_but_for_layer(family: &Family, numbers: &[u64], layer_axis: usize) -> bool {
+    (0..numbers.len())
+        .filter(|&axis| axis != layer_axis)
+        .all(|axis| family.sets[axis].binary_search(&numbers[axis]).is_ok())
+}

@@ -1,0 +1,83 @@
+//! Chooses tensors from a diff, and folds those that are alike into families.
+//!
+//! A tensor is known here by its index in `Diff::tensors`, and so are a family's members.
+
+use std::hash::Hash;
+
+use crate::catalog::Dtype;
+use crate::names::{Family, fold};
+use crate::render::style::Detail;
+use crate::result::{Diff, Side, Status, TensorDiff};
+
+/// What has to agree for tensors to fold.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Likeness<'a> {
+    status: Status,
+    before: Option<TensorType<'a>>,
+    after: Option<TensorType<'a>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct TensorType<'a> {
+    dtype: &'a Dtype,
+    shape: &'a [u64],
+}
+
+impl<'a> Likeness<'a> {
+    pub fn of(tensor: &'a TensorDiff) -> Self {
+        let type_of = |side: &'a Side| TensorType {
+            dtype: &side.dtype,
+            shape: &side.shape,
+        };
+        Self {
+            status: tensor.status,
+            before: tensor.before.as_ref().map(type_of),
+            after: tensor.after.as_ref().map(type_of),
+        }
+    }
+}
+
+/// The indices of the tensors that have `status`, in rising order.
+pub(super) fn with_status(diff: &Diff, status: Status) -> Vec<usize> {
+    (0..diff.tensors.len())
+        .filter(|&index| diff.tensors[index].status == status)
+        .collect()
+}
+
+/// The families of the `chosen` tensors. Those that were not compared must share the reason too.
+pub fn fold_tensors<'a>(diff: &'a Diff, chosen: &[usize], detail: Detail) -> Vec<Family<'a>> {
+    let items = chosen.iter().map(|&index| {
+        let tensor = &diff.tensors[index];
+        let key = (Likeness::of(tensor), tensor.reason.as_deref());
+        (index, tensor.name.as_str(), key)
+    });
+    fold_if_brief(items, detail)
+}
+
+/// As [`fold`], except that in full detail each item is a family of its own.
+pub(super) fn fold_if_brief<'a, K: Hash + Eq>(
+    items: impl Iterator<Item = (usize, &'a str, K)>,
+    detail: Detail,
+) -> Vec<Family<'a>> {
+    match detail {
+        Detail::Brief => fold(items),
+        Detail::All => items
+            .map(|(index, name, _)| Family::single(index, name))
+            .collect(),
+    }
+}
+
+/// The families of bare names, with nothing else that has to agree.
+pub(super) fn fold_names<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Family<'a>> {
+    fold(names.enumerate().map(|(index, name)| (index, name, ())))
+}
+
+/// The tensors of a family from [`fold_tensors`].
+pub(super) fn members<'a>(diff: &'a Diff, family: &Family) -> impl Iterator<Item = &'a TensorDiff> {
+    family.members.iter().map(|&index| &diff.tensors[index])
+}
+
+/// The member that stands for all in what they share: status, dtypes, shapes and reason.
+pub(super) fn first_member<'a>(diff: &'a Diff, family: &Family) -> &'a TensorDiff {
+    &diff.tensors[family.members[0]]
+}

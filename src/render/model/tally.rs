@@ -1,0 +1,73 @@
+//! A comparison in one line: "3 changed, 269 unchanged · overall drift 1.20% · max |Δ| 0.154".
+
+use std::fmt;
+
+use super::numbers;
+use crate::result::Summary;
+
+/// The counts that are not zero, and the overall figures.
+pub struct Tally {
+    pub counts: String,
+    /// `None` if no float moved.
+    pub figures: Option<String>,
+}
+
+impl Tally {
+    /// For a comparison that read the values.
+    pub(super) fn of_values(summary: &Summary) -> Self {
+        let mut counts = vec![
+            format!("{} changed", summary.changed),
+            format!("{} unchanged", summary.unchanged),
+        ];
+        push_nonzero(&mut counts, summary.not_compared, "not compared");
+        Self::finish(counts, summary)
+    }
+
+    /// For a comparison that read headers alone.
+    pub(super) fn of_structure(summary: &Summary) -> Self {
+        let mut counts = Vec::new();
+        push_nonzero(&mut counts, summary.changed, "changed");
+        push_nonzero(&mut counts, summary.unchanged, "unchanged");
+        let same_shape = summary.not_compared;
+        counts.push(format!("{same_shape} same shape (values not read)"));
+        Self::finish(counts, summary)
+    }
+
+    fn finish(mut counts: Vec<String>, summary: &Summary) -> Self {
+        push_nonzero(&mut counts, summary.added, "added");
+        push_nonzero(&mut counts, summary.removed, "removed");
+        push_nonzero(&mut counts, summary.reshaped, "reshaped");
+        push_nonzero(&mut counts, summary.retyped, "retyped");
+        push_nonzero(&mut counts, summary.renamed, "renamed");
+        push_nonzero(&mut counts, summary.nonfinite, "with NaN or infinity");
+        push_nonzero(&mut counts, summary.ignored, "ignored");
+        Self {
+            counts: counts.join(", "),
+            figures: overall_figures(summary),
+        }
+    }
+}
+
+fn push_nonzero(counts: &mut Vec<String>, count: usize, what: &str) {
+    if count > 0 {
+        counts.push(format!("{count} {what}"));
+    }
+}
+
+fn overall_figures(summary: &Summary) -> Option<String> {
+    if summary.changed == 0 || summary.max_abs == Some(0.0) {
+        return None;
+    }
+    let drift = numbers::percent(summary.rel_l2);
+    let max_abs = numbers::figure(summary.max_abs);
+    Some(format!("overall drift {drift} · max |Δ| {max_abs}"))
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.figures {
+            Some(figures) => write!(f, "{} · {figures}", self.counts),
+            None => f.write_str(&self.counts),
+        }
+    }
+}

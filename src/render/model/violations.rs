@@ -1,0 +1,167 @@
+//! Violations, grouped by rule and family, with the limit and the worst value found.
+
+use foldhash::HashMap;
+
+use super::families::{Likeness, fold_if_brief};
+use super::violation_text;
+use crate::names::{Family, Parts, literal};
+use crate::render::style::Detail;
+use crate::result::{Report, TensorDiff, Violation};
+use crate::text::escape;
+
+/// One rule, broken by a file or by a family of tensors.
+pub struct ViolationRow {
+    pub rule: String,
+    /// The family; empty for a file's violation.
+    pub name: String,
+    pub text: String,
+    /// How many violations it stands for.
+    pub violations: usize,
+}
+
+/// The files' violations, and then the tensors' by rule. None is ever left out.
+pub(super) fn violation_rows(report: &Report, detail: Detail) -> Vec<ViolationRow> {
+    let violations = &report.gate.violations;
+    if violations.is_empty() {
+        return Vec::new();
+    }
+    let mut rows: Vec<ViolationRow> = violations
+        .iter()
+        .filter(|violation| violation.tensor.is_none())
+        .map(file_row)
+        .collect();
+
+    let of_tensors = tensor_violations(report);
+    let items = of_tensors
+        .iter()
+        .enumerate()
+        .map(|(index, each)| (index, each.tensor.name.as_str(), each.fold_key()));
+    let mut families = fold_if_brief(items, detail);
+    families.sort_by_key(|family| &of_tensors[family.members[0]].violation.rule);
+    for family in &families {
+        rows.push(family_row(family, &of_tensors));
+    }
+    rows
+}
+
+fn file_row(violation: &Violation) -> ViolationRow {
+    ViolationRow {
+        rule: escape(&violation.rule).into_owned(),
+        name: String::new(),
+        text: violation_text::of_file(violation),
+        violations: 1,
+    }
+}
+
+fn tensor_violations(report: &Report) -> Vec<TensorViolation<'_>> {
+    let tensors: HashMap<&str, &TensorDiff> = report
+        .diff
+        .tensors
+        .iter()
+        .map(|tensor| (tensor.name.as_str(), tensor))
+        .collect();
+    let mut found = Vec::new();
+    for violation in &report.gate.violations {
+        if let Some(name) = violation.tensor.as_deref()
+            && let Some(tensor) = tensors.get(name)
+        {
+            found.push(TensorViolation { violation, tensor });
+        }
+    }
+    found
+}
+
+/// A family's row tells of its worst member: the first, if several are as bad.
+fn family_row(family: &Family, violations: &[TensorViolation]) -> ViolationRow {
+    let worst = family
+        .members
+        .iter()
+        .map(|&index| &violations[index])
+        .min_by(|a, b| b.excess().total_cmp(&a.excess()))
+        .expect("a family has members");
+    let found = violation_text::of_tensor(worst.violation, worst.tensor);
+    let count = family.members.len();
+    let text = if count == 1 {
+        found
+    } else if worst.has_own_figures() {
+        let label = member_label(family, &worst.tensor.name);
+        format!("{count} tensors, worst {label}: {found}")
+    } else {
+        format!("{count} tensors: {found}")
+    };
+    ViolationRow {
+        rule: escape(&worst.violation.rule).into_owned(),
+        name: family.pattern(),
+        text,
+        violations: count,
+    }
+}
+
+/// "layers.4": each number that tells a member from the others, with the segment before it.
+fn member_label(family: &Family, name: &str) -> String {
+    let parts = Parts::of(name);
+    let mut labels = Vec::new();
+    for (axis, set) in family.sets.iter().enumerate() {
+        if set.len() > 1 {
+            let segment = parts.texts[axis].split_inclusive(['.', '/']).next_back();
+            let segment = literal(segment.unwrap_or_default());
+            labels.push(format!("{segment}{}", parts.numbers[axis]));
+        }
+    }
+    labels.join(" ")
+}
+
+struct TensorViolation<'a> {
+    violation: &'a Violation,
+    tensor: &'a TensorDiff,
+}
+
+/// What has to agree for violations to share a row.
+#[derive(PartialEq, Eq, Hash)]
+struct FoldKey<'a> {
+    rule: &'a str,
+    limit_bits: Option<u64>,
+    rtol_bits: Option<u64>,
+    /// A skipped merge and a double one are different news.
+    overapplied: Option<bool>,
+    tensor: Likeness<'a>,
+}
+
+impl<'a> TensorViolation<'a> {
+    fn fold_key(&self) -> FoldKey<'a> {
+        let violation = self.violation;
+        let overapplied = match violation.rule.as_str() {
+            "applied-within" => violation.found.map(|applied| applied > 1.0),
+            _ => None,
+        };
+        FoldKey {
+            rule: &violation.rule,
+            limit_bits: violation.limit.map(f64::to_bits),
+            rtol_bits: violation.rtol.map(f64::to_bits),
+            overapplied,
+            tensor: Likeness::of(self.tensor),
+        }
+    }
+
+    /// How far past its limit it is, for ranking within a family.
+    fn excess(&self) -> f64 {
+        let violation = self.violation;
+        match (violation.rule.as_str(), violation.found) {
+            ("applied-within", Some(applied)) => (applied - 1.0).abs(),
+            ("min-cosine", Some(cosine)) => -cosine,
+            (_, Some(found)) => found,
+            // A figure that is undefined is worse than any.
+            (_, None) if violation.limit.is_some() => f64::INFINITY,
+            (_, None) => {
+                let delta = self.tensor.delta.as_ref();
+                delta.and_then(|delta| delta.max_abs).unwrap_or(0.0)
+            }
+        }
+    }
+
+    /// Whether its text has figures that differ from member to member.
+    fn has_own_figures(&self) -> bool {
+        let rule = self.violation.rule.as_str();
+        self.violation.limit.is_some() || matches!(rule, "changed" | "frozen" | "nonfinite")
+    }
+}
