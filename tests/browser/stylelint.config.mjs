@@ -1,1 +1,5 @@
-export default { extends: "stylelint-config-recommended", rules: { "no-descending-specificity": null } };
+export default {
+  extends: "stylelint-config-recommended",
+  // Rules are grouped by the part of the page that they style, and not by their specificity.
+  rules: { "no-descending-specificity": null },
+};

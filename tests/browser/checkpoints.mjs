@@ -1,0 +1,39 @@
+// Writes the safetensors files that the tests compare.
+//
+// Every tensor is a square F32 matrix, given as a function from an element's position to its value.
+
+import { writeFileSync } from "node:fs";
+
+/** A name that would run a script, if a page ever took it for markup. */
+export const HOSTILE = "</script><img src=x onerror=alert(1)>";
+
+/** The rows, and the columns, of a matrix unless a test chooses otherwise. */
+export const SIDE = 32;
+
+/** `h.0.attn` to `h.3.mlp`, each with the values that `value(layer, module, position)` gives. */
+export function fourLayers(value) {
+  const tensors = {};
+  for (const layer of [0, 1, 2, 3]) {
+    for (const module of ["attn", "mlp"]) {
+      tensors[`h.${layer}.${module}`] = (position) => value(layer, module, position);
+    }
+  }
+  return tensors;
+}
+
+/** Each file also has a metadata key with a hostile name, whose value no other file shares. */
+export function writeCheckpoint(path, tensors, side = SIDE) {
+  const header = { __metadata__: { [HOSTILE]: path } };
+  const contents = [];
+  let offset = 0;
+  for (const [name, value] of Object.entries(tensors)) {
+    const values = Float32Array.from({ length: side * side }, (_, position) => value(position));
+    const end = offset + values.byteLength;
+    header[name] = { dtype: "F32", shape: [side, side], data_offsets: [offset, end] };
+    contents.push(Buffer.from(values.buffer));
+    offset = end;
+  }
+  const headerBytes = Buffer.from(JSON.stringify(header));
+  const headerLength = Buffer.from(BigUint64Array.of(BigInt(headerBytes.length)).buffer);
+  writeFileSync(path, Buffer.concat([headerLength, headerBytes, ...contents]));
+}
