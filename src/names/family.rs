@@ -6,9 +6,9 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
-use crate::names::literal;
+use super::pattern::literal;
 
-/// Numbers past this many in one name are taken as text.
+/// Numbers past this many in one name are taken as text. Folding recurses once for each.
 const MAX_NUMBERS: usize = 8;
 
 /// A name cut at its numeric segments: there is one more text than there are numbers.
@@ -19,47 +19,61 @@ pub(crate) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn of(name: &'a str) -> Self {
-        let (mut texts, mut numbers, mut from, mut at) = (Vec::with_capacity(3), Vec::new(), 0, 0);
-        for segment in name.as_bytes().split(|byte| matches!(byte, b'.' | b'/')) {
-            let end = at + segment.len();
-            let plain =
-                matches!(segment, [b'0'] | [b'1'..=b'9', ..]) && numbers.len() < MAX_NUMBERS;
-            if let Some(number) = plain.then(|| name[at..end].parse().ok()).flatten() {
-                texts.push(&name[from..at]);
+        let mut texts = Vec::new();
+        let mut numbers = Vec::new();
+        let mut text_start = 0;
+        let mut segment_start = 0;
+        for segment in name.split(['.', '/']) {
+            let segment_end = segment_start + segment.len();
+            if numbers.len() < MAX_NUMBERS
+                && let Some(number) = plain_number(segment)
+            {
+                texts.push(&name[text_start..segment_start]);
                 numbers.push(number);
-                from = end;
+                text_start = segment_end;
             }
-            at = end + 1;
+            segment_start = segment_end + 1;
         }
-        texts.push(&name[from..]);
+        texts.push(&name[text_start..]);
         Self { texts, numbers }
     }
 
     /// A pattern with a `*` for each number.
     pub fn starred(&self) -> String {
-        self.texts
-            .iter()
-            .map(|text| literal(text))
-            .collect::<Vec<_>>()
-            .join("*")
+        let texts: Vec<String> = self.texts.iter().map(|text| literal(text)).collect();
+        texts.join("*")
     }
 
     /// The name up to its first number, if it has one.
     pub fn layer(&self) -> Option<String> {
-        Some(format!(
-            "{}{}",
-            literal(self.texts[0]),
-            self.numbers.first()?
-        ))
+        let number = self.numbers.first()?;
+        Some(format!("{}{number}", literal(self.texts[0])))
     }
 }
 
-/// Every combination of `sets`, between `texts`.
+/// A segment as a number, if printing that number gives the segment back. `07` and `+7` do not.
+fn plain_number(segment: &str) -> Option<u64> {
+    match segment.as_bytes() {
+        [b'0'] | [b'1'..=b'9', ..] => segment.parse().ok(),
+        _ => None,
+    }
+}
+
+/// The names that have `texts` around one number from each of `sets`, in every combination.
+///
+/// The place of a number in a name is its *axis*: in `layers.3.experts.7.w`, the layer's is 0.
 pub(crate) struct Family<'a> {
     pub texts: Vec<&'a str>,
     pub sets: Vec<Vec<u64>>,
-    /// The caller's numbers for the members, in order.
+    /// The [`FoldItem::index`] of each member, in rising order.
     pub members: Vec<usize>,
+}
+
+/// A family's pattern in two parts, such as `layers.[0-29]` and `.mlp.weight`.
+#[derive(Default)]
+pub(crate) struct SplitPattern {
+    pub stem: String,
+    pub leaf: String,
 }
 
 impl<'a> Family<'a> {
@@ -71,101 +85,124 @@ impl<'a> Family<'a> {
         }
     }
 
-    /// The first number in which the members differ: as a rule, the layer.
+    /// The first axis along which the members differ: as a rule, the layer.
     pub fn layer_axis(&self) -> Option<usize> {
         self.sets.iter().position(|set| set.len() > 1)
     }
 
-    /// The pattern up to the end of number `axis`, and the rest.
-    pub fn split_pattern(&self, axis: usize) -> (String, String) {
-        let (mut head, mut tail) = (String::new(), String::new());
-        for (at, text) in self.texts.iter().enumerate() {
-            let out = if at <= axis { &mut head } else { &mut tail };
-            *out += &literal(text);
-            out.extend(self.sets.get(at).map(|set| number_set(set)));
-        }
-        (head, tail)
+    pub fn pattern(&self) -> String {
+        let SplitPattern { stem, leaf } = self.split_at_layer();
+        stem + &leaf
     }
 
-    pub fn pattern(&self) -> String {
-        self.split_pattern(usize::MAX).0
+    /// The pattern up to the end of the layers, and the rest. Without layers it is all stem.
+    pub fn split_at_layer(&self) -> SplitPattern {
+        let layer_axis = self.layer_axis();
+        let mut split = SplitPattern::default();
+        for (axis, text) in self.texts.iter().enumerate() {
+            let part = match layer_axis {
+                Some(layer_axis) if axis > layer_axis => &mut split.leaf,
+                _ => &mut split.stem,
+            };
+            part.push_str(&literal(text));
+            if let Some(set) = self.sets.get(axis) {
+                part.push_str(&number_set(set));
+            }
+        }
+        split
     }
 }
 
+/// Rising numbers as a pattern writes them: `4`, or `[0-3,5]`.
 fn number_set(set: &[u64]) -> String {
-    let run = |run: &[u64]| match run {
+    if let [number] = set {
+        return number.to_string();
+    }
+    let describe = |run: &[u64]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     };
-    let runs = set
-        .chunk_by(|a, b| a + 1 == *b)
-        .map(run)
-        .collect::<Vec<_>>()
-        .join(",");
-    if set.len() == 1 {
-        runs
-    } else {
-        format!("[{runs}]")
-    }
+    let runs = set.chunk_by(|number, next| number + 1 == *next);
+    format!("[{}]", runs.map(describe).collect::<Vec<_>>().join(","))
 }
 
-/// Folds `(number, name, key)` items whose keys agree. Families come in the order of their first members.
+/// Something to be folded by its name.
+pub(crate) struct FoldItem<'a, K> {
+    /// The caller's number for it, which comes back in [`Family::members`].
+    pub index: usize,
+    pub name: &'a str,
+    /// Only items with equal keys fold together.
+    pub key: K,
+}
+
+/// Folds items into families, which come in the order of their first members.
 pub(crate) fn fold<'a, K: Hash + Eq>(
-    items: impl Iterator<Item = (usize, &'a str, K)>,
+    items: impl Iterator<Item = FoldItem<'a, K>>,
 ) -> Vec<Family<'a>> {
-    let mut groups = HashMap::<_, Vec<(Vec<u64>, usize)>>::default();
-    for (member, name, key) in items {
+    let mut alike = HashMap::<_, Vec<Member>>::default();
+    for FoldItem { index, name, key } in items {
         let Parts { texts, numbers } = Parts::of(name);
-        groups
+        alike
             .entry((texts, key))
             .or_default()
-            .push((numbers, member));
+            .push(Member { numbers, index });
     }
+
     let mut families = Vec::new();
-    for ((texts, _), mut members) in groups {
+    for ((texts, _key), mut members) in alike {
         members.sort_unstable();
-        families.extend(
-            products(&members, 0)
-                .into_iter()
-                .map(|(sets, mut members)| {
-                    members.sort_unstable();
-                    Family {
-                        texts: texts.clone(),
-                        sets,
-                        members,
-                    }
-                }),
-        );
+        for Product { sets, mut members } in products(&members, 0) {
+            members.sort_unstable();
+            families.push(Family {
+                texts: texts.clone(),
+                sets,
+                members,
+            });
+        }
     }
     families.sort_unstable_by_key(|family| family.members[0]);
     families
 }
 
-/// Covers sorted members, from number `axis` on, with products of sets.
-fn products(members: &[(Vec<u64>, usize)], axis: usize) -> Vec<(Vec<Vec<u64>>, Vec<usize>)> {
-    let ids = |members: &[(Vec<u64>, usize)]| members.iter().map(|member| member.1).collect();
-    match members[0].0.len() - axis {
-        0 => return vec![(Vec::new(), ids(members))],
-        1 => {
-            return vec![(
-                vec![members.iter().map(|member| member.0[axis]).collect()],
-                ids(members),
-            )];
-        }
-        _ => {}
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    numbers: Vec<u64>,
+    index: usize,
+}
+
+/// Some members whose numbers, from one axis on, are every combination of `sets`.
+struct Product {
+    sets: Vec<Vec<u64>>,
+    members: Vec<usize>,
+}
+
+/// Covers sorted members, which agree in their numbers before `axis`, with products of sets.
+fn products(members: &[Member], axis: usize) -> Vec<Product> {
+    let axes = members[0].numbers.len();
+    if axes <= axis + 1 {
+        // With one axis left, or none, any members are a product.
+        let set = |axis| members.iter().map(|member| member.numbers[axis]).collect();
+        return vec![Product {
+            sets: (axis..axes).map(set).collect(),
+            members: members.iter().map(|member| member.index).collect(),
+        }];
     }
-    let mut by_rest = HashMap::<_, (Vec<u64>, Vec<usize>)>::default();
-    for same in members.chunk_by(|a, b| a.0[axis] == b.0[axis]) {
-        for (rest, covered) in products(same, axis + 1) {
-            let (set, members) = by_rest.entry(rest).or_default();
-            set.push(same[0].0[axis]);
-            members.extend(covered);
+
+    // Two numbers of this axis share a set where the later axes give them the same sets.
+    let mut by_later_sets = HashMap::<Vec<Vec<u64>>, Product>::default();
+    for same_number in members.chunk_by(|member, next| member.numbers[axis] == next.numbers[axis]) {
+        for later in products(same_number, axis + 1) {
+            let product = by_later_sets
+                .entry(later.sets)
+                .or_insert_with_key(|later_sets| Product {
+                    sets: [&[Vec::new()], later_sets.as_slice()].concat(),
+                    members: Vec::new(),
+                });
+            product.sets[0].push(same_number[0].numbers[axis]);
+            product.members.extend(later.members);
         }
     }
-    by_rest
-        .into_iter()
-        .map(|(rest, (set, members))| ([vec![set], rest].concat(), members))
-        .collect()
+    by_later_sets.into_values().collect()
 }
 
 #[cfg(test)]
@@ -173,44 +210,55 @@ mod tests {
     use super::*;
     use crate::names::Pattern;
 
+    /// Names with two numeric axes, and with digits and brackets that are only text.
+    fn names() -> Vec<String> {
+        let mut names = Vec::new();
+        for layer in 0..12 {
+            for expert in 0..5 {
+                for leaf in ["w0.00", "w1.00", "w0.01", "w1.01"] {
+                    names.push(format!("h[x].{layer}.e.{expert}.{leaf}"));
+                }
+            }
+        }
+        names
+    }
+
     #[test]
     fn a_pattern_selects_its_members_and_no_others() {
-        let all: Vec<String> = (0..240)
-            .map(|n| format!("h[x].{}.e.{}.w{}.0{}", n / 20, n / 4 % 5, n % 2, n / 2 % 2))
-            .collect();
-        for seed in 0..40 {
-            let mut rng = fastrand::Rng::with_seed(seed);
-            let chosen: Vec<usize> = (0..all.len()).filter(|_| rng.u64(..40) >= seed).collect();
-            let families = fold(chosen.iter().map(|&at| (at, &*all[at], ())));
-            assert_eq!(
-                families
-                    .iter()
-                    .map(|family| family.members.len())
-                    .sum::<usize>(),
-                chosen.len()
-            );
+        const ROUNDS: u64 = 40;
+        let names = names();
+        let indices = || 0..names.len();
+        for round in 0..ROUNDS {
+            // Each round keeps fewer of the names.
+            let mut rng = fastrand::Rng::with_seed(round);
+            let chosen: Vec<usize> = indices().filter(|_| rng.u64(..ROUNDS) >= round).collect();
+            let families = fold(chosen.iter().map(|&index| FoldItem {
+                index,
+                name: &names[index],
+                key: (),
+            }));
+
+            let members: usize = families.iter().map(|family| family.members.len()).sum();
+            assert_eq!(members, chosen.len());
             for family in families {
                 let pattern: Pattern = family.pattern().parse().unwrap();
-                assert_eq!(
-                    Vec::from_iter((0..all.len()).filter(|&at| pattern.matches(&all[at]))),
-                    family.members
-                );
+                let matching: Vec<usize> = indices()
+                    .filter(|&index| pattern.matches(&names[index]))
+                    .collect();
+                assert_eq!(matching, family.members);
             }
         }
     }
 
     #[test]
     fn only_what_agrees_folds() {
-        let names: Vec<String> = (0..6).map(|n| format!("h.{n}.w")).collect();
-        let families = fold(
-            names
-                .iter()
-                .enumerate()
-                .map(|(at, name)| (at, &**name, at == 4)),
-        );
-        assert_eq!(
-            Vec::from_iter(families.iter().map(Family::pattern)),
-            ["h.[0-3,5].w", "h.4.w"]
-        );
+        let names: Vec<String> = (0..6).map(|layer| format!("h.{layer}.w")).collect();
+        let item = |index: usize| FoldItem {
+            index,
+            name: &names[index],
+            key: index == 4,
+        };
+        let patterns: Vec<String> = fold((0..6).map(item)).iter().map(Family::pattern).collect();
+        assert_eq!(patterns, ["h.[0-3,5].w", "h.4.w"]);
     }
 }

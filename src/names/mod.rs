@@ -6,11 +6,27 @@ mod order;
 mod pattern;
 mod rename;
 
-pub(crate) use family::{Family, Parts, fold};
+pub(crate) use family::{Family, FoldItem, Parts, SplitPattern, fold};
 pub(crate) use order::{natural, sort_by_name};
 pub use pattern::Pattern;
 pub(crate) use pattern::literal;
 pub use rename::Rename;
+
+/// One of the two sides of a comparison.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Which {
+    Before,
+    After,
+}
+
+impl Which {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Before => Self::After,
+            Self::After => Self::Before,
+        }
+    }
+}
 
 /// A tensor's name on each side that has it. A pattern goes by either.
 #[derive(Clone, Copy)]

@@ -3,12 +3,12 @@
 use super::explain;
 use super::measure::{Measured, measure};
 use super::options::Options;
-use super::pairing::{Pairing, Which};
+use super::pairing::Pairing;
 use super::{select, structure};
 use crate::catalog::TensorId;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::names::Names;
+use crate::names::{Names, Which};
 use crate::policy::Policy;
 use crate::result::{InspectedTensor, Inspection, InspectionSchema, Totals};
 use crate::transform::Sides;

@@ -2,24 +2,8 @@
 
 use crate::catalog::TensorId;
 use crate::checkpoint::TensorRef;
-use crate::names::Names;
+use crate::names::{Names, Which};
 use crate::transform::Sides;
-
-/// One of the two sides.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Which {
-    Before,
-    After,
-}
-
-impl Which {
-    pub fn other(self) -> Self {
-        match self {
-            Self::Before => Self::After,
-            Self::After => Self::Before,
-        }
-    }
-}
 
 /// A pair, or a leftover: a tensor that only one side has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

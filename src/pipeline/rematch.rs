@@ -6,10 +6,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::measure::{Measured, measure};
 use super::options::Options;
-use super::pairing::{Evidence, Pair, Pairing, Which};
+use super::pairing::{Evidence, Pair, Pairing};
 use super::structure;
 use super::twins::{self, Candidate, Group};
 use crate::error::Result;
+use crate::names::Which;
 use crate::result::Status;
 use crate::transform::Sides;
 

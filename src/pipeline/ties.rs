@@ -4,9 +4,9 @@
 
 use super::measure::Measured;
 use super::options::Options;
-use super::pairing::Which;
 use super::twins::{self, Candidate};
 use crate::error::Result;
+use crate::names::Which;
 use crate::workers;
 
 /// The same tensors, with `tied_to` set in each leftover that has a twin among them. A tensor that

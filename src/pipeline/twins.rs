@@ -6,9 +6,9 @@ use foldhash::HashMap;
 
 use super::content::Run;
 use super::measure::{ExactStats, Measured};
-use super::pairing::Which;
 use crate::checkpoint::TensorRef;
 use crate::error::Result;
+use crate::names::Which;
 use crate::result::Stats;
 use crate::workers;
 

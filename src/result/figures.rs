@@ -128,9 +128,31 @@ pub(crate) struct Profile {
     /// How many values fell, and how many rose, by an amount in each octave.
     pub fell: Vec<u64>,
     pub rose: Vec<u64>,
-    /// Rows and columns of elements in the map, and in each of its cells.
-    pub extent: [u64; 4],
+    pub extent: Extent,
     /// A character for each cell: `.` for no change, `!` for a non-finite one, and `A` to `Z` for its
     /// largest distance as a share of the tensor's.
     pub cells: String,
+}
+
+/// The rows and columns of elements in a [`Profile`]'s map, and in each of its cells.
+///
+/// A page holds one for each tensor, so it is written as an array, without the names.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(into = "[u64; 4]")]
+pub(crate) struct Extent {
+    pub rows: u64,
+    pub columns: u64,
+    pub cell_rows: u64,
+    pub cell_columns: u64,
+}
+
+impl From<Extent> for [u64; 4] {
+    fn from(extent: Extent) -> Self {
+        [
+            extent.rows,
+            extent.columns,
+            extent.cell_rows,
+            extent.cell_columns,
+        ]
+    }
 }

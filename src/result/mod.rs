@@ -15,7 +15,7 @@ mod verdict;
 
 pub use diff::{Diff, MetadataChange, RenameRule};
 pub use figures::{Delta, Outlier, Stats};
-pub(crate) use figures::{Profile, finite};
+pub(crate) use figures::{Extent, Profile, finite};
 pub use finding::Finding;
 pub(crate) use inspection::InspectionSchema;
 pub use inspection::{InspectedTensor, Inspection};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Delta, Profile, Stats};
 use crate::catalog::Dtype;
-use crate::names::Names;
+use crate::names::{Names, Which};
 
 /// What became of a tensor. Being retyped or renamed is apart from this.
 #[derive(
@@ -132,6 +132,13 @@ impl TensorDiff {
     pub fn is_renamed(&self) -> bool {
         self.sides()
             .is_some_and(|(before, after)| before.name != after.name)
+    }
+
+    pub(crate) fn side(&self, side: Which) -> Option<&Side> {
+        match side {
+            Which::Before => self.before.as_ref(),
+            Which::After => self.after.as_ref(),
+        }
     }
 
     /// BEFORE's side and AFTER's, if it is a pair.

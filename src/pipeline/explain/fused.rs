@@ -9,9 +9,9 @@ use foldhash::{HashMap, HashSet};
 use serde_json::json;
 
 use crate::error::Result;
+use crate::names::Which;
 use crate::pipeline::content::Run;
 use crate::pipeline::measure::Measured;
-use crate::pipeline::pairing::Which;
 use crate::pipeline::twins::{self, Candidate};
 use crate::result::Finding;
 use crate::view::{self, View};

@@ -6,7 +6,8 @@ use super::plan::{Comparison, Plan};
 use super::profile;
 use crate::checkpoint::{Renamer, TensorRef};
 use crate::kernel::Moments;
-use crate::pipeline::pairing::{Evidence, Pairing, Tensors, Which};
+use crate::names::Which;
+use crate::pipeline::pairing::{Evidence, Pairing, Tensors};
 use crate::pipeline::structure::{Change, Structure};
 use crate::result::{RenamedBy, Side, Stats, Status, TensorDiff};
 
@@ -58,11 +59,7 @@ impl<'a> Measured<'a> {
 
     /// The statistics of one side, if it has the tensor and its values were read.
     pub fn stats(&self, side: Which) -> Option<&Stats> {
-        let side = match side {
-            Which::Before => &self.diff.before,
-            Which::After => &self.diff.after,
-        };
-        side.as_ref()?.stats.as_ref()
+        self.diff.side(side)?.stats.as_ref()
     }
 
     pub fn is_pair(&self) -> bool {

@@ -19,9 +19,10 @@ pub(super) use line_up::{LinedUp, line_up};
 pub(super) use measured::Measured;
 
 use super::options::Options;
-use super::pairing::{Tensors, Which};
+use super::pairing::Tensors;
 use super::structure::{Change, Structure};
 use crate::error::Result;
+use crate::names::Which;
 use crate::result::ComparedAs;
 use crate::transform::Sides;
 use job::{Job, Sums};

@@ -4,9 +4,9 @@ use super::job::{Baseline, Job};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
 use crate::kernel::Grid;
-use crate::names::Names;
+use crate::names::{Names, Which};
 use crate::pipeline::options::Options;
-use crate::pipeline::pairing::{Tensors, Which};
+use crate::pipeline::pairing::Tensors;
 use crate::pipeline::structure::Change;
 use crate::result::ComparedAs;
 

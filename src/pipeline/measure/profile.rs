@@ -2,7 +2,7 @@
 
 use super::job::{Job, PairSums};
 use crate::kernel::Spread;
-use crate::result::Profile;
+use crate::result::{Extent, Profile};
 
 /// The bias of an `f32`'s exponent, by which the counts are indexed.
 const EXPONENT_BIAS: i32 = 127;
@@ -45,7 +45,12 @@ pub(super) fn profile(job: &Job, sums: &PairSums) -> Option<Box<Profile>> {
         exponent: first as i32 - EXPONENT_BIAS,
         fell: bars(&fell),
         rose: bars(&rose),
-        extent: [grid.rows, grid.columns, grid.cell_rows, grid.cell_columns],
+        extent: Extent {
+            rows: grid.rows,
+            columns: grid.columns,
+            cell_rows: grid.cell_rows,
+            cell_columns: grid.cell_columns,
+        },
         cells: shades(&spread.cells),
     }))
 }

@@ -7,9 +7,9 @@ use foldhash::HashSet;
 pub(super) use coverage::count_matches;
 
 use super::options::Options;
-use super::pairing::{Pairing, Which};
+use super::pairing::Pairing;
 use crate::error::Result;
-use crate::names::Names;
+use crate::names::{Names, Which};
 use crate::transform::Sides;
 
 pub(super) struct Selection<'a> {

@@ -10,7 +10,7 @@ use super::families::{first_member, fold_tensors, members, with_status};
 use super::numbers;
 use super::section::Section;
 use super::sparkline::Level;
-use crate::names::{Family, Parts};
+use crate::names::{Family, Parts, SplitPattern};
 use crate::render::style::{Detail, Sort, Style};
 use crate::result::{Delta, Diff, Side, Status, TensorDiff};
 
@@ -77,10 +77,7 @@ impl<'a> ChangedRow<'a> {
         let worst = members(diff, family)
             .min_by(|a, b| Rank::highest_first(Rank::by_drift(a), Rank::by_drift(b)))
             .expect("a family has members");
-        let (stem, leaf) = match family.layer_axis() {
-            Some(axis) => family.split_pattern(axis),
-            None => (family.pattern(), String::new()),
-        };
+        let SplitPattern { stem, leaf } = family.split_at_layer();
         Self {
             stem,
             leaf,

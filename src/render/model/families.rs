@@ -5,7 +5,7 @@
 use std::hash::Hash;
 
 use crate::catalog::Dtype;
-use crate::names::{Family, fold};
+use crate::names::{Family, FoldItem, fold};
 use crate::render::style::Detail;
 use crate::result::{Diff, Side, Status, TensorDiff};
 
@@ -49,27 +49,35 @@ pub fn fold_tensors<'a>(diff: &'a Diff, chosen: &[usize], detail: Detail) -> Vec
     let items = chosen.iter().map(|&index| {
         let tensor = &diff.tensors[index];
         let key = (Likeness::of(tensor), tensor.reason.as_deref());
-        (index, tensor.name.as_str(), key)
+        FoldItem {
+            index,
+            name: &tensor.name,
+            key,
+        }
     });
     fold_if_brief(items, detail)
 }
 
 /// As [`fold`], except that in full detail each item is a family of its own.
 pub(super) fn fold_if_brief<'a, K: Hash + Eq>(
-    items: impl Iterator<Item = (usize, &'a str, K)>,
+    items: impl Iterator<Item = FoldItem<'a, K>>,
     detail: Detail,
 ) -> Vec<Family<'a>> {
     match detail {
         Detail::Brief => fold(items),
         Detail::All => items
-            .map(|(index, name, _)| Family::single(index, name))
+            .map(|item| Family::single(item.index, item.name))
             .collect(),
     }
 }
 
 /// The families of bare names, with nothing else that has to agree.
 pub(super) fn fold_names<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Family<'a>> {
-    fold(names.enumerate().map(|(index, name)| (index, name, ())))
+    fold(names.enumerate().map(|(index, name)| FoldItem {
+        index,
+        name,
+        key: (),
+    }))
 }
 
 /// The tensors of a family from [`fold_tensors`].

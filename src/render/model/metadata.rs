@@ -136,7 +136,7 @@ fn line_diff(before: &str, after: &str, detail: Detail) -> Vec<DiffLine> {
 }
 
 /// The changed lines, with `context` equal lines around each run of them.
-fn diff_lines(diff: &TextDiff<str>, context: usize) -> Vec<DiffLine> {
+fn diff_lines<'a>(diff: &TextDiff<'a, 'a, '_, str>, context: usize) -> Vec<DiffLine> {
     let mut lines = Vec::new();
     for op in diff.grouped_ops(context).iter().flatten() {
         let focus = first_difference(diff, op).unwrap_or(0);
@@ -154,12 +154,12 @@ fn diff_lines(diff: &TextDiff<str>, context: usize) -> Vec<DiffLine> {
 }
 
 /// Where one line was replaced by one other: the first character in which they differ.
-fn first_difference(diff: &TextDiff<str>, op: &DiffOp) -> Option<usize> {
+fn first_difference<'a>(diff: &TextDiff<'a, 'a, '_, str>, op: &DiffOp) -> Option<usize> {
     if op.old_range().len() != 1 || op.new_range().len() != 1 {
         return None;
     }
-    let before = diff.old_slice(op.old_range().start)?;
-    let after = diff.new_slice(op.new_range().start)?;
+    let before = diff.old_slices().get(op.old_range().start)?;
+    let after = diff.new_slices().get(op.new_range().start)?;
     if before == after {
         return None;
     }

@@ -3,7 +3,7 @@
 use super::families::fold_names;
 use super::section::Entry;
 use super::sign::Sign;
-use crate::names::{Family, Parts, fold, literal};
+use crate::names::{Family, FoldItem, Parts, fold, literal};
 use crate::render::group::group_by;
 use crate::render::style::Detail;
 use crate::result::{Diff, RenameRule, RenamedBy};
@@ -107,7 +107,11 @@ fn folded_rows(pairs: Vec<NamePair>) -> Vec<Entry> {
     let moves = moves(pairs);
     let items = moves.iter().enumerate().map(|(index, moved)| {
         let key = (Parts::of(moved.names.after).texts, moved.tensors);
-        (index, moved.names.before, key)
+        FoldItem {
+            index,
+            name: moved.names.before,
+            key,
+        }
     });
     let families = fold(items);
     families

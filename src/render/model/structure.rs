@@ -9,8 +9,8 @@ use super::numbers;
 use super::renames::rename_rows;
 use super::section::{Entry, Section};
 use super::sign::Sign;
-use super::subtree::{self, Subtree, Which};
-use crate::names::{Family, fold};
+use super::subtree::{self, Subtree};
+use crate::names::{Family, FoldItem, Which, fold};
 use crate::render::style::Detail;
 use crate::result::{ComparedAs, Diff, Status, TensorDiff};
 use crate::text::{escape, plural};
@@ -214,7 +214,11 @@ fn fold_subtrees<'a>(diff: &Diff, subtrees: &[Subtree<'a>]) -> Vec<Family<'a>> {
     let likeness = |&index: &usize| Likeness::of(&diff.tensors[index]);
     let items = subtrees.iter().enumerate().map(|(position, subtree)| {
         let contents: Vec<Likeness> = subtree.members.iter().map(likeness).collect();
-        (position, subtree.module, contents)
+        FoldItem {
+            index: position,
+            name: subtree.module,
+            key: contents,
+        }
     });
     fold(items)
 }

@@ -2,27 +2,12 @@
 
 use foldhash::HashMap;
 
+use crate::names::Which;
 use crate::render::group::group_by;
 use crate::result::{Diff, Side, TensorDiff};
 
 /// Modules are looked for this deep into a name.
 const MAX_DEPTH: usize = 24;
-
-/// The checkpoint whose modules are meant.
-#[derive(Clone, Copy)]
-pub(super) enum Which {
-    Before,
-    After,
-}
-
-impl Which {
-    fn side(self, tensor: &TensorDiff) -> Option<&Side> {
-        match self {
-            Self::Before => tensor.before.as_ref(),
-            Self::After => tensor.after.as_ref(),
-        }
-    }
-}
 
 /// A module that holds several of the chosen tensors, and nothing else.
 pub(super) struct Subtree<'a> {
@@ -60,7 +45,7 @@ pub(super) fn partition<'a>(diff: &'a Diff, chosen: &[usize], which: Which) -> P
 fn total_elements(diff: &Diff, members: &[usize], which: Which) -> u64 {
     members
         .iter()
-        .filter_map(|&index| which.side(&diff.tensors[index]))
+        .filter_map(|&index| diff.tensors[index].side(which))
         .map(Side::elements)
         .fold(0, u64::saturating_add)
 }
@@ -120,7 +105,7 @@ impl<'a> Modules<'a> {
 
 /// The modules around a tensor, outermost first: `a.` and `a.b.` for `a.b.weight`.
 fn modules_of(tensor: &TensorDiff, which: Which) -> impl Iterator<Item = &str> {
-    let name = which.side(tensor).map_or("", |side| &side.name);
+    let name = tensor.side(which).map_or("", |side| &side.name);
     name.match_indices(['.', '/'])
         .take(MAX_DEPTH)
         .map(|(offset, _)| &name[..=offset])

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::families::fold_if_brief;
 use super::pooled::PooledStats;
-use crate::names::Family;
+use crate::names::{Family, FoldItem};
 use crate::render::style::Detail;
 use crate::result::InspectedTensor;
 
@@ -41,10 +41,11 @@ pub struct Node {
 
 impl<'a> Tree<'a> {
     pub fn new(tensors: &'a [InspectedTensor], detail: Detail) -> Self {
-        let items = tensors
-            .iter()
-            .enumerate()
-            .map(|(index, tensor)| (index, tensor.name.as_str(), (&tensor.dtype, &tensor.shape)));
+        let items = tensors.iter().enumerate().map(|(index, tensor)| FoldItem {
+            index,
+            name: &tensor.name,
+            key: (&tensor.dtype, &tensor.shape),
+        });
         let families = fold_if_brief(items, detail);
         let patterns: Vec<String> = families.iter().map(Family::pattern).collect();
         let mut nodes = nodes(tensors, families, &patterns);

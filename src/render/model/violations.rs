@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::families::{Likeness, fold_if_brief};
 use super::violation_text;
-use crate::names::{Family, Parts, literal};
+use crate::names::{Family, FoldItem, Parts, literal};
 use crate::render::style::Detail;
 use crate::result::{Report, TensorDiff, Violation};
 use crate::text::escape;
@@ -32,10 +32,11 @@ pub(super) fn violation_rows(report: &Report, detail: Detail) -> Vec<ViolationRo
         .collect();
 
     let of_tensors = tensor_violations(report);
-    let items = of_tensors
-        .iter()
-        .enumerate()
-        .map(|(index, each)| (index, each.tensor.name.as_str(), each.fold_key()));
+    let items = of_tensors.iter().enumerate().map(|(index, each)| FoldItem {
+        index,
+        name: &each.tensor.name,
+        key: each.fold_key(),
+    });
     let mut families = fold_if_brief(items, detail);
     families.sort_by_key(|family| &of_tensors[family.members[0]].violation.rule);
     for family in &families {
