@@ -56,7 +56,7 @@ impl FloatFormat {
     }
 
     /// The distance between this format's values around `value`.
-    #[inline]
+    #[inline(always)]
     pub fn spacing(self, value: f64) -> f64 {
         let stored_exponent = value.abs().to_bits() >> Self::F64.mantissa;
         let exponent = (stored_exponent as i32 - F64_BIAS).clamp(self.min_exponent, F64_BIAS);
@@ -92,6 +92,7 @@ impl FloatFormat {
 }
 
 /// Two to the power of `exponent`, exactly. The result must be within the range of `f64`.
+#[inline(always)]
 pub(super) fn power_of_two(exponent: i32) -> f64 {
     let format = FloatFormat::F64;
     if exponent >= format.min_exponent {

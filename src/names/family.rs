@@ -19,14 +19,15 @@ pub(crate) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn of(name: &'a str) -> Self {
-        let mut texts = Vec::new();
+        // Room for a layer and an expert.
+        let mut texts = Vec::with_capacity(3);
         let mut numbers = Vec::new();
         let mut text_start = 0;
         let mut segment_start = 0;
-        for segment in name.split(['.', '/']) {
+        for segment in name.as_bytes().split(|byte| matches!(byte, b'.' | b'/')) {
             let segment_end = segment_start + segment.len();
             if numbers.len() < MAX_NUMBERS
-                && let Some(number) = plain_number(segment)
+                && let Some(number) = plain_number(&name[segment_start..segment_end])
             {
                 texts.push(&name[text_start..segment_start]);
                 numbers.push(number);

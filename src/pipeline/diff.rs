@@ -37,7 +37,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let structures = structure::diff(
         sides.before.catalog(),
         sides.after.catalog(),
-        selection.wanted,
+        selection.to_read,
     );
     let measured = measure::measure(sides, &structures, options)?;
     let measured = rematch::pair_by_content(sides, measured, options)?;

@@ -86,7 +86,7 @@ fn selected(checkpoint: &Checkpoint, policy: &Policy) -> Result<Vec<TensorId>> {
             ..Policy::default()
         };
         let all_names: Vec<Names> = catalog.ids().map(names).collect();
-        select::count_matches(&filters, &all_names)?;
+        select::refuse_idle_patterns(&filters, &all_names)?;
     }
     Ok(catalog
         .ids()

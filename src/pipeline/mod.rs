@@ -16,6 +16,7 @@ mod structure;
 
 mod measure;
 
+// No stage: the search for equal tensors, which `rematch`, `ties` and `explain` share.
 mod twins;
 
 mod rematch;
@@ -26,6 +27,7 @@ mod ties;
 
 mod explain;
 
+// The parts of a diff that are about the checkpoints as wholes.
 mod metadata;
 mod summary;
 

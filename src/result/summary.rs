@@ -94,3 +94,24 @@ pub struct Summary {
     /// The pair among them with the highest `rel_l2`, unless none moved.
     pub worst_tensor: Option<String>,
 }
+
+impl Summary {
+    /// That of no tensors.
+    pub(crate) fn empty() -> Self {
+        Self {
+            unchanged: 0,
+            changed: 0,
+            added: 0,
+            removed: 0,
+            reshaped: 0,
+            not_compared: 0,
+            retyped: 0,
+            renamed: 0,
+            ignored: 0,
+            nonfinite: 0,
+            max_abs: None,
+            rel_l2: None,
+            worst_tensor: None,
+        }
+    }
+}

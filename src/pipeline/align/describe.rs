@@ -96,35 +96,19 @@ fn commonest_edits<'a>(names: &'a [Name]) -> Option<Vec<Edit<'a>>> {
         .max_by_key(|edits| (edits.len(), Reverse((edits[0].from, edits[0].to))))
 }
 
+/// From `a.ln.gamma` to `x.a.ln.weight`, the first edit inserts `x.`, and leaves `gamma` for a later one.
 fn first_edit<'a>(index: usize, name: &'a str, target: &'a str) -> Edit<'a> {
     // Trimming the tail first puts the edit as far left as it can be, where a wrapper is.
     let tail_len = shared_len(segments(name).rev(), segments(target).rev());
-    let from = &name[..name.len() - tail_len];
-    let to = &target[..target.len() - tail_len];
-    let head_len = shared_len(segments(from), segments(to));
-    let mut from = &from[head_len..];
-    let mut to = &to[head_len..];
+    let name_start = &name[..name.len() - tail_len];
+    let target_start = &target[..target.len() - tail_len];
+    let head_len = shared_len(segments(name_start), segments(target_start));
+    let middle = NameChange {
+        from: &name_start[head_len..],
+        to: &target_start[head_len..],
+    };
 
-    // What is left may be several edits, with unchanged segments between them.
-    if !from.is_empty() && !to.is_empty() {
-        let from_segments: Vec<&str> = segments(from).collect();
-        let to_segments: Vec<&str> = segments(to).collect();
-        for operation in
-            similar::capture_diff_slices(Algorithm::Myers, &from_segments, &to_segments)
-        {
-            if let DiffOp::Equal {
-                old_index,
-                new_index,
-                ..
-            } = operation
-                && old_index + new_index > 0
-            {
-                from = &from[..from_segments[..old_index].concat().len()];
-                to = &to[..to_segments[..new_index].concat().len()];
-                break;
-            }
-        }
-    }
+    let NameChange { from, to } = up_to_first_shared_segment(middle);
     Edit {
         name: index,
         head: &name[..head_len],
@@ -132,6 +116,30 @@ fn first_edit<'a>(index: usize, name: &'a str, target: &'a str) -> Edit<'a> {
         to,
         tail: &name[head_len + from.len()..],
     }
+}
+
+/// The first of the edits in a `change`, which may be several with unchanged segments between them.
+fn up_to_first_shared_segment(change: NameChange) -> NameChange {
+    if change.from.is_empty() || change.to.is_empty() {
+        return change;
+    }
+    let from: Vec<&str> = segments(change.from).collect();
+    let to: Vec<&str> = segments(change.to).collect();
+    for operation in similar::capture_diff_slices(Algorithm::Myers, &from, &to) {
+        if let DiffOp::Equal {
+            old_index,
+            new_index,
+            ..
+        } = operation
+            && old_index + new_index > 0
+        {
+            return NameChange {
+                from: &change.from[..from[..old_index].concat().len()],
+                to: &change.to[..to[..new_index].concat().len()],
+            };
+        }
+    }
+    change
 }
 
 /// A name's segments, each with the separator that follows it.
@@ -238,6 +246,7 @@ impl Scope {
             ),
             Left::WholeHead(layers) => (format!("^{}", any_of(heads, layers)?), "${1}"),
         };
+        // The right context is the second group if the left one is a group too.
         let right_group = match self.left {
             Left::Start | Left::Dot => "$1",
             Left::PreviousSegment | Left::WholeHead(_) => "$2",

@@ -1,8 +1,8 @@
 //! A tensor with all that reading it has told.
 
 use super::figures::{self, Squares};
-use super::job::{PairSums, Sums};
-use super::plan::{Comparison, Plan};
+use super::job::PairSums;
+use super::plan::{Comparison, PlanSums};
 use super::profile;
 use crate::checkpoint::{Renamer, TensorRef};
 use crate::kernel::Moments;
@@ -24,35 +24,38 @@ pub(in crate::pipeline) struct Measured<'a> {
 }
 
 impl<'a> Measured<'a> {
-    /// `sums` are those of the plan's jobs, in their order.
     pub(super) fn new(
         structure: Structure,
         tensors: Tensors<'a>,
-        plan: &Plan,
-        mut sums: impl Iterator<Item = Sums>,
+        comparison: &Comparison,
+        sums: PlanSums,
     ) -> Self {
         let mut measured = Self::from_headers(structure, tensors);
-        match &plan.comparison {
+        if let Some(sums) = &sums.comparison {
+            measured.record_difference(sums);
+        }
+        match comparison {
             Comparison::Values {
                 job,
                 shape,
                 compared_as,
             } => {
-                let sums = next_compared(&mut sums);
-                measured.record_difference(&sums);
+                let sums = sums.comparison.expect("the comparison's job has run");
                 measured.record_stats(Which::Before, &sums.moments.before);
                 measured.record_stats(Which::After, &sums.moments.after);
                 measured.diff.compared_as = *compared_as;
                 measured.diff.delta = Some(figures::delta(job, &sums, shape));
                 measured.diff.profile = profile::profile(job, &sums);
             }
-            Comparison::Bytes { .. } => measured.record_difference(&next_compared(&mut sums)),
             Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
             Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
-            Comparison::Unneeded => {}
+            Comparison::Bytes { .. } | Comparison::Unneeded => {}
         }
-        for description in &plan.descriptions {
-            measured.record_whole(description.side, &next_described(&mut sums));
+        if let Some(moments) = &sums.whole_before {
+            measured.record_whole(Which::Before, moments);
+        }
+        if let Some(moments) = &sums.whole_after {
+            measured.record_whole(Which::After, moments);
         }
         measured
     }
@@ -131,20 +134,6 @@ impl<'a> Measured<'a> {
         if let Some(side) = side {
             side.stats = Some(figures::stats(moments));
         }
-    }
-}
-
-fn next_compared(sums: &mut impl Iterator<Item = Sums>) -> PairSums {
-    match sums.next() {
-        Some(Sums::Compared(sums)) => *sums,
-        _ => unreachable!("a plan's comparison comes first, and has its sums"),
-    }
-}
-
-fn next_described(sums: &mut impl Iterator<Item = Sums>) -> Moments {
-    match sums.next() {
-        Some(Sums::Described(moments)) => moments,
-        _ => unreachable!("each of a plan's descriptions has its sums"),
     }
 }
 

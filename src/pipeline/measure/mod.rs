@@ -161,12 +161,9 @@ impl<'a, 'p> Collector<'a, 'p> {
         {
             let structure = self.structures[ready.index];
             let tensors = structure.pairing.tensors(self.sides);
-            self.finished[ready.index] = Some(Measured::new(
-                structure,
-                tensors,
-                &ready.plan,
-                self.sums.drain(..),
-            ));
+            let sums = ready.plan.sort_out(self.sums.drain(..));
+            let measured = Measured::new(structure, tensors, &ready.plan.comparison, sums);
+            self.finished[ready.index] = Some(measured);
         }
     }
 

@@ -1,9 +1,9 @@
 //! Decides what is to be read of each tensor.
 
-use super::job::{Baseline, Job};
+use super::job::{Baseline, Job, PairSums, Sums};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
-use crate::kernel::Grid;
+use crate::kernel::{Grid, Moments};
 use crate::names::{Names, Which};
 use crate::pipeline::options::Options;
 use crate::pipeline::pairing::Tensors;
@@ -13,7 +13,7 @@ use crate::result::ComparedAs;
 pub(super) struct Plan {
     pub comparison: Comparison,
     /// The sides whose statistics need a read of their own, because no comparison covers them whole.
-    pub descriptions: Vec<Description>,
+    pub stats_jobs: Vec<StatsJob>,
 }
 
 /// How the two sides are compared.
@@ -35,12 +35,36 @@ pub(super) enum Comparison {
     Unneeded,
 }
 
-pub(super) struct Description {
+pub(super) struct StatsJob {
     pub side: Which,
     pub job: Job,
 }
 
+/// What the jobs of one plan have read.
+#[derive(Default)]
+pub(super) struct PlanSums {
+    pub comparison: Option<Box<PairSums>>,
+    pub whole_before: Option<Moments>,
+    pub whole_after: Option<Moments>,
+}
+
 impl Plan {
+    /// Tells apart the sums of [`Self::jobs`], which come in that order.
+    pub fn sort_out(&self, sums: impl Iterator<Item = Sums>) -> PlanSums {
+        let mut sorted = PlanSums::default();
+        let mut sides = self.stats_jobs.iter().map(|stats| stats.side);
+        for sums in sums {
+            match sums {
+                Sums::Compared(sums) => sorted.comparison = Some(sums),
+                Sums::Described(moments) => match sides.next().expect("each is of a stats job") {
+                    Which::Before => sorted.whole_before = Some(moments),
+                    Which::After => sorted.whole_after = Some(moments),
+                },
+            }
+        }
+        sorted
+    }
+
     pub fn new(tensors: Tensors, change: Change, options: &Options) -> Self {
         if options.structure_only {
             let comparison = match change {
@@ -49,7 +73,7 @@ impl Plan {
             };
             return Self {
                 comparison,
-                descriptions: Vec::new(),
+                stats_jobs: Vec::new(),
             };
         }
 
@@ -60,7 +84,7 @@ impl Plan {
             },
             _ => Comparison::Unneeded,
         };
-        let descriptions = match comparison {
+        let stats_jobs = match comparison {
             Comparison::Values { compared_as, .. } if compared_as != Some(ComparedAs::Overlap) => {
                 Vec::new()
             }
@@ -68,18 +92,18 @@ impl Plan {
         };
         Self {
             comparison,
-            descriptions,
+            stats_jobs,
         }
     }
 
-    /// The comparison's job, if it has one, and then each description's.
+    /// The comparison's job, if it has one, and then those for statistics.
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         let comparison = match &self.comparison {
             Comparison::Values { job, .. } | Comparison::Bytes { job } => Some(job),
             _ => None,
         };
-        let descriptions = self.descriptions.iter().map(|description| &description.job);
-        comparison.into_iter().chain(descriptions)
+        let stats_jobs = self.stats_jobs.iter().map(|stats| &stats.job);
+        comparison.into_iter().chain(stats_jobs)
     }
 }
 
@@ -142,8 +166,8 @@ fn compare_values(
     }
 }
 
-fn describe_each_side(tensors: Tensors) -> Vec<Description> {
-    let mut descriptions = Vec::new();
+fn describe_each_side(tensors: Tensors) -> Vec<StatsJob> {
+    let mut stats_jobs = Vec::new();
     for side in [Which::Before, Which::After] {
         if let Some(tensor) = tensors.side(side)
             && let Some(values) = tensor.values()
@@ -153,9 +177,9 @@ fn describe_each_side(tensors: Tensors) -> Vec<Description> {
                 count: tensor.elements(),
                 baseline: None,
             };
-            descriptions.reserve_exact(1);
-            descriptions.push(Description { side, job });
+            stats_jobs.reserve_exact(1);
+            stats_jobs.push(StatsJob { side, job });
         }
     }
-    descriptions
+    stats_jobs
 }

@@ -65,6 +65,12 @@ pub(in crate::pipeline) fn count_matches(
     Ok(counter.matches)
 }
 
+/// Fails as [`count_matches`] does.
+pub(in crate::pipeline) fn refuse_idle_patterns(policy: &Policy, all: &[Names]) -> Result<()> {
+    count_matches(policy, all)?;
+    Ok(())
+}
+
 struct Counter<'a> {
     all: &'a [Names<'a>],
     matches: Vec<PatternMatch>,

@@ -4,7 +4,7 @@ mod coverage;
 
 use foldhash::HashSet;
 
-pub(super) use coverage::count_matches;
+pub(super) use coverage::{count_matches, refuse_idle_patterns};
 
 use super::options::Options;
 use super::pairing::Pairing;
@@ -13,7 +13,9 @@ use crate::names::{Names, Which};
 use crate::transform::Sides;
 
 pub(super) struct Selection<'a> {
-    pub wanted: Vec<Pairing>,
+    /// The selected tensors, and the filtered-out leftovers that may be the other half of a rename.
+    /// `listing` filters again once that is known.
+    pub to_read: Vec<Pairing>,
     /// The names of the rest.
     pub unread: Vec<Names<'a>>,
 }
@@ -32,15 +34,15 @@ pub(super) fn select<'a>(
 ) -> Result<Selection<'a>> {
     let names = |pairing: &Pairing| pairing.tensors(sides).names();
     let all_names: Vec<Names> = pairings.iter().map(names).collect();
-    count_matches(&options.policy, &all_names)?;
+    refuse_idle_patterns(&options.policy, &all_names)?;
 
-    let (mut wanted, filtered_out): (Vec<_>, Vec<_>) = pairings
+    let (mut to_read, filtered_out): (Vec<_>, Vec<_>) = pairings
         .into_iter()
         .partition(|pairing| options.policy.selects(names(pairing)));
 
     let mut possible_partners = HashSet::default();
     if options.pairs_by_content() && !filtered_out.is_empty() {
-        let leftovers = wanted
+        let leftovers = to_read
             .iter()
             .filter_map(|&pairing| Leftover::of(pairing, sides));
         possible_partners.extend(leftovers.map(Leftover::partner));
@@ -48,11 +50,11 @@ pub(super) fn select<'a>(
     let mut unread = Vec::new();
     for pairing in filtered_out {
         match Leftover::of(pairing, sides) {
-            Some(leftover) if possible_partners.contains(&leftover) => wanted.push(pairing),
+            Some(leftover) if possible_partners.contains(&leftover) => to_read.push(pairing),
             _ => unread.push(names(&pairing)),
         }
     }
-    Ok(Selection { wanted, unread })
+    Ok(Selection { to_read, unread })
 }
 
 /// What headers tell of a tensor that only one side has.

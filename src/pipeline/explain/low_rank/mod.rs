@@ -3,6 +3,7 @@
 //! A small sample rules out an ordinary fine-tune. What survives gets a randomized sketch: one
 //! pass finds the directions of the update, and a second measures them and what they leave.
 
+mod noise;
 mod sketch;
 mod update;
 
@@ -18,8 +19,8 @@ use update::Update;
 
 /// The highest rank that is looked for.
 const MAX_RANK: usize = 256;
-/// Most adapters have at most this rank, and a narrow sketch is several times cheaper.
-const COMMON_RANK: usize = 32;
+/// Most adapters have at most one of these ranks, and a narrow sketch is several times cheaper.
+const COMMON_RANKS: [usize; 3] = [32, 64, 128];
 /// A rank is low if the matrix has this many times as many rows, and as many columns, that changed.
 const MIN_SIDE_PER_RANK: usize = 4;
 /// An even shift has rank 1 too. It is known by a mean that moved by nearly the RMS distance.
@@ -84,10 +85,12 @@ fn ranks_to_try(update: &Update) -> Result<Vec<usize>> {
     if max_rank == 0 || rank_is_above(update, max_rank)? {
         return Ok(Vec::new());
     }
-    if max_rank <= COMMON_RANK || rank_is_above(update, COMMON_RANK)? {
-        return Ok(vec![max_rank]);
+    for common_rank in COMMON_RANKS {
+        if common_rank < max_rank && !rank_is_above(update, common_rank)? {
+            return Ok(vec![common_rank, max_rank]);
+        }
     }
-    Ok(vec![COMMON_RANK, max_rank])
+    Ok(vec![max_rank])
 }
 
 /// Whether a sample proves that the update's rank is above `rank`.

@@ -5,7 +5,8 @@
 
 use nalgebra::{DMatrix, SVD};
 
-use super::update::{Noise, Update};
+use super::noise::Noise;
+use super::update::Update;
 use crate::error::Result;
 
 /// How many more directions are taken than the rank that is sought, so that none of its own is missed.

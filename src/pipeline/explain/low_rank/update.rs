@@ -5,6 +5,7 @@
 
 use nalgebra::{DMatrix, DMatrixViewMut};
 
+use super::noise::Noise;
 use crate::error::Result;
 use crate::kernel::FloatFormat;
 use crate::pipeline::content::chunks;
@@ -13,15 +14,12 @@ use crate::view::{self, View};
 
 /// Elements in one band of rows: 4 MiB as `f64`.
 const BAND_ELEMENTS: usize = 1 << 19;
+/// A band is filled by reads of 128 KiB, whose buffers are reused and stay in the cache.
+const READ_ELEMENTS: usize = 1 << 14;
 /// A band has enough rows for a matrix product to be efficient, and few enough for its projection
 /// to be small.
 const MIN_BAND_ROWS: usize = 16;
 const MAX_BAND_ROWS: usize = 4096;
-
-/// A product of low rank is summed in `f32` at best. This is its error, as a share of its typical size.
-const SUMMING_ERROR: f64 = 4.0 * f32::EPSILON as f64;
-/// Rounding to a spacing of 1 leaves an error that is uniform, with a variance of 1/12.
-const UNIFORM_VARIANCE_DIVISOR: f64 = 12.0;
 
 pub(super) struct Update {
     before: View,
@@ -36,15 +34,6 @@ pub(super) struct Update {
 pub(super) struct Sample {
     pub transposed: DMatrix<f64>,
     pub noise: Noise,
-}
-
-/// The expected squared rounding error of the rows that were read, and where anything changed.
-pub(super) struct Noise {
-    pub total: f64,
-    worst_row: f64,
-    by_column: Vec<f64>,
-    pub changed_rows: usize,
-    is_column_changed: Vec<bool>,
 }
 
 impl Update {
@@ -78,14 +67,17 @@ impl Update {
         let mut noise = Noise::new(self.columns);
         let mut steps = Vec::new();
         let band_rows = (BAND_ELEMENTS / self.columns).clamp(MIN_BAND_ROWS, MAX_BAND_ROWS);
+        let rows_in_read = (READ_ELEMENTS / self.columns).max(1);
         for band in chunks(0..self.rows as u64, band_rows) {
             steps.clear();
-            self.read(
-                band.start as usize,
-                band.count * self.columns,
-                &mut steps,
-                &mut noise,
-            )?;
+            for rows in chunks(band.start..band.start + band.count as u64, rows_in_read) {
+                self.read(
+                    rows.start as usize,
+                    rows.count * self.columns,
+                    &mut steps,
+                    &mut noise,
+                )?;
+            }
             visit(DMatrixViewMut::from_slice(
                 &mut steps,
                 self.columns,
@@ -119,7 +111,7 @@ impl Update {
         let start = (first_row * self.columns) as u64;
         let before = self.before.take_f64(start, count)?;
         let after = self.after.take_f64(start, count)?;
-        let width = noise.by_column.len();
+        let width = noise.columns();
         let before_rows = before.cast::<f64>().chunks(width);
         let after_rows = after.cast::<f64>().chunks(width);
         for (before_row, after_row) in before_rows.zip(after_rows) {
@@ -133,54 +125,5 @@ impl Update {
             noise.add_row(&steps[row_start..], after_row, self.format);
         }
         Ok(())
-    }
-}
-
-impl Noise {
-    fn new(columns: usize) -> Self {
-        Self {
-            total: 0.0,
-            worst_row: 0.0,
-            by_column: vec![0.0; columns],
-            changed_rows: 0,
-            is_column_changed: vec![false; columns],
-        }
-    }
-
-    /// Adds a row whose elements moved by `steps`, and were then rounded to `results` in `format`.
-    fn add_row(&mut self, steps: &[f64], results: &[f64], format: FloatFormat) {
-        let mean_square = steps.iter().map(|step| step * step).sum::<f64>() / steps.len() as f64;
-        let summing_variance = mean_square * SUMMING_ERROR.powi(2);
-        let mut row_variance = 0.0;
-        for (column, (&step, &result)) in steps.iter().zip(results).enumerate() {
-            // The sum was rounded once; the update itself perhaps twice, as a product and when scaled.
-            let squared_spacings =
-                format.spacing(result).powi(2) + 2.0 * format.spacing(step).powi(2);
-            let variance = squared_spacings / UNIFORM_VARIANCE_DIVISOR + summing_variance;
-            row_variance += variance;
-            self.by_column[column] += variance;
-            self.is_column_changed[column] |= step != 0.0;
-        }
-        self.total += row_variance;
-        self.worst_row = self.worst_row.max(row_variance);
-        if steps.iter().any(|&step| step != 0.0) {
-            self.changed_rows += 1;
-        }
-    }
-
-    pub fn worst_column(&self) -> f64 {
-        self.by_column.iter().copied().fold(0.0, f64::max)
-    }
-
-    pub fn changed_columns(&self) -> usize {
-        self.is_column_changed
-            .iter()
-            .filter(|&&changed| changed)
-            .count()
-    }
-
-    /// No singular value of the noise alone is much above this.
-    pub fn largest_singular_value(&self) -> f64 {
-        self.worst_row.sqrt() + self.worst_column().sqrt()
     }
 }
