@@ -160,13 +160,14 @@ impl Checkpoint {
     }
 
     pub(crate) fn read(place: &Place, options: &OpenOptions) -> Result<Self> {
-        let decode = |contents: &mut Contents, dir: Dir| {
+        let decode_quantized = |contents: &mut Contents, dir: Dir| {
             if options.raw {
                 return Ok(());
             }
             quantized::decode(contents, Some(dir))
         };
-        let contents = resolve::read_place(place, options.variant.as_deref(), &decode)?;
+        let variant = options.variant.as_deref();
+        let contents = resolve::read_place(place, variant, &decode_quantized)?;
         Self::new(contents, &place.label, place.revision.clone(), options)
     }
 

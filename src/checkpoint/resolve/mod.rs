@@ -27,28 +27,39 @@ use file_names::PIPELINE_INDEX;
 use index::Index;
 use listing::Listing;
 
-/// A step that runs on each model that is read, with the folder that it is in.
-pub(crate) type Finish<'a> = &'a dyn Fn(&mut Contents, Dir) -> Result<()>;
+/// Joins a model's quantized weights with their scales, by the config in the folder that it is given.
+///
+/// It runs once for each component, before the component's names get their prefix, because each has
+/// its own config, which names tensors without that prefix.
+pub(crate) type DecodeQuantized<'a> = &'a dyn Fn(&mut Contents, Dir) -> Result<()>;
 
 /// Reads the headers of all that `place` stands for. In a folder, `variant` picks among the weights.
-pub(crate) fn read_place(place: &Place, variant: Option<&str>, finish: Finish) -> Result<Contents> {
+pub(crate) fn read_place(
+    place: &Place,
+    variant: Option<&str>,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
     let dir = Dir {
         folder: place.folder.as_ref(),
         prefix: &place.prefix,
     };
     match &place.file {
-        None => read_folder(dir, variant, finish),
-        Some(file) => read_named_file(dir, file, variant, finish),
+        None => read_folder(dir, variant, decode_quantized),
+        Some(file) => read_named_file(dir, file, variant, decode_quantized),
     }
 }
 
-fn read_folder(dir: Dir, variant: Option<&str>, finish: Finish) -> Result<Contents> {
+fn read_folder(
+    dir: Dir,
+    variant: Option<&str>,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
     let listing = Listing::of(dir)?;
     if listing.has(PIPELINE_INDEX)? {
-        return pipeline::read(&listing, variant, finish);
+        return pipeline::read(&listing, variant, decode_quantized);
     }
     match layout::find(&listing, variant)? {
-        Some(layout) => model::read(&listing, layout, finish),
+        Some(layout) => model::read(&listing, layout, decode_quantized),
         None => Err(layout::not_found(&listing, variant)),
     }
 }
@@ -58,11 +69,11 @@ fn read_named_file(
     dir: Dir,
     NamedFile { name, store }: &NamedFile,
     variant: Option<&str>,
-    finish: Finish,
+    decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
     let mut contents = match sniff::format(store.as_ref())? {
         Format::Json if name == PIPELINE_INDEX => {
-            return pipeline::read(&Listing::of(dir)?, variant, finish);
+            return pipeline::read(&Listing::of(dir)?, variant, decode_quantized);
         }
         Format::Json => Index::parse(store.clone())?.read_shards(dir)?,
         _ => read_file(store)?,
@@ -71,6 +82,6 @@ fn read_named_file(
     if is_split_gguf && let Some(parts) = file_names::shard_set(name) {
         contents = shards::read(dir, &parts)?;
     }
-    finish(&mut contents, dir)?;
+    decode_quantized(&mut contents, dir)?;
     Ok(contents)
 }

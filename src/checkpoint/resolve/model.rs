@@ -3,7 +3,7 @@
 use super::file_names::CONFIGS;
 use super::layout::Layout;
 use super::listing::Listing;
-use super::{Finish, shards};
+use super::{DecodeQuantized, shards};
 use crate::checkpoint::Contents;
 use crate::error::Result;
 use crate::text::some_of;
@@ -11,14 +11,18 @@ use crate::text::some_of;
 /// How many files the note on those passed over names before it counts the rest.
 const MAX_FILES_NAMED: usize = 8;
 
-pub(super) fn read(listing: &Listing, layout: Layout, finish: Finish) -> Result<Contents> {
+pub(super) fn read(
+    listing: &Listing,
+    layout: Layout,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
     let passed_over = listing.passed_over(layout.files());
     let mut contents = match layout {
         Layout::Indexed(index) => index.read_shards(listing.dir)?,
         Layout::Files(files) => shards::read(listing.dir, &files)?,
     };
     describe_folder(listing, &passed_over, &mut contents)?;
-    finish(&mut contents, listing.dir)?;
+    decode_quantized(&mut contents, listing.dir)?;
     Ok(contents)
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dir::{Dir, confined_path};
 use super::file_names::{MODEL_CONFIG, PIPELINE_INDEX};
 use super::listing::Listing;
-use super::{Finish, layout, model};
+use super::{DecodeQuantized, layout, model};
 use crate::checkpoint::Contents;
 use crate::error::{Error, Result};
 use crate::text::json;
@@ -13,7 +13,11 @@ use crate::text::json;
 /// Reads the components as one checkpoint, with names such as `unet/conv_in.weight`.
 ///
 /// A component that lacks `variant` is read in its plain form, but at least one has to have it.
-pub(super) fn read(listing: &Listing, variant: Option<&str>, finish: Finish) -> Result<Contents> {
+pub(super) fn read(
+    listing: &Listing,
+    variant: Option<&str>,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
     let mut whole = Contents::default();
     model::describe_folder(listing, &listing.weight_files(), &mut whole)?;
 
@@ -27,7 +31,7 @@ pub(super) fn read(listing: &Listing, variant: Option<&str>, finish: Finish) -> 
             let cause = format!("the component \"{name}\" is outside its folder");
             return Err(bad_index(cause));
         };
-        let weights = add_component(listing.dir, &name, variant, finish, &mut whole)?;
+        let weights = add_component(listing.dir, &name, variant, decode_quantized, &mut whole)?;
         found_as_asked |= weights == Weights::AsAsked;
     }
     if !found_as_asked {
@@ -64,7 +68,7 @@ fn add_component(
     pipeline: Dir,
     name: &str,
     variant: Option<&str>,
-    finish: Finish,
+    decode_quantized: DecodeQuantized,
     whole: &mut Contents,
 ) -> Result<Weights> {
     let subfolder = format!("{name}/");
@@ -75,7 +79,10 @@ fn add_component(
     })?;
 
     if let Some(layout) = layout::find(&component, variant)? {
-        whole.absorb(model::read(&component, layout, finish)?, &subfolder);
+        whole.absorb(
+            model::read(&component, layout, decode_quantized)?,
+            &subfolder,
+        );
         return Ok(Weights::AsAsked);
     }
     if let Some(variant) = variant
@@ -83,7 +90,10 @@ fn add_component(
     {
         let note = format!("{name} has no variant \"{variant}\"; its plain weights were read");
         whole.notes.push(note);
-        whole.absorb(model::read(&component, layout, finish)?, &subfolder);
+        whole.absorb(
+            model::read(&component, layout, decode_quantized)?,
+            &subfolder,
+        );
         return Ok(Weights::Plain);
     }
 
