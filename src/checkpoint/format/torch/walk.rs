@@ -48,17 +48,24 @@ struct Walk<'a> {
     budget: Budget,
 }
 
-/// What the walk is inside of. Tensors are listed in each; the rest is treated differently.
+/// What the walk is inside of. Tensors are listed in each, and three things differ:
+///
+/// | inside       | a plain value       | a cycle     | a module's slot, such as `_buffers` |
+/// |--------------|---------------------|-------------|-------------------------------------|
+/// | `Data`       | becomes metadata    | is an error | is part of its children's names     |
+/// | `Object`     | goes into `digest`  | is cut      | adds nothing to a name              |
+/// | `Attributes` | is dropped          | is cut      | adds nothing to a name              |
+///
+/// A cycle is cut by passing over every container that was `visited`.
 enum Context {
-    /// Plain containers. Plain values become metadata, and a cycle is an error.
+    /// Plain containers, from the root down.
     Data,
-    /// An object of an unknown class. Its plain values, and the classes of the objects in it, go into
-    /// `digest`. A container that was `visited` is passed over, and a module's slots add nothing to a name.
+    /// An object of an unknown class, and all that is nested in it. They share one `digest`.
     Object {
         visited: HashSet<Id>,
         digest: Box<XxHash3_128>,
     },
-    /// The attributes of a tensor or a state dict: as in an object, but plain values are dropped.
+    /// The attributes of a tensor or a state dict.
     Attributes { visited: HashSet<Id> },
 }
 
@@ -155,10 +162,13 @@ impl Walk<'_> {
     fn visit_call(&mut self, call: &Call, name: &str) -> Result<()> {
         self.visit_entries(&call.entries, name)?;
         self.visit_items(&call.appended, name)?;
-        match self.pickle.global(call.function) {
-            Some("collections.OrderedDict") => self.visit_ordered_dict(call, name),
-            Some(class) => self.visit_object(class, call, name),
-            None => self.visit_object("object", call, name),
+        let class = self.pickle.global(call.function).unwrap_or("object");
+        if class == "collections.OrderedDict" {
+            self.visit_ordered_dict(call, name)
+        } else if matches!(self.context, Context::Data) {
+            self.visit_outermost_object(class, call, name)
+        } else {
+            self.visit_nested_object(class, call, name)
         }
     }
 
@@ -180,16 +190,25 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// An object is opaque: its plain values become one digest. Tensors inside it are still listed,
-    /// because a tensor that is left out would pass as the same.
-    fn visit_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
-        let is_outermost = matches!(self.context, Context::Data);
-        if is_outermost {
-            self.context = Context::Object {
-                visited: HashSet::default(),
-                digest: Box::default(),
-            };
+    /// An object is opaque: it becomes one metadata value, a digest of the plain values and the objects
+    /// in it. Tensors inside it are still listed, because a tensor that is left out would pass as the same.
+    fn visit_outermost_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
+        self.context = Context::Object {
+            visited: HashSet::default(),
+            digest: Box::default(),
+        };
+        self.visit_nested_object(class, call, name)?;
+
+        if let Context::Object { digest, .. } = mem::replace(&mut self.context, Context::Data) {
+            let key = if name.is_empty() { LONE_OBJECT } else { name };
+            let hash = digest.finish_128() as u64;
+            self.add_metadata(key, format!("<{class}, {hash:016x}>"));
         }
+        Ok(())
+    }
+
+    /// A nested object has no digest of its own. Its class and its values go into the outermost one's.
+    fn visit_nested_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
         if let Context::Object { digest, .. } = &mut self.context {
             digest.write(class.as_bytes());
         }
@@ -198,14 +217,6 @@ impl Walk<'_> {
         self.visit(call.arguments, name)?;
         if let Some(state) = call.state {
             self.visit(state, name)?;
-        }
-
-        if is_outermost
-            && let Context::Object { digest, .. } = mem::replace(&mut self.context, Context::Data)
-        {
-            let key = if name.is_empty() { LONE_OBJECT } else { name };
-            let hash = digest.finish_128() as u64;
-            self.record(key, format!("<{class}, {hash:016x}>"));
         }
         Ok(())
     }
