@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::unsupported;
+use super::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::{Contents, Dir};
 use crate::error::{Error, Result};
 use crate::text::json;
@@ -61,23 +61,23 @@ impl Config {
     }
 
     /// As Python's `re.match`: the pattern must match at the start of the module's name.
-    pub fn matches(&self, pattern: &str, module: &str) -> Result<bool> {
+    pub fn matches(&self, pattern: &str, module: &str) -> DecodeResult<bool> {
         let mut regexes = self.regexes.borrow_mut();
         let compiled = regexes
             .entry(pattern.to_owned())
             .or_insert_with(|| Regex::new(&format!("^(?:{pattern})")).ok());
         match compiled {
             Some(regex) => Ok(regex.is_match(module)),
-            None => Err(unsupported(format_args!("the module pattern {pattern}"))),
+            None => Err(undecodable(format_args!("the module pattern {pattern}"))),
         }
     }
 }
 
 /// A setting that gives a width in bits, if it is among the `known`.
-pub(super) fn bit_width(setting: &Value, known: &[u64]) -> Result<u64> {
+pub(super) fn bit_width(setting: &Value, known: &[u64]) -> DecodeResult<u64> {
     match setting.as_u64() {
         Some(bits) if known.contains(&bits) => Ok(bits),
-        _ => Err(unsupported(format_args!("a width of {setting} bits"))),
+        _ => Err(undecodable(format_args!("a width of {setting} bits"))),
     }
 }
 

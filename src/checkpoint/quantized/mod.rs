@@ -11,16 +11,15 @@
 mod affine;
 mod codes;
 mod config;
+mod decode_error;
 mod method;
 mod parts;
 mod replace;
 mod schemes;
 mod shape;
 
-use std::fmt::Display;
-
 use crate::checkpoint::{Contents, Dir};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use config::Config;
 
 /// Replaces the parts of each quantized weight by the weight. `dir` is where the config may lie.
@@ -37,11 +36,4 @@ pub(crate) fn decode(contents: &mut Contents, dir: Option<Dir>) -> Result<()> {
         Some(dir) => error.in_file(dir.label("")),
         None => error,
     })
-}
-
-/// An option that we do not know. The weight is then not compared, rather than guessed at.
-///
-/// `what` completes the sentence "stdiff cannot decode …".
-fn unsupported(what: impl Display) -> Error {
-    Error::new(ErrorKind::Unsupported, what.to_string(), "")
 }

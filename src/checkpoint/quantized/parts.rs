@@ -9,11 +9,11 @@ use foldhash::HashMap;
 
 use super::affine::GroupIndex;
 use super::codes::{WORD_BITS, as_floats};
+use super::decode_error::{DecodeError, DecodeResult, undecodable};
 use super::shape::{Rows, Size};
-use super::unsupported;
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind};
 use crate::view::View;
 
 /// A checkpoint's tensors, to be found by name.
@@ -38,13 +38,13 @@ impl<'a> NameIndex<'a> {
     }
 }
 
-/// The tensors whose names start with one stem. It remembers which were asked for.
+/// The tensors whose names start with one stem. A scheme *claims* each part that it accounts for.
 pub(super) struct Parts<'a> {
     names: &'a NameIndex<'a>,
     /// Such as `model.layers.0.mlp.up_proj.`, with its separator.
     stem: &'a str,
-    /// In the order in which they were asked for, which is how an error lists them.
-    used: Vec<&'a Tensor>,
+    /// In the order in which they were claimed, which is how an error lists them.
+    claimed: Vec<&'a Tensor>,
 }
 
 impl<'a> Parts<'a> {
@@ -52,7 +52,7 @@ impl<'a> Parts<'a> {
         Self {
             names,
             stem,
-            used: Vec::new(),
+            claimed: Vec::new(),
         }
     }
 
@@ -61,32 +61,34 @@ impl<'a> Parts<'a> {
         self.stem.trim_end_matches(['.', '_'])
     }
 
-    /// The part whose name has this ending, if there is one.
-    pub fn optional(&mut self, ending: &str) -> Option<&'a Tensor> {
+    /// Claims the part whose name has this ending, if there is one.
+    pub fn claim(&mut self, ending: &str) -> Option<&'a Tensor> {
         let index = self.names.find(self.stem, ending)?;
         let part = &self.names.tensors[index];
-        self.used.push(part);
+        self.claimed.push(part);
         Some(part)
     }
 
-    /// The part whose name has this ending.
-    pub fn required(&mut self, ending: &str) -> Result<&'a Tensor> {
-        self.optional(ending)
+    /// Claims the part whose name has this ending, which must be there.
+    pub fn claim_required(&mut self, ending: &str) -> DecodeResult<&'a Tensor> {
+        self.claim(ending)
             .ok_or_else(|| self.damaged(format!("its part {}{ending} is missing", self.stem)))
     }
 
-    /// Whether the scheme has asked for this part.
-    pub fn was_used(&self, part: &Tensor) -> bool {
-        self.used.iter().any(|used| used.name() == part.name())
+    /// Whether the scheme has claimed this part.
+    pub fn was_claimed(&self, part: &Tensor) -> bool {
+        self.claimed
+            .iter()
+            .any(|claimed| claimed.name() == part.name())
     }
 
     /// The shape of a part or of the weight, which must have an axis, as rows.
-    pub fn rows<'s>(&self, shape: &'s [u64]) -> Result<Rows<'s>> {
+    pub fn rows<'s>(&self, shape: &'s [u64]) -> DecodeResult<Rows<'s>> {
         Rows::of(shape).ok_or_else(|| self.disagree("a weight is no scalar"))
     }
 
     /// The size of a part that must be a matrix.
-    pub fn matrix(&self, part: &Tensor) -> Result<Size> {
+    pub fn matrix(&self, part: &Tensor) -> DecodeResult<Size> {
         match *part.shape() {
             [rows, columns] => Ok(Size { rows, columns }),
             _ => Err(self.disagree(format_args!("{} should have two axes", part.name()))),
@@ -94,15 +96,15 @@ impl<'a> Parts<'a> {
     }
 
     /// A part's values, where the weight takes its shape from the part.
-    pub fn values(&self, part: &Tensor) -> Result<View> {
+    pub fn values(&self, part: &Tensor) -> DecodeResult<View> {
         match part.values() {
             Some(values) => Ok(values.clone()),
-            None => Err(unsupported(format_args!("parts of dtype {}", part.dtype()))),
+            None => Err(undecodable(format_args!("parts of dtype {}", part.dtype()))),
         }
     }
 
     /// A part's values, if it has this shape. It may have more or fewer axes of length 1.
-    pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> Result<View> {
+    pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> DecodeResult<View> {
         if !shapes_agree(part.shape(), shape) {
             return Err(self.disagree(format_args!("{} should be {shape:?}", part.name())));
         }
@@ -110,7 +112,7 @@ impl<'a> Parts<'a> {
     }
 
     /// A part's values, if it has this shape and one of these dtypes. An error names the first.
-    pub fn typed(&self, part: &Tensor, dtypes: &[Dtype], shape: &[u64]) -> Result<View> {
+    pub fn typed(&self, part: &Tensor, dtypes: &[Dtype], shape: &[u64]) -> DecodeResult<View> {
         if !dtypes.contains(part.dtype()) {
             return Err(self.disagree(format_args!("{} should be {}", part.name(), dtypes[0])));
         }
@@ -118,26 +120,26 @@ impl<'a> Parts<'a> {
     }
 
     /// A part's 32-bit words, if they pack these rows of codes, each row from a new word on.
-    pub fn words(&self, part: &Tensor, codes: Rows, bits: u64) -> Result<View> {
+    pub fn words(&self, part: &Tensor, codes: Rows, bits: u64) -> DecodeResult<View> {
         let words_in_row = (codes.columns * bits).div_ceil(WORD_BITS);
         let shape = codes.with_columns(words_in_row).shape();
         self.typed(part, &[Dtype::I32, Dtype::U32], &shape)
     }
 
     /// Scales of this shape. Bytes are read as `byte_dtype`.
-    pub fn scales(&self, part: &Tensor, shape: &[u64], byte_dtype: &Dtype) -> Result<View> {
+    pub fn scales(&self, part: &Tensor, shape: &[u64], byte_dtype: &Dtype) -> DecodeResult<View> {
         let values = self.shaped(part, shape)?;
         match part.dtype() {
             Dtype::U8 => Ok(as_floats(values, byte_dtype)),
             dtype if dtype.is_integer() => {
-                Err(unsupported(format_args!("scales of dtype {dtype}")))
+                Err(undecodable(format_args!("scales of dtype {dtype}")))
             }
             _ => Ok(values),
         }
     }
 
     /// A part that gives the group of each of `columns` columns.
-    pub fn group_index(&self, part: &Tensor, columns: u64) -> Result<GroupIndex> {
+    pub fn group_index(&self, part: &Tensor, columns: u64) -> DecodeResult<GroupIndex> {
         Ok(GroupIndex {
             groups: self.typed(part, &[Dtype::I32], &[columns])?,
             name: part.name().to_owned(),
@@ -145,9 +147,9 @@ impl<'a> Parts<'a> {
     }
 
     /// The error for parts that do not fit each other or the config.
-    pub fn disagree(&self, expectation: impl Display) -> Error {
+    pub fn disagree(&self, expectation: impl Display) -> DecodeError {
         let found: Vec<String> = self
-            .used
+            .claimed
             .iter()
             .map(|part| format!("{} is {} {:?}", part.name(), part.dtype(), part.shape()))
             .collect();
@@ -157,9 +159,10 @@ impl<'a> Parts<'a> {
         ))
     }
 
-    fn damaged(&self, cause: String) -> Error {
+    fn damaged(&self, cause: String) -> DecodeError {
         let advice = "the checkpoint or its quantization_config is damaged; --raw compares the tensors as stored";
-        Error::new(ErrorKind::Invalid, cause, advice).of_tensor(self.module())
+        let error = Error::new(ErrorKind::Invalid, cause, advice);
+        DecodeError::Damaged(error.of_tensor(self.module()))
     }
 }
 

@@ -5,12 +5,12 @@ use std::mem;
 use foldhash::HashMap;
 
 use super::config::Config;
+use super::decode_error::{DecodeError, DecodeResult, undecodable};
 use super::parts::{NameIndex, Parts};
 use super::schemes::{self, Scheme, Weight, unknown};
-use super::unsupported;
 use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::{Content, Contents, Tensor};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 
 /// Decodes what the method's schemes can, and marks every other quantized weight as not comparable.
 pub(super) fn replace_all(contents: &mut Contents, method: &str, config: &Config) -> Result<()> {
@@ -41,7 +41,7 @@ pub(super) fn replace_all(contents: &mut Contents, method: &str, config: &Config
     };
     for tensor in &mut contents.tensors {
         if holds_codes(tensor) {
-            tensor.content = undecodable(method, leftover);
+            tensor.content = unknown_content(method, leftover);
         }
     }
     Ok(())
@@ -53,7 +53,7 @@ fn holds_codes(tensor: &Tensor) -> bool {
     is_weight_matrix && (tensor.dtype().bits() == Some(8) || tensor.dtype().is_integer())
 }
 
-fn undecodable(method: &str, what: &str) -> Content {
+fn unknown_content(method: &str, what: &str) -> Content {
     Content::Unknown(format!("{method}: stdiff cannot decode {what}").into())
 }
 
@@ -112,21 +112,21 @@ impl Decoder<'_> {
                 let descriptor = describe(weight.dtype, &weight.shape)?;
                 Ok(Tensor::new(descriptor, Content::Values(weight.values)))
             }
-            Err(error) if error.kind() == ErrorKind::Unsupported => {
+            Err(DecodeError::Undecodable(what)) => {
                 let descriptor = describe(self.method.to_uppercase(), main_part(stored).shape())?;
-                let content = undecodable(self.method, error.cause());
+                let content = unknown_content(self.method, &what);
                 Ok(Tensor::new(descriptor, content))
             }
-            Err(error) => Err(error),
+            Err(DecodeError::Damaged(error)) => Err(error),
         }
     }
 
-    fn decode(&self, mut parts: Parts, stored: &[&Tensor]) -> Result<Weight> {
+    fn decode(&self, mut parts: Parts, stored: &[&Tensor]) -> DecodeResult<Weight> {
         let weight = (self.scheme.decode)(self.config, &mut parts)?;
         // A part that the scheme's options do not account for may change what the codes mean.
-        if let Some(part) = stored.iter().find(|part| !parts.was_used(part)) {
+        if let Some(part) = stored.iter().find(|part| !parts.was_claimed(part)) {
             let name = part.name();
-            return Err(unsupported(format_args!("a weight with the part {name}")));
+            return Err(undecodable(format_args!("a weight with the part {name}")));
         }
         Ok(weight)
     }

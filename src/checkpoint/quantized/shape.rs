@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::config::positive;
-use super::unsupported;
-use crate::error::Result;
+use super::decode_error::{DecodeResult, undecodable};
 
 /// The size of a matrix, or of a block in one.
 #[derive(Clone, Copy)]
@@ -20,13 +19,13 @@ impl Size {
     }
 
     /// A block as a config gives it: `[rows, columns]`.
-    pub fn from_setting(setting: &Value) -> Result<Self> {
+    pub fn from_setting(setting: &Value) -> DecodeResult<Self> {
         if let Some(rows) = positive(&setting[0])
             && let Some(columns) = positive(&setting[1])
         {
             return Ok(Self { rows, columns });
         }
-        Err(unsupported(format_args!("blocks of {setting}")))
+        Err(undecodable(format_args!("blocks of {setting}")))
     }
 
     /// A block that can be divided by. One that spans an empty matrix would have a side of 0.
@@ -94,12 +93,12 @@ impl<'a> Rows<'a> {
     }
 
     /// A stack is decoded as one tall matrix, so no block may reach from one matrix into the next.
-    pub fn check_stack_of_whole_blocks(self, block: Size) -> Result<()> {
+    pub fn check_stack_of_whole_blocks(self, block: Size) -> DecodeResult<()> {
         let ends_in_whole_block = self.matrix().rows.is_multiple_of(block.at_least_one().rows);
         if self.stack().is_empty() || ends_in_whole_block {
             Ok(())
         } else {
-            Err(unsupported("stacked matrices that end in partial blocks"))
+            Err(undecodable("stacked matrices that end in partial blocks"))
         }
     }
 }

@@ -23,9 +23,9 @@ use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::WORD_BITS;
 use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
-use crate::checkpoint::quantized::unsupported;
 use crate::error::Result;
 use crate::kernel::vectorized;
 use crate::view::{self, View, pieces};
@@ -49,15 +49,15 @@ const OUTPUTS_PER_WORD: u64 = WORD_BITS / BITS;
 /// Which nibble of a word holds each of its outputs: the inverse of the order above.
 const NIBBLE_OF_OUTPUT: [u64; 8] = [0, 4, 1, 5, 2, 6, 3, 7];
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     check_layout(config)?;
-    if config.settings["zero_point"] == false && parts.optional("qzeros").is_none() {
-        return Err(unsupported("weights without zero points"));
+    if config.settings["zero_point"] == false && parts.claim("qzeros").is_none() {
+        return Err(undecodable("weights without zero points"));
     }
     let settings = ModuleSettings::of(config, parts.module(), &[BITS])?;
-    let qweight = parts.required("qweight")?;
-    let qzeros = parts.required("qzeros")?;
-    let scales = parts.required("scales")?;
+    let qweight = parts.claim_required("qweight")?;
+    let qzeros = parts.claim_required("qzeros")?;
+    let scales = parts.claim_required("scales")?;
 
     let words = parts.matrix(qweight)?;
     let inputs = words.rows;
@@ -78,18 +78,18 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
 }
 
 /// Any of three settings may name the layout, and all that do must say GEMM.
-fn check_layout(config: &Config) -> Result<()> {
+fn check_layout(config: &Config) -> DecodeResult<()> {
     for key in ["version", "format", "checkpoint_format"] {
         let layout = config.lowercase(key);
         if !layout.is_empty() && layout != "gemm" {
-            return Err(unsupported(format_args!("the layout \"{layout}\"")));
+            return Err(undecodable(format_args!("the layout \"{layout}\"")));
         }
     }
     Ok(())
 }
 
 /// The codes of a part that packs `[len, outputs]` of them, as a row of `len` for each output.
-fn codes_by_output(parts: &Parts, part: &Tensor, len: u64, outputs: u64) -> Result<View> {
+fn codes_by_output(parts: &Parts, part: &Tensor, len: u64, outputs: u64) -> DecodeResult<View> {
     let stored = Rows {
         leading: &[len],
         columns: outputs,

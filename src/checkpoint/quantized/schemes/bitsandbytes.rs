@@ -35,10 +35,9 @@ use crate::catalog::{Dtype, element_count};
 use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::Size;
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
 use crate::view::{self, NibbleOrder, Packing, View};
 
 pub(crate) const METHOD: &str = "bitsandbytes";
@@ -79,19 +78,24 @@ struct State {
     nested_offset: f32,
 }
 
-fn decode(_: &Config, parts: &mut Parts) -> Result<Weight> {
-    let weight = parts.required("weight")?;
-    if let Some(row_maxima) = parts.optional("SCB") {
+fn decode(_: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
+    let weight = parts.claim_required("weight")?;
+    if let Some(row_maxima) = parts.claim("SCB") {
         return decode_8_bit(weight, row_maxima, parts);
     }
-    if let Some(state) = parts.optional(FP4_STATE) {
+    if let Some(state) = parts.claim(FP4_STATE) {
         return decode_4_bit("BNB_FP4", weight, state, parts);
     }
-    let state = parts.required(NF4_STATE)?;
+    let state = parts.claim_required(NF4_STATE)?;
     decode_4_bit("BNB_NF4", weight, state, parts)
 }
 
-fn decode_4_bit(dtype: &str, weight: &Tensor, state: &Tensor, parts: &mut Parts) -> Result<Weight> {
+fn decode_4_bit(
+    dtype: &str,
+    weight: &Tensor,
+    state: &Tensor,
+    parts: &mut Parts,
+) -> DecodeResult<Weight> {
     let state = read_state(state, parts)?;
     let elements = element_count(&state.shape)?;
     let blocksize = state.blocksize.get();
@@ -119,7 +123,7 @@ fn decode_4_bit(dtype: &str, weight: &Tensor, state: &Tensor, parts: &mut Parts)
     })
 }
 
-fn read_state(part: &Tensor, parts: &Parts) -> Result<State> {
+fn read_state(part: &Tensor, parts: &Parts) -> DecodeResult<State> {
     // A part that is past the limit fails the check of its shape.
     let len = part.descriptor.elements().min(MAX_STATE_BYTES);
     let bytes = parts.typed(part, &[Dtype::U8], &[len])?;
@@ -129,13 +133,13 @@ fn read_state(part: &Tensor, parts: &Parts) -> Result<State> {
 }
 
 /// The scale of each block: `absmax` itself, or what it stands for under double quantization.
-fn block_scales(state: &State, blocks: u64, parts: &mut Parts) -> Result<View> {
-    let absmax = parts.required("weight.absmax")?;
+fn block_scales(state: &State, blocks: u64, parts: &mut Parts) -> DecodeResult<View> {
+    let absmax = parts.claim_required("weight.absmax")?;
     let Some(nested_blocksize) = state.nested_blocksize.map(NonZeroU64::get) else {
         return parts.typed(absmax, &[Dtype::F32], &[blocks]);
     };
     let codes = parts.typed(absmax, &[Dtype::U8], &[blocks])?;
-    let nested_absmax = parts.required("weight.nested_absmax")?;
+    let nested_absmax = parts.claim_required("weight.nested_absmax")?;
     let nested_scales = parts.shaped(nested_absmax, &[blocks.div_ceil(nested_blocksize)])?;
     let codes = look_up(
         codes,
@@ -153,18 +157,18 @@ fn block_scales(state: &State, blocks: u64, parts: &mut Parts) -> Result<View> {
 }
 
 /// Codes through the table that is stored beside them, in the part with this ending.
-fn look_up(codes: View, ending: &str, table_len: usize, parts: &mut Parts) -> Result<View> {
-    let table = parts.required(ending)?;
+fn look_up(codes: View, ending: &str, table_len: usize, parts: &mut Parts) -> DecodeResult<View> {
+    let table = parts.claim_required(ending)?;
     let table = parts.shaped(table, &[table_len as u64])?;
     Ok(view::lookup_in(codes, table, table_len))
 }
 
 /// `row_maxima` holds each row's largest magnitude, which the largest code stands for.
-fn decode_8_bit(weight: &Tensor, row_maxima: &Tensor, parts: &mut Parts) -> Result<Weight> {
-    if let Some(format) = parts.optional("weight_format") {
+fn decode_8_bit(weight: &Tensor, row_maxima: &Tensor, parts: &mut Parts) -> DecodeResult<Weight> {
+    if let Some(format) = parts.claim("weight_format") {
         let format = parts.shaped(format, &[])?.take_f32(0, 1)?;
         if format.cast::<f32>() != [ROW_MAJOR_FORMAT] {
-            return Err(unsupported("8-bit weights in a GPU's tiled order"));
+            return Err(undecodable("8-bit weights in a GPU's tiled order"));
         }
     }
     let Size { rows, columns } = parts.matrix(weight)?;

@@ -30,10 +30,9 @@ use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::{WORD_BITS, unpack, unpack_f4};
 use crate::checkpoint::quantized::config::{Config, bit_width, positive};
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
 use crate::view::{self, View};
 
 pub(super) const SCHEME: Scheme = Scheme {
@@ -58,9 +57,9 @@ const COLUMN_LIMIT: u64 = 1 << 48;
 const PACKED_FORMAT: &str = "pack-quantized";
 const NVFP4_FORMAT: &str = "nvfp4-pack-quantized";
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     if config.is_set("transform_config") {
-        return Err(unsupported(
+        return Err(undecodable(
             "weights that were rotated by a transform_config",
         ));
     }
@@ -70,7 +69,7 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let block = settings.block_size(rows.matrix())?;
     let grid_shape = rows.grid_shape(block);
 
-    let scales = parts.required("weight_scale")?;
+    let scales = parts.claim_required("weight_scale")?;
     let scales = parts.scales(scales, &grid_shape, &Dtype::F8E8M0)?;
     rows.check_stack_of_whole_blocks(block)?;
     let mut affine = Affine::new(codes.values, rows.columns, block, scales);
@@ -86,14 +85,14 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
             affine.zeros = Some(parts.shaped(zeros, &grid_shape)?);
         }
         if is_packed(zeros) && !rows.stack().is_empty() {
-            return Err(unsupported("packed zero points of stacked matrices"));
+            return Err(undecodable("packed zero points of stacked matrices"));
         }
     }
     if let Some(g_idx) = settings.group_index_part(parts)? {
         affine.group_index = Some(parts.group_index(g_idx, rows.columns)?);
     }
     if settings.format == NVFP4_FORMAT {
-        let global_scale = parts.required("weight_global_scale")?;
+        let global_scale = parts.claim_required("weight_global_scale")?;
         affine.scale_divisor = Some(parts.shaped(global_scale, &[])?);
     }
     Ok(Weight {
@@ -109,7 +108,7 @@ fn is_packed(zeros: &Tensor) -> bool {
 }
 
 /// A grid of zero points, from words that pack them down the rows.
-fn unpack_zero_points(part: &Tensor, grid: Size, bits: u64, parts: &Parts) -> Result<View> {
+fn unpack_zero_points(part: &Tensor, grid: Size, bits: u64, parts: &Parts) -> DecodeResult<View> {
     let words_shape = [(grid.rows * bits).div_ceil(WORD_BITS), grid.columns];
     let words_by_column = view::transposed(parts.shaped(part, &words_shape)?, &words_shape);
     let zeros_by_column = unpack(words_by_column, grid.rows, bits);
@@ -128,7 +127,7 @@ struct Settings<'a> {
 }
 
 impl<'a> Settings<'a> {
-    fn of(config: &'a Config, module: &str) -> Result<Self> {
+    fn of(config: &'a Config, module: &str) -> DecodeResult<Self> {
         let config_group = config_group_of(config, module)?;
         let model_format = config.settings["format"].as_str().unwrap_or_default();
         let format = config_group["format"].as_str().unwrap_or(model_format);
@@ -137,7 +136,7 @@ impl<'a> Settings<'a> {
         match weights["type"].as_str() {
             None | Some("int") => {}
             Some("float") if format != PACKED_FORMAT => {}
-            Some(kind) => return Err(unsupported(format_args!("{format} weights of type {kind}"))),
+            Some(kind) => return Err(undecodable(format_args!("{format} weights of type {kind}"))),
         }
         Ok(Self {
             format,
@@ -147,7 +146,7 @@ impl<'a> Settings<'a> {
     }
 
     /// The block that the `strategy` gives. Without one, the `group_size` implies it.
-    fn block_size(&self, matrix: Size) -> Result<Size> {
+    fn block_size(&self, matrix: Size) -> DecodeResult<Size> {
         let group_size = positive(&self.weights["group_size"]);
         let strategy = match self.weights["strategy"].as_str() {
             Some(strategy) => strategy,
@@ -160,7 +159,7 @@ impl<'a> Settings<'a> {
             ("channel", _) => Ok(Size::group(matrix.columns)),
             ("group" | "tensor_group", Some(group_size)) => Ok(Size::group(group_size)),
             ("block", _) => Size::from_setting(&self.weights["block_structure"]),
-            _ => Err(unsupported(format_args!("the strategy \"{strategy}\""))),
+            _ => Err(undecodable(format_args!("the strategy \"{strategy}\""))),
         }
     }
 
@@ -174,19 +173,19 @@ impl<'a> Settings<'a> {
     }
 
     /// An asymmetric scheme must have zero points, and any other may.
-    fn zero_point_part<'p>(&self, parts: &mut Parts<'p>) -> Result<Option<&'p Tensor>> {
+    fn zero_point_part<'p>(&self, parts: &mut Parts<'p>) -> DecodeResult<Option<&'p Tensor>> {
         if self.weights["symmetric"] == false {
-            return Ok(Some(parts.required("weight_zero_point")?));
+            return Ok(Some(parts.claim_required("weight_zero_point")?));
         }
-        Ok(parts.optional("weight_zero_point"))
+        Ok(parts.claim("weight_zero_point"))
     }
 
     /// A scheme that groups columns by their activations must name the groups, and any other may.
-    fn group_index_part<'p>(&self, parts: &mut Parts<'p>) -> Result<Option<&'p Tensor>> {
+    fn group_index_part<'p>(&self, parts: &mut Parts<'p>) -> DecodeResult<Option<&'p Tensor>> {
         if matches!(self.weights["actorder"].as_str(), Some("group" | "dynamic")) {
-            return Ok(Some(parts.required("weight_g_idx")?));
+            return Ok(Some(parts.claim_required("weight_g_idx")?));
         }
-        Ok(parts.optional("weight_g_idx"))
+        Ok(parts.claim("weight_g_idx"))
     }
 }
 
@@ -199,7 +198,7 @@ struct Codes {
 }
 
 impl Codes {
-    fn read(settings: &Settings, parts: &mut Parts) -> Result<Self> {
+    fn read(settings: &Settings, parts: &mut Parts) -> DecodeResult<Self> {
         match settings.format {
             "float-quantized" | "int-quantized" | "naive-quantized" | "mxfp8-quantized" => {
                 Self::one_to_a_byte(settings, parts)
@@ -207,19 +206,19 @@ impl Codes {
             PACKED_FORMAT => Self::packed_integers(settings.bits, parts),
             NVFP4_FORMAT => Self::packed_floats("NVFP4", parts),
             "mxfp4-pack-quantized" => Self::packed_floats("MXFP4", parts),
-            format => Err(unsupported(format_args!("the format \"{format}\""))),
+            format => Err(undecodable(format_args!("the format \"{format}\""))),
         }
     }
 
-    fn one_to_a_byte(settings: &Settings, parts: &mut Parts) -> Result<Self> {
+    fn one_to_a_byte(settings: &Settings, parts: &mut Parts) -> DecodeResult<Self> {
         let format = settings.format;
-        let weight = parts.required("weight")?;
+        let weight = parts.claim_required("weight")?;
         let dtype = match weight.dtype() {
             Dtype::I8 => format!("INT{}", settings.bits),
             Dtype::F8E4M3 if format == "mxfp8-quantized" => "MXFP8".into(),
             Dtype::F8E4M3 | Dtype::F8E5M2 => "FP8".into(),
             other => {
-                return Err(unsupported(format_args!(
+                return Err(undecodable(format_args!(
                     "{format} weights stored as {other}"
                 )));
             }
@@ -231,8 +230,8 @@ impl Codes {
         })
     }
 
-    fn packed_integers(bits: u64, parts: &mut Parts) -> Result<Self> {
-        let packed = parts.required("weight_packed")?;
+    fn packed_integers(bits: u64, parts: &mut Parts) -> DecodeResult<Self> {
+        let packed = parts.claim_required("weight_packed")?;
         let shape = read_weight_shape(packed.shape().len(), parts)?;
         let Some(rows) = Rows::of(&shape).filter(|rows| rows.columns < COLUMN_LIMIT) else {
             return Err(parts.disagree("weight_shape is no shape"));
@@ -245,8 +244,8 @@ impl Codes {
         })
     }
 
-    fn packed_floats(dtype: &str, parts: &mut Parts) -> Result<Self> {
-        let packed = parts.required("weight_packed")?;
+    fn packed_floats(dtype: &str, parts: &mut Parts) -> DecodeResult<Self> {
+        let packed = parts.claim_required("weight_packed")?;
         let byte_rows = parts.rows(packed.shape())?;
         let rows = byte_rows.with_columns(2 * byte_rows.columns);
         let bytes = parts.typed(packed, &[Dtype::U8], packed.shape())?;
@@ -259,8 +258,8 @@ impl Codes {
 }
 
 /// The shape that the part `weight_shape` states, which must have `rank` axes.
-fn read_weight_shape(rank: usize, parts: &mut Parts) -> Result<Vec<u64>> {
-    let part = parts.required("weight_shape")?;
+fn read_weight_shape(rank: usize, parts: &mut Parts) -> DecodeResult<Vec<u64>> {
+    let part = parts.claim_required("weight_shape")?;
     let values = parts.typed(part, &[Dtype::I64, Dtype::I32], &[rank as u64])?;
     let lens = values.take_f64(0, rank)?;
     Ok(lens.cast::<f64>().iter().map(|&len| len as u64).collect())

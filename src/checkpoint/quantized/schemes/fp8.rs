@@ -18,10 +18,9 @@ use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::Size;
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["fp8", "fbgemm-fp8"],
@@ -47,15 +46,15 @@ const DEFAULT_BLOCK: Size = Size {
     columns: 128,
 };
 
-fn decode(weight_ending: &str, config: &Config, parts: &mut Parts) -> Result<Weight> {
-    let weight = parts.required(weight_ending)?;
-    let scales = match parts.optional(&format!("{weight_ending}_scale_inv")) {
+fn decode(weight_ending: &str, config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
+    let weight = parts.claim_required(weight_ending)?;
+    let scales = match parts.claim(&format!("{weight_ending}_scale_inv")) {
         Some(scales) => scales,
-        None => parts.required("weight_scale")?,
+        None => parts.claim_required("weight_scale")?,
     };
     let dtype = weight.dtype();
     if dtype.bits() != Some(8) || dtype.is_integer() {
-        return Err(unsupported(format_args!("weights stored as {dtype}")));
+        return Err(undecodable(format_args!("weights stored as {dtype}")));
     }
 
     let rows = parts.rows(weight.shape())?;
@@ -71,7 +70,7 @@ fn decode(weight_ending: &str, config: &Config, parts: &mut Parts) -> Result<Wei
 }
 
 /// The block that the config gives, or else the one that the scales imply.
-fn block_size(config: &Config, matrix: Size, scales: &Tensor) -> Result<Size> {
+fn block_size(config: &Config, matrix: Size, scales: &Tensor) -> DecodeResult<Size> {
     let setting = &config.settings["weight_block_size"];
     if !setting.is_null() {
         Size::from_setting(setting)

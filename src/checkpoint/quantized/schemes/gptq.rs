@@ -24,10 +24,9 @@ use crate::catalog::Dtype;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::{WORD_BITS, unpack};
 use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
 use crate::view::{self, View};
 
 pub(super) const SCHEME: Scheme = Scheme {
@@ -43,17 +42,17 @@ const WIDTHS: [u64; 4] = [2, 3, 4, 8];
 /// Options with which the formula above does not give the weight.
 const UNSUPPORTED_OPTIONS: [&str; 3] = ["is_marlin_format", "rotation", "adapter"];
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     check_options(config)?;
     let version = Version::of(config)?;
     let settings = ModuleSettings::of(config, parts.module(), &WIDTHS)?;
     let bits = settings.bits;
-    let qweight = parts.required("qweight")?;
-    let qzeros = parts.required("qzeros")?;
-    let scales = parts.required("scales")?;
-    let g_idx = parts.optional("g_idx");
+    let qweight = parts.claim_required("qweight")?;
+    let qzeros = parts.claim_required("qzeros")?;
+    let scales = parts.claim_required("scales")?;
+    let g_idx = parts.claim("g_idx");
     if reorders_groups(config, &settings) {
-        parts.required("g_idx")?;
+        parts.claim_required("g_idx")?;
     }
 
     let words = parts.matrix(qweight)?;
@@ -92,15 +91,15 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     })
 }
 
-fn check_options(config: &Config) -> Result<()> {
+fn check_options(config: &Config) -> DecodeResult<()> {
     for option in UNSUPPORTED_OPTIONS {
         if config.is_set(option) {
-            return Err(unsupported(format_args!("the option {option}")));
+            return Err(undecodable(format_args!("the option {option}")));
         }
     }
     match config.lowercase("pack_dtype").as_str() {
         "" | "int32" | "torch.int32" => Ok(()),
-        _ => Err(unsupported("a pack_dtype other than int32")),
+        _ => Err(undecodable("a pack_dtype other than int32")),
     }
 }
 
@@ -119,7 +118,7 @@ enum Version {
 }
 
 impl Version {
-    fn of(config: &Config) -> Result<Self> {
+    fn of(config: &Config) -> DecodeResult<Self> {
         let is_auto_round = config.lowercase("quant_method") != "gptq";
         let format = if is_auto_round {
             first_given(config, &["packing_format", "backend"])
@@ -130,7 +129,7 @@ impl Version {
             "" if !is_auto_round => Ok(Self::V1),
             "gptq" | "auto_round:auto_gptq" => Ok(Self::V1),
             "gptq_v2" | "auto_round" | "auto_round:gptqmodel" => Ok(Self::V2),
-            _ => Err(unsupported(format_args!("the format \"{format}\""))),
+            _ => Err(undecodable(format_args!("the format \"{format}\""))),
         }
     }
 

@@ -24,10 +24,9 @@ use crate::catalog::Dtype;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::{WORD_BITS, as_floats, unpack};
 use crate::checkpoint::quantized::config::{Config, bit_width, positive};
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
 use crate::text::json::is_set;
 use crate::view::{self, View};
 
@@ -102,15 +101,15 @@ static MODES: [Mode; 4] = [
     },
 ];
 
-fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
+fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     let Settings {
         mode,
         bits,
         group_size,
         has_global_scale,
     } = Settings::of(config, parts.module())?;
-    let weight = parts.required("weight")?;
-    let scales = parts.required("scales")?;
+    let weight = parts.claim_required("weight")?;
+    let scales = parts.claim_required("scales")?;
 
     let words = parts.rows(weight.shape())?;
     let rows = words.with_columns(words.columns * WORD_BITS / bits);
@@ -124,7 +123,7 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
     let grid = rows.with_columns(rows.columns / group_size);
 
     let Some(floats) = &mode.microscaling else {
-        let biases = parts.required("biases")?;
+        let biases = parts.claim_required("biases")?;
         let scales = parts.shaped(scales, &grid.shape())?;
         let mut affine = Affine::new(codes, rows.columns, block, scales);
         affine.biases = Some(parts.shaped(biases, &grid.shape())?);
@@ -148,11 +147,16 @@ fn decode(config: &Config, parts: &mut Parts) -> Result<Weight> {
 }
 
 /// Multiplies each expert's scales by the factor that its `global_scale` gives.
-fn apply_global_scale(scales: View, grid: Rows, mode: &Mode, parts: &mut Parts) -> Result<View> {
-    let global_scale = parts.required("global_scale")?;
+fn apply_global_scale(
+    scales: View,
+    grid: Rows,
+    mode: &Mode,
+    parts: &mut Parts,
+) -> DecodeResult<View> {
+    let global_scale = parts.claim_required("global_scale")?;
     let is_one_stack = grid.stack().len() == 1;
     if mode.name != "nvfp4" || !is_one_stack {
-        return Err(unsupported("a global scale outside stacked nvfp4 experts"));
+        return Err(undecodable("a global scale outside stacked nvfp4 experts"));
     }
     // It holds each expert's largest magnitude, which the largest code at the largest scale stands for.
     let largest = parts.shaped(global_scale, grid.stack())?;
@@ -173,7 +177,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn of(config: &Config, module: &str) -> Result<Self> {
+    fn of(config: &Config, module: &str) -> DecodeResult<Self> {
         // A module's own settings stand alone: what they leave out has MLX's default, not the model's.
         let own = &config.settings[module];
         let settings = if own.is_object() {
@@ -183,7 +187,7 @@ impl Settings {
         };
         let name = settings["mode"].as_str().unwrap_or("affine");
         let Some(mode) = MODES.iter().find(|mode| mode.name == name) else {
-            return Err(unsupported(format_args!("the mode \"{name}\"")));
+            return Err(undecodable(format_args!("the mode \"{name}\"")));
         };
         let bits = match &settings["bits"] {
             Value::Null => mode.default_bits,

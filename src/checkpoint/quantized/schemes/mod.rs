@@ -17,7 +17,7 @@ pub(super) mod unknown;
 
 use super::config::Config;
 use super::parts::Parts;
-use crate::error::Result;
+use crate::checkpoint::quantized::decode_error::DecodeResult;
 use crate::view::View;
 
 /// Every scheme that can be decoded. Those of one method are applied in this order.
@@ -42,11 +42,11 @@ pub(super) struct Scheme {
     /// The endings of the parts by which a weight is found.
     anchors: &'static [&'static str],
     /// The endings of every other part that a weight may have. If one is there and `decode` does not
-    /// ask for it, the weight is not compared.
+    /// claim it, the weight is not compared.
     other_parts: &'static [&'static str],
     /// What follows the stem in the weight's own name.
     pub weight_ending: &'static str,
-    pub decode: fn(&Config, &mut Parts) -> Result<Weight>,
+    pub decode: fn(&Config, &mut Parts) -> DecodeResult<Weight>,
     /// What the user is told if the checkpoint has such a weight.
     pub note: Option<&'static str>,
 }

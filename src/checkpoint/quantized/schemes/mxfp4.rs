@@ -16,9 +16,9 @@ use crate::catalog::Dtype;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::unpack_f4;
 use crate::checkpoint::quantized::config::Config;
+use crate::checkpoint::quantized::decode_error::DecodeResult;
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::Size;
-use crate::error::Result;
 use crate::view;
 
 pub(super) const SCHEME: Scheme = Scheme {
@@ -33,9 +33,9 @@ pub(super) const SCHEME: Scheme = Scheme {
 const BLOCK_LEN: u64 = 32;
 const BLOCK_BYTES: u64 = BLOCK_LEN / 2;
 
-fn decode(_: &Config, parts: &mut Parts) -> Result<Weight> {
-    let blocks = parts.required("_blocks")?;
-    let scales = parts.required("_scales")?;
+fn decode(_: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
+    let blocks = parts.claim_required("_blocks")?;
+    let scales = parts.claim_required("_scales")?;
     let grid = parts.rows(scales.shape())?;
     let rows = grid.with_columns(grid.columns * BLOCK_LEN);
 

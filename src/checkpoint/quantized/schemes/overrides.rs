@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use crate::checkpoint::quantized::config::{Config, bit_width, positive};
-use crate::error::Result;
+use crate::checkpoint::quantized::decode_error::DecodeResult;
 
 /// Starts a pattern of modules that have settings of their own.
 const INCLUDE_PREFIX: &str = "+:";
@@ -23,7 +23,7 @@ pub(super) struct ModuleSettings {
 
 impl ModuleSettings {
     /// The module's own settings, and the model's for those that it lacks.
-    pub fn of(config: &Config, module: &str, known_widths: &[u64]) -> Result<Self> {
+    pub fn of(config: &Config, module: &str, known_widths: &[u64]) -> DecodeResult<Self> {
         let overrides = overrides_of(config, module)?.unwrap_or(&Value::Null);
         // The aliases are the names in AutoAWQ's own config.
         let setting = |key: &str, alias: &str| {
@@ -51,7 +51,7 @@ impl ModuleSettings {
 }
 
 /// The module's overrides: by its name, else by the first pattern, else by the start of its name.
-fn overrides_of<'a>(config: &'a Config, module: &str) -> Result<Option<&'a Value>> {
+fn overrides_of<'a>(config: &'a Config, module: &str) -> DecodeResult<Option<&'a Value>> {
     let dynamic = &config.settings["dynamic"];
     let extra_config = &config.settings["extra_config"];
     if let Some(overrides) = extra_config.get(module) {

@@ -6,8 +6,7 @@
 use serde_json::Value;
 
 use crate::checkpoint::quantized::config::Config;
-use crate::checkpoint::quantized::unsupported;
-use crate::error::Result;
+use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 
 /// How a target matches a module. The closest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,16 +24,16 @@ struct Candidate<'a> {
 }
 
 /// The config group of a module: by its name, else by a pattern, else by a class, which files do not record.
-pub(super) fn config_group_of<'a>(config: &'a Config, module: &str) -> Result<&'a Value> {
+pub(super) fn config_group_of<'a>(config: &'a Config, module: &str) -> DecodeResult<&'a Value> {
     let candidates = candidates(config, module)?;
     let Some(best) = candidates.iter().min_by_key(|candidate| candidate.how) else {
-        return Err(unsupported("a module that no config group targets"));
+        return Err(undecodable("a module that no config group targets"));
     };
     let is_ambiguous = candidates.iter().any(|other| {
         other.how == best.how && other.config_group["weights"] != best.config_group["weights"]
     });
     if is_ambiguous {
-        return Err(unsupported(
+        return Err(undecodable(
             "a module that several config groups may target",
         ));
     }
@@ -42,7 +41,7 @@ pub(super) fn config_group_of<'a>(config: &'a Config, module: &str) -> Result<&'
 }
 
 /// The config groups that quantize weights, once for each target that matches the module.
-fn candidates<'a>(config: &'a Config, module: &str) -> Result<Vec<Candidate<'a>>> {
+fn candidates<'a>(config: &'a Config, module: &str) -> DecodeResult<Vec<Candidate<'a>>> {
     let mut candidates = Vec::new();
     let Some(config_groups) = config.settings["config_groups"].as_object() else {
         return Ok(candidates);
@@ -63,7 +62,7 @@ fn candidates<'a>(config: &'a Config, module: &str) -> Result<Vec<Candidate<'a>>
     Ok(candidates)
 }
 
-fn match_target(config: &Config, target: &str, module: &str) -> Result<Option<Match>> {
+fn match_target(config: &Config, target: &str, module: &str) -> DecodeResult<Option<Match>> {
     if let Some(pattern) = target.strip_prefix("re:") {
         if config.matches(pattern, module)? {
             return Ok(Some(Match::Pattern));

@@ -4,7 +4,7 @@
 //! taken for ordinary tensors.
 
 use super::Scheme;
-use crate::checkpoint::quantized::unsupported;
+use crate::checkpoint::quantized::decode_error::undecodable;
 
 pub(crate) const SCHEME: Scheme = Scheme {
     methods: &[],
@@ -29,6 +29,6 @@ pub(crate) const SCHEME: Scheme = Scheme {
         "codebooks",
     ],
     weight_ending: "weight",
-    decode: |_, _| Err(unsupported("this layout")),
+    decode: |_, _| Err(undecodable("this layout")),
     note: None,
 };

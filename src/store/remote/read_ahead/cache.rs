@@ -3,7 +3,8 @@
 //! This is bookkeeping alone, done under the lock. Nothing here waits or fetches.
 //!
 //! A segment that is ahead of the readers is never evicted, and the plan limits how many of those
-//! there are. All other held segments are *behind* the readers, and are limited here.
+//! there are. All other held segments are *evictable*, and are limited here: those that a reader
+//! has come to, and those that are not in the plan at all, such as headers.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -16,10 +17,10 @@ use super::segments::{
 use crate::error::Error;
 use crate::store::remote::object::{HEAD_LEN, Object};
 
-/// Past this many bytes behind the readers, segments that have been read to the end are evicted.
+/// Past this many evictable bytes, finished segments are evicted.
 const SOFT_LIMIT: u64 = 12 << 20;
 
-/// Past this many, any segment behind them is. It is the only limit for views that go back over
+/// Past this many, any evictable segment is. It is the only limit for views that go back over
 /// their source.
 const HARD_LIMIT: u64 = 72 << 20;
 
@@ -43,9 +44,9 @@ pub(super) struct Cache {
     plan: Plan,
     /// The held segments, the least recently read first.
     held: VecDeque<SegmentId>,
-    /// Whether a segment was ever fetched twice under one plan. That shows a view that goes back
-    /// over its source, and lifts the [`SOFT_LIMIT`] for good.
-    has_refetched: bool,
+    /// Set when one plan fetches a segment twice, which shows a view that goes back over its
+    /// source. It stays set under every later plan.
+    soft_limit_lifted: bool,
     spare_buffers: Vec<Vec<u8>>,
 }
 
@@ -134,7 +135,7 @@ impl Cache {
         let segment = &mut self.segments[id];
         segment.content = Content::Loading;
         if segment.usage.was_fetched {
-            self.has_refetched = true;
+            self.soft_limit_lifted = true;
         }
         segment.usage.was_fetched = true;
         if segment.span.len() > LARGE_BUFFER_LEN {
@@ -158,23 +159,29 @@ impl Cache {
         self.held.push_back(id);
     }
 
-    /// Segments that have been read to the end go first, and among equals the least recently read.
+    /// Finished segments go first, and among equals the least recently read.
+    ///
+    /// A segment is *finished* if none of its announced bytes is unread. So one that is not in the
+    /// plan always is.
     fn next_to_evict(&self) -> Option<SegmentId> {
-        let len_behind: u64 = self.behind().map(|id| self.segments[id].span.len()).sum();
+        let evictable_len: u64 = self
+            .evictable()
+            .map(|id| self.segments[id].span.len())
+            .sum();
         let finished = self
-            .behind()
+            .evictable()
             .find(|&id| self.segments[id].usage.unread == 0);
-        if len_behind > HARD_LIMIT {
-            finished.or_else(|| self.behind().next())
-        } else if len_behind > SOFT_LIMIT && !self.has_refetched {
+        if evictable_len > HARD_LIMIT {
+            finished.or_else(|| self.evictable().next())
+        } else if evictable_len > SOFT_LIMIT && !self.soft_limit_lifted {
             finished
         } else {
             None
         }
     }
 
-    /// The held segments that are behind the readers, the least recently read first.
-    fn behind(&self) -> impl Iterator<Item = SegmentId> {
+    /// The held segments that are not ahead of the readers, the least recently read first.
+    fn evictable(&self) -> impl Iterator<Item = SegmentId> {
         let held = self.held.iter().copied();
         held.filter(|&id| !self.plan.is_ahead(&self.segments[id]))
     }
