@@ -29,7 +29,7 @@ const SCRIPTS: &[&str] = &[
 struct PageData<'a> {
     passed: bool,
     /// Whether the policy asked for anything but plain equality.
-    gated: bool,
+    is_gated: bool,
     headline: String,
     tally: String,
     before: Input,
@@ -67,7 +67,7 @@ fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
     let diff = &view.report.diff;
     let gate = &view.report.gate;
     // Under plain equality every difference fails, so marking them would say nothing.
-    let failed = if gate.custom {
+    let failed = if view.is_gated() {
         view.failed_tensors()
     } else {
         HashSet::default()
@@ -75,12 +75,12 @@ fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
     let table = Table::new(diff, &failed);
     PageData {
         passed: gate.passed,
-        gated: gate.custom,
+        is_gated: view.is_gated(),
         headline: view.headline(),
         tally: view.tally.to_string(),
         before: input(&view.before),
         after: input(&view.after),
-        violations: List::of_violations(LIST_BYTES, &view.violations()),
+        violations: List::of_violations(LIST_BYTES, &view.violations_to_list()),
         findings: findings(view),
         structure: structure(view),
         metadata: metadata(view),

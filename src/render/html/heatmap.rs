@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::size::rounded;
-use super::state::{State, severity};
+use super::state::{State, rank};
 use super::table::Table;
 use crate::names::{Parts, literal};
 use crate::result::{Delta, TensorDiff};
@@ -188,11 +188,10 @@ impl Builder<'_> {
     }
 
     fn cell(&self, members: &[usize]) -> Option<Cell> {
-        let severity_of = |index: usize| severity(&self.tensors[index]);
         let worst = members
             .iter()
             .copied()
-            .max_by(|&a, &b| severity_of(a).total_cmp(&severity_of(b)))?;
+            .max_by_key(|&index| rank(&self.tensors[index]))?;
         Some(Cell {
             state: State::of(&self.tensors[worst]),
             rel_l2: self.highest(members, |delta| delta.rel_l2),

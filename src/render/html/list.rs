@@ -36,7 +36,7 @@ impl List {
     pub fn of_violations(budget: usize, violations: &[ViolationRow]) -> Self {
         let items = violations.iter().map(|row| Item {
             tag: row.rule.clone(),
-            name: row.name.clone(),
+            name: row.name_cell().to_owned(),
             text: row.text.clone(),
         });
         Self::within(budget, items, 0)

@@ -2,16 +2,8 @@
 
 use serde::Serialize;
 
+use crate::render::model::{Rank, Tier};
 use crate::result::{Status, TensorDiff};
-
-/// The severities that are not a drift. Drift is squeezed into 0..=1, so that the states that are
-/// worse than any drift can lie above it.
-const UNCHANGED_SEVERITY: f64 = -1.0;
-const STRUCTURAL_SEVERITY: f64 = 2.0;
-const NONFINITE_SEVERITY: f64 = 3.0;
-
-/// More than the whole range of severities: with this added, a tensor outranks all without it.
-pub(super) const SEVERITY_SPAN: f64 = NONFINITE_SEVERITY - UNCHANGED_SEVERITY + 1.0;
 
 /// A tensor's status, unless it has a new NaN or infinity. The page shows these names as they are.
 #[derive(Clone, Copy, Serialize)]
@@ -43,23 +35,18 @@ impl State {
     }
 }
 
-/// Higher is more notable.
-pub(super) fn severity(tensor: &TensorDiff) -> f64 {
+/// Extends [`Rank::by_drift`], which orders the changed alone, to every tensor.
+///
+/// It differs in one way. The page colours a cell by drift, and draws integers and bytes, which
+/// have none, alike. So here they tie, at a drift of 0.
+pub(super) fn rank(tensor: &TensorDiff) -> Rank {
     match State::of(tensor) {
-        State::Unchanged => UNCHANGED_SEVERITY,
-        State::Changed => squeezed_drift(tensor),
-        State::Added | State::Removed | State::Reshaped | State::NotCompared => STRUCTURAL_SEVERITY,
-        State::Nonfinite => NONFINITE_SEVERITY,
-    }
-}
-
-/// 0 for integers and bytes, which have no drift; 1 for floats whose drift is undefined.
-fn squeezed_drift(tensor: &TensorDiff) -> f64 {
-    let Some(delta) = tensor.drift() else {
-        return 0.0;
-    };
-    match delta.rel_l2 {
-        Some(drift) => drift / (1.0 + drift),
-        None => 1.0,
+        State::Unchanged => Rank::of_tier(Tier::Unchanged),
+        State::Changed if tensor.drift().is_none() => Rank::measured(0.0),
+        State::Changed => Rank::by_drift(tensor),
+        State::Added | State::Removed | State::Reshaped | State::NotCompared => {
+            Rank::of_tier(Tier::Structural)
+        }
+        State::Nonfinite => Rank::of_tier(Tier::Nonfinite),
     }
 }

@@ -11,10 +11,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::size::{FAMILIES_BYTES, PROFILES_BYTES, TENSORS_BYTES, rounded, take_within};
-use super::state::{SEVERITY_SPAN, State, severity};
+use super::state::{State, rank};
 use crate::names::{Family, literal};
 use crate::render::json;
-use crate::render::model::{fold_tensors, violation_text};
+use crate::render::model::{Rank, fold_tensors, violation_text};
 use crate::render::style::Detail;
 use crate::result::{Delta, Diff, Profile, Side, Stats, TensorDiff};
 use crate::text::{abridge, escape};
@@ -79,26 +79,31 @@ impl<'a> Table<'a> {
     }
 }
 
-/// How notable each of the diff's tensors is: first by whether it fails, then by its severity.
+/// How notable a tensor is: first by whether it fails, then by its rank.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Notability {
+    fails: bool,
+    rank: Rank,
+}
+
+/// How notable each of the diff's tensors is.
 struct Ranking {
-    scores: Vec<f64>,
+    notability: Vec<Notability>,
 }
 
 impl Ranking {
     fn new(diff: &Diff, failed: &HashSet<&str>) -> Self {
-        let mut scores = Vec::with_capacity(diff.tensors.len());
-        for tensor in &diff.tensors {
-            let mut score = severity(tensor);
-            if failed.contains(tensor.name.as_str()) {
-                score += SEVERITY_SPAN;
-            }
-            scores.push(score);
+        let notability = diff.tensors.iter().map(|tensor| Notability {
+            fails: failed.contains(tensor.name.as_str()),
+            rank: rank(tensor),
+        });
+        Self {
+            notability: notability.collect(),
         }
-        Self { scores }
     }
 
     fn worst_first(&self, a: usize, b: usize) -> Ordering {
-        self.scores[b].total_cmp(&self.scores[a])
+        self.notability[b].cmp(&self.notability[a])
     }
 
     /// All the families, and the members of each, with the worst first.

@@ -91,13 +91,13 @@ fn input(input: &InputRow) -> String {
 }
 
 fn violations(document: &mut Document, view: &DiffView) {
-    let violations = view.violations();
+    let violations = view.violations_to_list();
     document.push_listing(&VIOLATIONS, violations.iter().map(violation_row), 0);
 }
 
 fn violation_row(row: &ViolationRow) -> Row {
     Row {
-        text: table_row(&[code(&row.rule), code(&row.name), prose(&row.text)]),
+        text: table_row(&[code(&row.rule), code(row.name_cell()), prose(&row.text)]),
         count: row.violations,
     }
 }

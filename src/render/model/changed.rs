@@ -1,6 +1,6 @@
 //! The changed families, ranked, each with its worst member and its drift by layer.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::dtypes::retyping;
 use super::families::{first_member, fold_tensors, members, with_status};
 use super::numbers;
+use super::rank::{Rank, Tier};
 use super::section::Section;
 use super::sparkline::Level;
 use crate::names::{Family, Parts, SplitPattern};
@@ -54,8 +55,7 @@ pub(super) fn changed_rows<'a>(diff: &'a Diff, style: &Style) -> Section<Changed
         let row = ChangedRow::new(diff, &family);
         candidates.push(Candidate { row, family });
     }
-    let rank = |candidate: &Candidate| candidate.row.rank(style.sort);
-    candidates.sort_by(|a, b| Rank::highest_first(rank(a), rank(b)));
+    candidates.sort_by_key(|candidate| Reverse(candidate.row.rank(style.sort)));
 
     let limit = style.ranking_limit(MAX_ROWS);
     let layer_levels = LayerLevels::new(diff, style.detail());
@@ -75,7 +75,7 @@ impl<'a> ChangedRow<'a> {
     /// The row without its `layers`, which are worked out only if it is shown.
     fn new(diff: &'a Diff, family: &Family) -> Self {
         let worst = members(diff, family)
-            .min_by(|a, b| Rank::highest_first(Rank::by_drift(a), Rank::by_drift(b)))
+            .min_by_key(|tensor| Reverse(Rank::by_drift(tensor)))
             .expect("a family has members");
         let SplitPattern { stem, leaf } = family.split_at_layer();
         Self {
@@ -179,47 +179,6 @@ fn has_nonfinite_change(tensor: &TensorDiff) -> bool {
 fn was_all_zeros(tensor: &TensorDiff) -> bool {
     let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
     stats.is_some_and(|stats| stats.l2 == Some(0.0))
-}
-
-/// Where a tensor or a row stands in a ranking: by its tier, then by its amount.
-#[derive(Clone, Copy)]
-struct Rank {
-    tier: Tier,
-    amount: f64,
-}
-
-/// In rising order of what deserves attention.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tier {
-    /// Integers come last, where a step counter cannot drown the weights.
-    Integer,
-    /// Compared as bytes, so there is no figure.
-    Bytes,
-    Measured,
-    Nonfinite,
-}
-
-impl Rank {
-    fn measured(amount: f64) -> Self {
-        Self {
-            tier: Tier::Measured,
-            amount,
-        }
-    }
-
-    fn by_drift(tensor: &TensorDiff) -> Self {
-        let tier = match &tensor.delta {
-            None => Tier::Bytes,
-            Some(_) if has_nonfinite_change(tensor) => Tier::Nonfinite,
-            Some(_) if tensor.is_integer() => Tier::Integer,
-            Some(delta) => return Self::measured(delta.rel_l2.unwrap_or(f64::INFINITY)),
-        };
-        Self { tier, amount: 0.0 }
-    }
-
-    fn highest_first(a: Self, b: Self) -> Ordering {
-        b.tier.cmp(&a.tier).then(b.amount.total_cmp(&a.amount))
-    }
 }
 
 /// Works out each changed family's drift by layer, with its unchanged layers in their places.

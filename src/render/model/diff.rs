@@ -54,6 +54,11 @@ impl<'a> DiffView<'a> {
         }
     }
 
+    /// Whether the policy asked for anything but plain equality.
+    pub fn is_gated(&self) -> bool {
+        self.report.gate.custom
+    }
+
     /// "FAIL: 3 violations in 2 of 272 tensors".
     pub fn headline(&self) -> String {
         let violations = &self.report.gate.violations;
@@ -81,11 +86,11 @@ impl<'a> DiffView<'a> {
     }
 
     /// The violations that the other sections do not already show.
-    pub fn violations(&self) -> Vec<ViolationRow> {
+    pub fn violations_to_list(&self) -> Vec<ViolationRow> {
         let mut rows = violation_rows(self.report, self.detail);
         // Under plain equality the other sections are the tensors' violations.
-        if !self.report.gate.custom {
-            rows.retain(|row| row.name.is_empty());
+        if !self.is_gated() {
+            rows.retain(|row| row.family.is_none());
         }
         rows
     }

@@ -1,7 +1,17 @@
-//! What the reports for people show: folded, ranked and counted, with every text made inert.
+//! What the reports for people show: folded, ranked and counted.
 //!
 //! [`DiffView`] and [`SeriesView`] gather the sections, each of which is built in a file of its own.
 //! Nothing here knows of widths, colours or markup.
+//!
+//! # Untrusted text
+//!
+//! A `String` that is built here is inert. A value of `result` that is handed on, such as
+//! [`DiffView::report`] or [`Tree::first_member`], is raw, and an output must escape what it takes
+//! from one. Two rules keep that simple:
+//!
+//! - `text::escape` is idempotent. When in doubt, call it: the text canvas does so for every span.
+//! - `names::literal` is not, because it quotes backslashes. A tensor's name goes through it exactly
+//!   once: directly, or in `Family::pattern`.
 
 mod changed;
 mod diff;
@@ -12,6 +22,7 @@ mod inputs;
 mod metadata;
 pub mod numbers;
 mod pooled;
+mod rank;
 mod renames;
 mod section;
 mod series;
@@ -31,6 +42,7 @@ pub use findings::{FindingRow, finding_rows};
 pub use inputs::{InputRow, shorten_hub_paths, source_name};
 pub use metadata::{KeyChange, key_changes};
 pub use pooled::PooledStats;
+pub use rank::{Rank, Tier};
 pub use section::{Entry, Section};
 pub use series::{FamilyCurve, SeriesView, StepRow};
 pub use sign::Sign;

@@ -12,11 +12,18 @@ use crate::text::escape;
 /// One rule, broken by a file or by a family of tensors.
 pub struct ViolationRow {
     pub rule: String,
-    /// The family; empty for a file's violation.
-    pub name: String,
+    /// The family; `None` for a file's violation.
+    pub family: Option<String>,
     pub text: String,
     /// How many violations it stands for.
     pub violations: usize,
+}
+
+impl ViolationRow {
+    /// What stands in a table's column of names, which a file's violation leaves blank.
+    pub fn name_cell(&self) -> &str {
+        self.family.as_deref().unwrap_or_default()
+    }
 }
 
 /// The files' violations, and then the tensors' by rule. None is ever left out.
@@ -48,7 +55,7 @@ pub(super) fn violation_rows(report: &Report, detail: Detail) -> Vec<ViolationRo
 fn file_row(violation: &Violation) -> ViolationRow {
     ViolationRow {
         rule: escape(&violation.rule).into_owned(),
-        name: String::new(),
+        family: None,
         text: violation_text::of_file(violation),
         violations: 1,
     }
@@ -92,7 +99,7 @@ fn family_row(family: &Family, violations: &[TensorViolation]) -> ViolationRow {
     };
     ViolationRow {
         rule: escape(&worst.violation.rule).into_owned(),
-        name: family.pattern(),
+        family: Some(family.pattern()),
         text,
         violations: count,
     }

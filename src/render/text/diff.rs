@@ -139,12 +139,12 @@ fn tally(canvas: &mut Canvas, tally: &Tally) -> io::Result<()> {
 fn verdict(canvas: &mut Canvas, view: &DiffView) -> io::Result<()> {
     let gate = &view.report.gate;
     // Under plain equality the screen itself is the verdict.
-    if !gate.custom {
+    if !view.is_gated() {
         return pattern_counts(canvas, view);
     }
     canvas.gap();
     pattern_counts(canvas, view)?;
-    sections::violations(canvas, &view.violations())?;
+    sections::violations(canvas, &view.violations_to_list())?;
     let color = if gate.passed { GREEN } else { RED };
     canvas.line(&[inked(&view.headline(), color.bold())])
 }

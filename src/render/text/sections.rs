@@ -71,7 +71,7 @@ fn violations_of_rule(
     rule_width: usize,
 ) -> io::Result<()> {
     let rule = align_left(&rows[0].rule, rule_width);
-    let name_width = match max_width(rows.iter().map(|row| &row.name)) {
+    let name_width = match max_width(rows.iter().map(ViolationRow::name_cell)) {
         0 => 0,
         widest => widest + SPACING,
     };
@@ -82,13 +82,13 @@ fn violations_of_rule(
     for row in rows {
         // A file's violation has no name that could fill the first of two lines.
         if all_fit || name_width == 0 {
-            let name = align_left(&row.name, name_width);
+            let name = align_left(row.name_cell(), name_width);
             canvas.signed(
                 Sign::Violation,
                 &[red(&rule), plain(&name), plain(&row.text)],
             )?;
         } else {
-            canvas.signed(Sign::Violation, &[red(&rule), plain(&row.name)])?;
+            canvas.signed(Sign::Violation, &[red(&rule), plain(row.name_cell())])?;
             canvas.line(&[plain(INDENT), plain(&row.text)])?;
         }
     }

@@ -20,13 +20,13 @@ function drawPage() {
 
 /** Without gate flags a difference is news, and not a failure. */
 function pageTitle() {
-  if (data.gated) return data.headline;
+  if (data.isGated) return data.headline;
   return data.passed ? `Same. ${data.headline}` : "The checkpoints differ";
 }
 
 function verdictClass() {
   if (data.passed) return "pass";
-  return data.gated ? "fail" : null;
+  return data.isGated ? "fail" : null;
 }
 
 function pageHeader() {
