@@ -25,6 +25,10 @@ jobs:
     container: rust:1.95
     steps:
       - uses: actions/checkout@v4
+        # The public API is held against an earlier commit.
+        with:
+          fetch-depth: 0
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
 
