@@ -63,8 +63,8 @@ pub use policy::{Allowance, Denial, Kind, Limits, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
     ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection, MetadataChange,
-    Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Stats, Status, Step,
-    Summary, TensorDiff, Totals, Verdict, Violation,
+    Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, StatedLimit, Stats, Status,
+    Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;
 pub use transform::Adapter;

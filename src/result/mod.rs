@@ -24,4 +24,4 @@ pub(crate) use series::SeriesSchema;
 pub use series::{Curve, Series, Step};
 pub use summary::{Input, Summary, Totals};
 pub use tensor::{ComparedAs, RenamedBy, Side, Status, TensorDiff};
-pub use verdict::{PatternMatch, Verdict, Violation};
+pub use verdict::{PatternMatch, StatedLimit, Verdict, Violation};

@@ -39,6 +39,8 @@ pub enum ComparedAs {
     Transposed,
     /// As many elements in another shape, compared in row-major order.
     Flat,
+    /// The same axes in another order, other than a swap of the last two.
+    Permuted,
 }
 
 /// What paired two tensors that have different names.
@@ -86,6 +88,9 @@ pub struct TensorDiff {
     pub delta: Option<Delta>,
     /// For a reshaped pair: how its values were lined up.
     pub compared_as: Option<ComparedAs>,
+    /// For a permuted pair: the axis of BEFORE that each axis of AFTER is, as `numpy.transpose` takes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub axes: Option<Vec<usize>>,
     /// Why the values were not compared.
     pub reason: Option<String>,
     /// For a pair with two names: what paired them.

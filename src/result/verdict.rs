@@ -13,10 +13,25 @@ pub struct Verdict {
     pub custom: bool,
     /// Every violation: the files' first, then the tensors' in the diff's order.
     pub violations: Vec<Violation>,
+    /// The limits that the policy sets: those of the top level, and then each rule's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<StatedLimit>,
     /// How many tensors each pattern matched.
     pub patterns: Vec<PatternMatch>,
     /// Parts of the policy that had nothing to check.
     pub warnings: Vec<String>,
+}
+
+/// One limit of the policy.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct StatedLimit {
+    /// The name of its flag.
+    pub rule: String,
+    /// Its value.
+    pub limit: f64,
+    /// The patterns of the policy rule that sets it; none for the top level.
+    pub patterns: Vec<String>,
 }
 
 /// One broken rule.

@@ -4,8 +4,9 @@ mod files;
 mod tensor;
 mod warnings;
 
-use crate::policy::Policy;
-use crate::result::{Diff, PatternMatch, Verdict};
+use crate::names::Pattern;
+use crate::policy::{Limits, Policy};
+use crate::result::{Diff, PatternMatch, StatedLimit, Verdict};
 use tensor::TensorGate;
 use warnings::LimitsInUse;
 
@@ -31,7 +32,26 @@ pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -
         passed: violations.is_empty(),
         custom: policy.is_custom(),
         violations,
+        limits: stated_limits(policy),
         patterns,
         warnings,
     }
+}
+
+fn stated_limits(policy: &Policy) -> Vec<StatedLimit> {
+    let mut stated = Vec::new();
+    let mut state = |limits: Limits, patterns: &[Pattern]| {
+        for (limit, value) in limits.given() {
+            stated.push(StatedLimit {
+                rule: limit.name().to_owned(),
+                limit: value,
+                patterns: patterns.iter().map(Pattern::to_string).collect(),
+            });
+        }
+    };
+    state(policy.limits, &[]);
+    for rule in &policy.rules {
+        state(rule.limits, &rule.patterns);
+    }
+    stated
 }

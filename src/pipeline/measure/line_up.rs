@@ -72,7 +72,7 @@ pub(in crate::pipeline) fn line_up(
         match compared_as {
             Some(ComparedAs::Overlap) => corner(values, before.shape(), &shape),
             Some(ComparedAs::Transposed) => view::transposed(values, before.shape()),
-            Some(ComparedAs::Flat) | None => values,
+            _ => values,
         }
     };
     Ok(LinedUp {

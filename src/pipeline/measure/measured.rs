@@ -84,6 +84,7 @@ impl<'a> Measured<'a> {
             after: tensors.after.map(side_from_header),
             delta: None,
             compared_as: None,
+            axes: None,
             reason: None,
             renamed_by: renamed_by(structure.pairing, tensors),
             tied_to: None,

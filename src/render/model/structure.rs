@@ -97,6 +97,7 @@ fn reshaping(diff: &Diff, family: &Family) -> String {
     let compared = match first.compared_as {
         Some(ComparedAs::Overlap) => "shared part",
         Some(ComparedAs::Transposed) => "transposed, values",
+        Some(ComparedAs::Permuted) => "permuted, values",
         Some(ComparedAs::Flat) => "flattened, values",
         None if diff.structure_only => return shapes,
         None => return format!("{shapes}, not compared"),
