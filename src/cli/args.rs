@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
+use stdiff::Limits;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -214,16 +215,16 @@ pub struct GateArgs {
     #[arg(long, value_name = "A", allow_hyphen_values = true)]
     pub atol: Option<f64>,
     /// The R of --atol; whichever is not given is 0
-    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub rtol: Option<f64>,
-    /// Each tensor has ‖after − before‖ / ‖before‖ ≤ X
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    /// Each tensor has ‖after − before‖ / ‖before‖ ≤ X, such as 0.05 or 5%
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub max_rel_l2: Option<f64>,
     /// Each tensor's cosine with its former self is at least X
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub min_cosine: Option<f64>,
     /// At most this fraction of each tensor's elements changed
-    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub max_changed_fraction: Option<f64>,
     /// Each tensor's mean moved by at most X
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
@@ -232,7 +233,7 @@ pub struct GateArgs {
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     pub max_std_delta: Option<f64>,
     /// With --lora: the share of the update that AFTER holds is within X of 1
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub applied_within: Option<f64>,
     /// These tensors keep their shape and values, whatever else is allowed; repeatable
     #[arg(long, value_name = "GLOB")]
@@ -240,11 +241,12 @@ pub struct GateArgs {
     /// These tensors did change; repeatable
     #[arg(long, value_name = "GLOB")]
     pub expect_changed: Vec<String>,
-    /// Let pass: added, removed, tied, reshaped, retyped, renamed, changed, nonfinite, not-compared
-    /// or malformed; repeatable, or a comma list of bare kinds
+    /// Let pass: added, removed, tied, reshaped, retyped, renamed, changed, nonfinite, not-compared,
+    /// malformed or metadata; repeatable, or a comma list of bare kinds
     #[arg(long, value_name = "KIND[:GLOB]")]
     pub allow: Vec<String>,
-    /// Also fail on changed `metadata`, or on `nonfinite` values that both sides have
+    /// Also fail on changed `metadata`, on `nonfinite` values that both sides have, or on a finding by
+    /// its id, such as `zeroed` or `low-rank`
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     pub deny: Vec<String>,
     /// Read these settings, and rules for groups of tensors, from a TOML file

@@ -73,6 +73,31 @@ impl Number {
         self.re * other.re + self.im * other.im
     }
 
+    /// As [`Self::distance`], but never below the true distance of two integers, which past 2⁵³ may
+    /// not be an `f64`. A tolerance goes by this.
+    pub fn distance_at_most(self, other: Self) -> Option<f64> {
+        let distance = self.distance(other)?;
+        if distance >= EXACT_INTEGERS
+            && let (Some(own), Some(others)) = (self.as_integer(), other.as_integer())
+        {
+            let exact = own.abs_diff(others);
+            let rounded = exact as f64;
+            return Some(if (rounded as u128) < exact {
+                rounded.next_up()
+            } else {
+                rounded
+            });
+        }
+        Some(distance)
+    }
+
+    /// Its value, if that is whole and within the range of a 64-bit integer of either sign.
+    fn as_integer(self) -> Option<i128> {
+        let is_integer =
+            self.im == 0.0 && self.re.fract() == 0.0 && self.re.abs() <= u64::MAX as f64;
+        is_integer.then(|| self.re as i128 + self.rest as i128)
+    }
+
     /// The magnitude of the difference, if both are finite.
     pub fn distance(self, other: Self) -> Option<f64> {
         if self.is_finite() && other.is_finite() {

@@ -93,7 +93,9 @@ fn difference(pair: Pair, tolerance: Option<Tolerance>) -> Difference {
         difference.before_squares += before.dot(before);
         difference.after_squares += after.dot(after);
         difference.products += before.dot(after);
-        if let Some(tolerance) = tolerance {
+        if let Some(tolerance) = tolerance
+            && let Some(distance) = before.distance_at_most(after)
+        {
             difference.outside += u64::from(tolerance.is_broken(distance, before.magnitude()));
         }
     }
@@ -103,7 +105,7 @@ fn difference(pair: Pair, tolerance: Option<Tolerance>) -> Difference {
 /// The first element that is finite on both sides and breaks the tolerance.
 pub(super) fn first_outside(pair: Pair, tolerance: Tolerance) -> Option<Outside> {
     for (position, (before, after)) in (pair.start..).zip(pair.numbers()) {
-        if let Some(distance) = before.distance(after)
+        if let Some(distance) = before.distance_at_most(after)
             && tolerance.is_broken(distance, before.magnitude())
         {
             return Some(Outside {

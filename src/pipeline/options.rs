@@ -99,6 +99,11 @@ impl Options {
         !self.no_renames && !self.structure_only
     }
 
+    /// Whether the causes that need further passes are looked for.
+    pub(super) fn explains(&self) -> bool {
+        self.explain || self.policy.deny.iter().any(|denial| denial.needs_explain())
+    }
+
     pub(super) fn thread_count(&self) -> usize {
         let threads = self
             .threads

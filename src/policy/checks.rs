@@ -38,6 +38,11 @@ impl Policy {
         is_wanted && !names.match_any(&self.ignore)
     }
 
+    /// Whether `ignore` matches this one name.
+    pub(crate) fn ignores(&self, name: &str) -> bool {
+        Names::single(name).match_any(&self.ignore)
+    }
+
     /// The checks for the tensor with these names: the top level's, then each matching rule's.
     pub(crate) fn checks(&self, names: Names) -> Checks {
         let mut checks = Checks {

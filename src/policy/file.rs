@@ -182,11 +182,11 @@ impl PolicyFile<'_> {
         for (key, value) in table.into_inner() {
             let name: &str = key.get_ref();
             if let Some(limit) = Limit::named(name) {
-                let Number(number) = self.deserialize(value)?;
-                limit
-                    .check(number)
-                    .map_err(|error| self.locate(error, key.span()))?;
-                limits.set(limit, number);
+                let number = limit_value(limit, self.deserialize(value)?);
+                limits.set(
+                    limit,
+                    number.map_err(|error| self.locate(error, key.span()))?,
+                );
             } else if own_keys.contains(&name) {
                 own.insert(key, value);
             } else {
@@ -249,6 +249,25 @@ impl PolicyFile<'_> {
             .filter(|&byte| byte == b'\n')
             .count()
     }
+}
+
+fn limit_value(limit: Limit, number: Number) -> Result<f64> {
+    let value = match number {
+        Number::Plain(value) => value,
+        Number::Percentage(text) if limit.is_relative() => Limits::parse_share(&text)?,
+        Number::Percentage(text) => {
+            let cause = format!(
+                "{} is in the unit of the weights, and cannot be {text}",
+                limit.name()
+            );
+            return Err(Error::usage(
+                cause,
+                "give a plain number, or use rtol or max-rel-l2",
+            ));
+        }
+    };
+    limit.check(value)?;
+    Ok(value)
 }
 
 fn unknown_key(key: &str, own_keys: &[&str]) -> Error {

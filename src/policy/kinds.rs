@@ -61,6 +61,8 @@ named! {
         NotCompared = "not-compared",
         /// A checkpoint that loaders reject or disagree on.
         Malformed = "malformed",
+        /// A changed metadata key, where metadata is denied.
+        Metadata = "metadata",
     }
 }
 
@@ -71,6 +73,66 @@ named! {
         Metadata = "metadata",
         /// NaN or infinity that is the same on both sides.
         Nonfinite = "nonfinite",
+        /// The finding `zeroed`.
+        Zeroed = "zeroed",
+        /// The finding `emptied`.
+        Emptied = "emptied",
+        /// The finding `resized`.
+        Resized = "resized",
+        /// The finding `tied`.
+        Tied = "tied",
+        /// The finding `inert-adapter`.
+        InertAdapter = "inert-adapter",
+        /// The finding `unrelated`.
+        Unrelated = "unrelated",
+        /// The finding `transposed`.
+        Transposed = "transposed",
+        /// The finding `rows-permuted`.
+        RowsPermuted = "rows-permuted",
+        /// The finding `cast`.
+        Cast = "cast",
+        /// The finding `scaled`.
+        Scaled = "scaled",
+        /// The finding `shifted`.
+        Shifted = "shifted",
+        /// The finding `rows-changed`.
+        RowsChanged = "rows-changed",
+        /// The finding `low-rank`.
+        LowRank = "low-rank",
+        /// The finding `fused`.
+        Fused = "fused",
+        /// The finding `split`.
+        Split = "split",
+    }
+}
+
+impl Denial {
+    /// Whether it fails the gate through the finding of its name. The other two are rules of their own.
+    pub(super) fn is_finding(self) -> bool {
+        !matches!(self, Self::Metadata | Self::Nonfinite)
+    }
+
+    /// Whether it is a finding that only `--explain` looks for.
+    pub(crate) fn needs_explain(self) -> bool {
+        match self {
+            Self::Metadata
+            | Self::Nonfinite
+            | Self::Zeroed
+            | Self::Emptied
+            | Self::Resized
+            | Self::Tied
+            | Self::InertAdapter
+            | Self::Unrelated => false,
+            Self::Transposed
+            | Self::RowsPermuted
+            | Self::Cast
+            | Self::Scaled
+            | Self::Shifted
+            | Self::RowsChanged
+            | Self::LowRank
+            | Self::Fused
+            | Self::Split => true,
+        }
     }
 }
 

@@ -68,6 +68,11 @@ impl Limit {
         Self::ALL.into_iter().find(|limit| limit.name() == name)
     }
 
+    /// Whether it is a share of something, and so may be written as a percentage.
+    pub(super) fn is_relative(self) -> bool {
+        !matches!(self, Self::Atol | Self::MaxMeanDelta | Self::MaxStdDelta)
+    }
+
     /// Fails unless the limit can have this value.
     pub(super) fn check(self, value: f64) -> Result<()> {
         let (range, expected) = match self {
@@ -86,6 +91,24 @@ impl Limit {
 }
 
 impl Limits {
+    /// Parses a relative limit as flags and policy files take it: `0.05` or `5%`.
+    ///
+    /// # Errors
+    /// If the text is neither.
+    pub fn parse_share(text: &str) -> Result<f64> {
+        // Moving the decimal point, unlike dividing, gives just the number that `0.07` is.
+        let number = match text.trim().strip_suffix('%') {
+            Some(percent) => format!("{}e-2", percent.trim_end()),
+            None => text.trim().to_owned(),
+        };
+        number.parse().map_err(|_| {
+            Error::usage(
+                format!("\"{text}\" is not a number or a percentage"),
+                "write it as 0.05 or 5%",
+            )
+        })
+    }
+
     pub(crate) fn get(mut self, limit: Limit) -> Option<f64> {
         *self.field(limit)
     }

@@ -107,6 +107,13 @@ impl Policy {
             || !self.rules.is_empty()
     }
 
+    /// Whether the finding with this id fails the gate.
+    pub(crate) fn denies_finding(&self, id: &str) -> bool {
+        self.deny
+            .iter()
+            .any(|denial| denial.is_finding() && denial.name() == id)
+    }
+
     /// Whether this limit is set anywhere: at the top level or in a rule.
     pub(crate) fn sets(&self, limit: Limit) -> bool {
         self.all_limits().any(|(given, _)| given == limit)
@@ -144,6 +151,8 @@ impl Policy {
             Some("cast")
         } else if self.deny.contains(&Denial::Nonfinite) {
             Some("deny nonfinite")
+        } else if self.deny.iter().any(|denial| denial.is_finding()) {
+            Some("deny FINDING")
         } else if allows_tied {
             Some("allow tied")
         } else {

@@ -49,8 +49,13 @@ impl<'de> Visitor<'de> for StringsVisitor {
     }
 }
 
-/// A limit's value, with or without a decimal point.
-pub(super) struct Number(pub f64);
+/// A limit's value.
+pub(super) enum Number {
+    /// With or without a decimal point.
+    Plain(f64),
+    /// A string such as `"5%"`.
+    Percentage(String),
+}
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -67,11 +72,18 @@ impl Visitor<'_> for NumberVisitor {
         f.write_str("a number")
     }
 
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Number, E> {
+        if !text.trim_end().ends_with('%') {
+            return Err(E::invalid_type(de::Unexpected::Str(text), &self));
+        }
+        Ok(Number::Percentage(text.to_owned()))
+    }
+
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Number, E> {
-        Ok(Number(number))
+        Ok(Number::Plain(number))
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Number, E> {
-        Ok(Number(number as f64))
+        Ok(Number::Plain(number as f64))
     }
 }

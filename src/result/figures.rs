@@ -70,6 +70,9 @@ pub struct Delta {
     pub first_outside: Option<Box<Outlier>>,
     /// With an adapter: how much of its update AFTER holds. 1 is merged, 0 skipped, 2 merged twice.
     pub applied: Option<f64>,
+    /// With an adapter: the Euclidean norm of its update.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update_l2: Option<f64>,
 }
 
 fn is_zero(count: &u64) -> bool {

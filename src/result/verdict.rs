@@ -49,7 +49,7 @@ pub struct Violation {
     /// For the `atol` rule: the relative tolerance, if one was given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rtol: Option<f64>,
-    /// For a file's violation: the fault, or the metadata key.
+    /// What the rule and the figures do not say: a file's fault, a metadata key, a denied finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }

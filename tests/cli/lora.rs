@@ -161,3 +161,68 @@ fn an_adapter_for_another_model_is_refused() {
     dir.run("other other --lora lora")
         .assert_refused(&["no tensor l.0.weight"]);
 }
+
+#[test]
+fn applied_within_alone_passes_the_rounding_of_every_merge_by_peft() {
+    let dir = TestDir::in_fixtures("lora");
+
+    for case in fixture_cases("lora") {
+        let inputs = format!("{case}/base {case}/merged --lora {case}/adapter");
+        dir.run(&format!("{inputs} --applied-within 1%"))
+            .assert_success();
+    }
+}
+
+/// A model `a`, an adapter `lora` whose update is 1 in the first element alone, and `after` as `b`.
+fn one_element_update(after: &[f32; 4]) -> TestDir {
+    let weight =
+        |values: &[f32]| Model::new().with("fc.weight", Tensor::floats(values).reshape(&[2, 2]));
+    let dir = TestDir::with_models(&weight(&[1.0; 4]), &weight(after));
+    let adapter = Model::new()
+        .with(
+            "fc.lora_A.weight",
+            Tensor::floats(&[1.0, 0.0]).reshape(&[1, 2]),
+        )
+        .with(
+            "fc.lora_B.weight",
+            Tensor::floats(&[1.0, 0.0]).reshape(&[2, 1]),
+        );
+    dir.save("lora/adapter_model.safetensors", &adapter);
+    dir.write(
+        "lora/adapter_config.json",
+        json!({"peft_type": "LORA", "r": 1, "lora_alpha": 1}).to_string(),
+    );
+    dir
+}
+
+#[test]
+fn applied_within_alone_bounds_what_the_update_does_not_explain() {
+    let command = "a b --lora lora --applied-within 5%";
+    one_element_update(&[2.04, 1.0, 1.0, 1.0])
+        .run(command)
+        .assert_success();
+
+    let damaged = one_element_update(&[2.0, 1.0, 1.0, 1.1]);
+    assert_eq!(
+        damaged.json(command).violations(),
+        ["fc.weight unexplained"]
+    );
+    damaged
+        .run(&format!("{command} --max-rel-l2 5%"))
+        .assert_success();
+}
+
+#[test]
+fn only_the_merge_is_the_change_that_is_expected() {
+    let command = "a b --lora lora --expect-changed fc.*";
+    one_element_update(&[2.0, 1.0, 1.0, 1.0])
+        .run(command)
+        .assert_success();
+    one_element_update(&[2.0, 1.0, 1.0, 9.0])
+        .run(command)
+        .assert_gate_failed();
+
+    let skipped = one_element_update(&[1.0; 4]);
+    let report = skipped.json(&format!("{command} --allow changed"));
+    assert_eq!(report.violations(), ["fc.weight expect-changed"]);
+}

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod allowances;
 mod damaged;
 mod docs;
 mod explain;
@@ -11,8 +12,10 @@ mod figures;
 mod findings;
 mod formats;
 mod gate;
+mod gate_model;
 mod git;
 mod inputs;
+mod limits;
 mod lora;
 mod outputs;
 mod pickles;

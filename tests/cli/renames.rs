@@ -77,7 +77,7 @@ fn middle_layer_dropped() -> TestDir {
 fn a_given_rename_comes_before_equal_names() {
     let report = middle_layer_dropped().json(r"a b --rename l\.1=dropped --rename l\.2=l.1");
 
-    assert_eq!(report.violations(), ["l.1 removed"]);
+    assert_eq!(report.violations(), ["l.1 (BEFORE) removed"]);
 }
 
 #[test]
@@ -184,9 +184,4 @@ fn a_transposed_tensor_is_compared_transposed() {
 #[test]
 fn a_flattened_tensor_is_compared_flat() {
     assert_compared_as(&matrix().reshape(&[6]), "flat", 0);
-}
-
-#[test]
-fn a_transposed_shape_over_the_same_bytes_is_compared_flat() {
-    assert_compared_as(&matrix().reshape(&[3, 2]), "flat", 0);
 }

@@ -54,7 +54,7 @@ impl<'a> ChangedPair<'a> {
         let views = line_up(
             tensors.before?,
             tensors.after?,
-            measured.structure.change,
+            &measured.structure.change,
             cast,
         )
         .ok()?;

@@ -1,4 +1,5 @@
-//! Findings: a measured fact, stated firmly, and its likely cause. They never change the verdict.
+//! Findings: a measured fact, stated firmly, and its likely cause. They change the verdict only
+//! where `--deny` names them.
 //!
 //! Some follow from the figures, and are always looked for. The rest take further passes over the
 //! values, and need `--explain`. Each cause is verified over every element: a false finding is
@@ -20,7 +21,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::measure::Measured;
 use super::options::{Options, Progress};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::policy::Policy;
 use crate::result::Finding;
 use crate::workers;
 use changed_pair::{ChangedPair, Detection};
@@ -54,7 +56,7 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     findings.extend(from_figures::inert_adapter(measured));
 
     let mut causes = Causes::default();
-    if options.explain {
+    if options.explains() {
         causes = find_causes(measured, options)?;
         causes.findings.extend(fused::detect(measured)?);
     } else {
@@ -110,17 +112,25 @@ fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes
     workers::run(
         threads,
         pairs.len(),
-        |index| run_detectors(&pairs[index]),
+        |index| run_detectors(&pairs[index], &options.policy),
         accept,
     )?;
     Ok(causes)
 }
 
 /// What each detector says, up to the first that finds the cause.
-fn run_detectors(pair: &ChangedPair) -> Result<Vec<Detection>> {
+fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> {
     let mut detections = Vec::new();
     for detect in DETECTORS {
         let detection = detect(pair)?;
+        if let Detection::TooLarge { check } = detection
+            && policy.denies_finding(check)
+        {
+            let cause = format!("it is too large for the {check} check, which --deny needs");
+            return Err(
+                Error::usage(cause, "leave it out with --ignore").of_tensor(&pair.diff.name)
+            );
+        }
         let is_found = matches!(detection, Detection::Found(_));
         detections.push(detection);
         if is_found {

@@ -2,12 +2,12 @@
 
 use crate::names::Names;
 use crate::policy::{Denial, Kind, Policy};
-use crate::result::{Diff, Input, Violation};
+use crate::result::{Diff, Violation};
 
 pub(super) fn violations(diff: &Diff, policy: &Policy) -> Vec<Violation> {
     let mut violations = Vec::new();
     for input in [&diff.before, &diff.after] {
-        if may_be_malformed(input, policy) {
+        if allows(policy, Kind::Malformed, &input.source) {
             continue;
         }
         for fault in &input.malformed {
@@ -19,17 +19,19 @@ pub(super) fn violations(diff: &Diff, policy: &Policy) -> Vec<Violation> {
 
     if policy.deny.contains(&Denial::Metadata) {
         for change in &diff.metadata {
+            if allows(policy, Kind::Metadata, &change.key) {
+                continue;
+            }
             violations.push(Violation::of_file(Denial::Metadata.name(), &change.key));
         }
     }
     violations
 }
 
-/// A pattern on this allowance goes by the checkpoint's path.
-fn may_be_malformed(input: &Input, policy: &Policy) -> bool {
-    let path = Names::single(&input.source);
+/// A pattern on these allowances goes by `name`: a checkpoint's path, or a metadata key.
+fn allows(policy: &Policy, kind: Kind, name: &str) -> bool {
     policy
         .allow
         .iter()
-        .any(|allowance| allowance.kind == Kind::Malformed && allowance.covers(path))
+        .any(|allowance| allowance.kind == kind && allowance.covers(Names::single(name)))
 }

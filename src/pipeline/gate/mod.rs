@@ -1,20 +1,25 @@
 //! A diff and a policy in, a verdict out. The gate reads no values.
 
 mod files;
+mod idle;
+mod merge;
+mod swaps;
 mod tensor;
 mod warnings;
 
 use crate::names::Pattern;
 use crate::policy::{Limits, Policy};
-use crate::result::{Diff, PatternMatch, StatedLimit, Verdict};
+use crate::result::{Diff, PatternMatch, StatedLimit, Verdict, Violation};
 use tensor::TensorGate;
 use warnings::LimitsInUse;
 
 /// `patterns` is passed on to the verdict as it is.
 pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -> Verdict {
     let mut violations = files::violations(diff, policy);
+    violations.extend(idle::violations(diff, policy));
+    let swaps = swaps::find(&diff.tensors);
     let mut limits_in_use = LimitsInUse::default();
-    for tensor in &diff.tensors {
+    for (index, tensor) in diff.tensors.iter().enumerate() {
         let checks = policy.checks(tensor.names());
         limits_in_use.record(tensor, &checks);
         let gate = TensorGate {
@@ -22,20 +27,39 @@ pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -
             checks,
             policy,
             structure_only: diff.structure_only,
+            swap: swaps.get(&index),
         };
         violations.extend(gate.violations());
     }
 
-    let mut warnings = limits_in_use.warnings();
-    warnings.extend(warnings::idle_adapter(diff, policy));
+    violations.extend(denied_findings(diff, policy));
+
     Verdict {
         passed: violations.is_empty(),
         custom: policy.is_custom(),
         violations,
         limits: stated_limits(policy),
         patterns,
-        warnings,
+        warnings: limits_in_use.warnings(),
     }
+}
+
+/// A violation for each tensor of each finding that is denied, with the finding's id as its rule.
+fn denied_findings(diff: &Diff, policy: &Policy) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for finding in diff
+        .findings
+        .iter()
+        .filter(|finding| policy.denies_finding(&finding.id))
+    {
+        for tensor in &finding.tensors {
+            violations.push(Violation {
+                detail: Some(finding.message.clone()),
+                ..Violation::of_tensor(tensor, &finding.id)
+            });
+        }
+    }
+    violations
 }
 
 fn stated_limits(policy: &Policy) -> Vec<StatedLimit> {

@@ -1,6 +1,7 @@
 //! The rules, as they apply to one tensor.
 
-use crate::policy::{Checks, Denial, Kind, Limit, Policy};
+use super::merge::{self, Unexplained};
+use crate::policy::{Checks, Denial, Kind, Limit, Limits, Policy};
 use crate::result::{Delta, RenamedBy, Status, TensorDiff, Violation};
 
 /// One tensor, and what it is judged by.
@@ -9,6 +10,8 @@ pub(super) struct TensorGate<'a> {
     pub checks: Checks,
     pub policy: &'a Policy,
     pub structure_only: bool,
+    /// What shows that it traded places with another tensor, if it did.
+    pub swap: Option<&'a String>,
 }
 
 impl TensorGate<'_> {
@@ -18,7 +21,7 @@ impl TensorGate<'_> {
     /// 1. `frozen`: they must be equal.
     /// 2. `allow changed`: anything passes, whatever the limits.
     /// 3. Limits: all must hold.
-    /// 4. `expect-changed`: any change passes.
+    /// 4. `expect-changed`: any change passes, unless an adapter has said which.
     /// 5. Nothing: they must be equal.
     pub fn violations(&self) -> Vec<Violation> {
         let mut violations = Vec::new();
@@ -28,8 +31,17 @@ impl TensorGate<'_> {
             }
         }
 
+        if let Some(evidence) = self.swap
+            && self.checks.allows(Kind::Renamed)
+        {
+            violations.push(Violation {
+                detail: Some(evidence.clone()),
+                ..self.violation("swapped")
+            });
+        }
+
         let finite_values_changed = self.finite_values_changed();
-        if self.checks.expect_changed && !finite_values_changed {
+        if self.checks.expect_changed && !self.left_its_base() {
             violations.push(self.violation("expect-changed"));
         }
         if self.checks.frozen {
@@ -91,13 +103,35 @@ impl TensorGate<'_> {
         }
     }
 
+    /// Whether AFTER moved away from BEFORE as it is stored, without any adapter.
+    fn left_its_base(&self) -> bool {
+        let took_update = self.tensor.delta.as_ref().and_then(merge::took_update);
+        took_update.unwrap_or_else(|| self.finite_values_changed())
+    }
+
+    /// `applied` is blind to any change at right angles to the update. Where no other limit bounds
+    /// that, it must be no more than rounding.
+    fn unexplained_change(&self) -> Option<Violation> {
+        let violation = self.violation("unexplained");
+        match Unexplained::of(self.tensor) {
+            Some(Unexplained { found, limit }) if found <= limit => None,
+            Some(Unexplained { found, limit }) => Some(Violation {
+                limit: Some(limit),
+                found: Some(found),
+                ..violation
+            }),
+            None => Some(violation),
+        }
+    }
+
     /// For a tensor whose finite values changed: the limits that it breaks, or equality if it has none.
     fn violations_of_values(&self) -> Vec<Violation> {
         let mut limits = self.checks.limits;
         if !self.tensor.adapted {
             limits.applied_within = None;
         }
-        if limits.is_empty() && !self.checks.expect_changed {
+        let any_change_passes = self.checks.expect_changed && !self.tensor.adapted;
+        if limits.is_empty() && !any_change_passes {
             return vec![self.violation(Kind::Changed.name())];
         }
 
@@ -128,6 +162,9 @@ impl TensorGate<'_> {
                 });
             }
         }
+        if violations.is_empty() && is_applied_within_alone(limits) {
+            violations.extend(self.unexplained_change());
+        }
         violations
     }
 
@@ -155,4 +192,9 @@ fn meets(limit: Limit, bound: f64, found: f64) -> bool {
         Limit::AppliedWithin => (found - 1.0).abs() <= bound,
         _ => found <= bound,
     }
+}
+
+fn is_applied_within_alone(limits: Limits) -> bool {
+    let given: Vec<Limit> = limits.given().map(|(limit, _)| limit).collect();
+    given == [Limit::AppliedWithin]
 }

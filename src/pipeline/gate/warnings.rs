@@ -1,7 +1,7 @@
-//! Notices the parts of a policy that had nothing to check.
+//! Notices the limits that `--allow changed` has switched off.
 
-use crate::policy::{Checks, Kind, Limit, Limits, Policy};
-use crate::result::{Diff, TensorDiff};
+use crate::policy::{Checks, Kind, Limits};
+use crate::result::TensorDiff;
 
 /// Each distinct set of limits that holds for some pair.
 #[derive(Default)]
@@ -44,18 +44,4 @@ impl LimitsInUse {
         }
         warnings
     }
-}
-
-/// A warning if `--applied-within` was given, and no tensor has a figure for it.
-pub(super) fn idle_adapter(diff: &Diff, policy: &Policy) -> Option<String> {
-    let mut deltas = diff
-        .tensors
-        .iter()
-        .filter_map(|tensor| tensor.delta.as_ref());
-    if !policy.sets(Limit::AppliedWithin) || deltas.any(|delta| delta.applied.is_some()) {
-        return None;
-    }
-    let warning = "the adapter changes no value of the selected tensors, \
-                   so --applied-within has nothing to check";
-    Some(warning.to_owned())
 }

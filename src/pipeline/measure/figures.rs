@@ -76,6 +76,7 @@ pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
         first_outside: first_outside.map(Box::new),
         // Without an adapter this is 0 / 0.
         applied: finite(sums.applied.products / sums.applied.update_squares),
+        update_l2: divisor(sums.applied.update_squares),
     }
 }
 

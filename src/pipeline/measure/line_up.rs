@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::catalog::Dtype;
 use crate::checkpoint::{Content, TensorRef};
 use crate::kernel::FloatFormat;
-use crate::pipeline::structure::Change;
+use crate::pipeline::structure::{Arrangement, Change};
 use crate::result::ComparedAs;
 use crate::view::{self, View};
 
@@ -50,40 +50,43 @@ impl fmt::Display for Obstacle {
 pub(in crate::pipeline) fn line_up(
     before: TensorRef,
     after: TensorRef,
-    change: Change,
+    change: &Change,
     cast: Option<&Dtype>,
 ) -> Result<LinedUp, Obstacle> {
     let before_values = values(before)?;
     let after_values = values(after)?;
-    let compared_as = match change {
-        Change::Reshaped(way) => Some(way.ok_or(Obstacle::NoSharedElements)?),
+    let arrangement = match change {
+        Change::Reshaped(way) => Some(way.as_ref().ok_or(Obstacle::NoSharedElements)?),
         _ => None,
     };
-    let shape = match compared_as {
-        Some(ComparedAs::Overlap) => shared_shape(before.shape(), after.shape()),
+    let shape = match arrangement {
+        Some(Arrangement::Overlap) => shared_shape(before.shape(), after.shape()),
         _ => after.shape().to_vec(),
     };
 
     let rounding = rounding(before, after, cast);
     let arrange_before = |mut values: View| {
-        if let Some(format) = rounding {
+        // An adapter may have put integers in the place of floats.
+        if let Some(format) = rounding
+            && values.dtype().can_be_rounded()
+        {
             values = view::rounded(values, format);
         }
-        match compared_as {
-            Some(ComparedAs::Overlap) => corner(values, before.shape(), &shape),
-            Some(ComparedAs::Transposed) => view::transposed(values, before.shape()),
-            _ => values,
+        match arrangement {
+            Some(Arrangement::Overlap) => corner(values, before.shape(), &shape),
+            Some(Arrangement::Permuted(order)) => permuted(values, before.shape(), order),
+            Some(Arrangement::Flat) | None => values,
         }
     };
     Ok(LinedUp {
         before: arrange_before(before_values),
         unmerged: before.history.unmerged.clone().map(arrange_before),
-        after: match compared_as {
-            Some(ComparedAs::Overlap) => corner(after_values, after.shape(), &shape),
+        after: match arrangement {
+            Some(Arrangement::Overlap) => corner(after_values, after.shape(), &shape),
             _ => after_values,
         },
         shape,
-        compared_as,
+        compared_as: arrangement.map(Arrangement::compared_as),
     })
 }
 
@@ -116,4 +119,17 @@ fn shared_shape(before: &[u64], after: &[u64]) -> Vec<u64> {
 /// The leading `part` along each axis of a tensor whose shape is `whole`.
 fn corner(values: View, whole: &[u64], part: &[u64]) -> View {
     view::strided(values, 0, part, &view::row_major(whole))
+}
+
+/// A tensor of `shape`, with its axes in `order`.
+fn permuted(values: View, shape: &[u64], order: &[usize]) -> View {
+    let reorder = |of_each_axis: &[u64]| -> Vec<u64> {
+        order.iter().map(|&axis| of_each_axis[axis]).collect()
+    };
+    view::strided(
+        values,
+        0,
+        &reorder(shape),
+        &reorder(&view::row_major(shape)),
+    )
 }

@@ -8,8 +8,8 @@ use crate::checkpoint::{Renamer, TensorRef};
 use crate::kernel::Moments;
 use crate::names::Which;
 use crate::pipeline::pairing::{Evidence, Pairing, Tensors};
-use crate::pipeline::structure::{Change, Structure};
-use crate::result::{RenamedBy, Side, Stats, Status, TensorDiff};
+use crate::pipeline::structure::{Arrangement, Change, Structure};
+use crate::result::{ComparedAs, RenamedBy, Side, Stats, Status, TensorDiff};
 
 /// What the measuring stage returns for each tensor. Its figures are final.
 pub(in crate::pipeline) struct Measured<'a> {
@@ -44,6 +44,12 @@ impl<'a> Measured<'a> {
                 measured.record_stats(Which::Before, &sums.moments.before);
                 measured.record_stats(Which::After, &sums.moments.after);
                 measured.diff.compared_as = *compared_as;
+                if *compared_as == Some(ComparedAs::Permuted)
+                    && let Change::Reshaped(Some(Arrangement::Permuted(order))) =
+                        &measured.structure.change
+                {
+                    measured.diff.axes = Some(order.clone());
+                }
                 measured.diff.delta = Some(figures::delta(job, &sums, shape));
                 measured.diff.profile = profile::profile(job, &sums);
             }
@@ -63,6 +69,18 @@ impl<'a> Measured<'a> {
     /// The statistics of one side, if it has the tensor and its values were read.
     pub fn stats(&self, side: Which) -> Option<&Stats> {
         self.diff.side(side)?.stats.as_ref()
+    }
+
+    /// Of two comparisons of one pair: whether this has fewer misplaced NaN, or else a smaller distance.
+    pub(super) fn differs_less_than(&self, other: &Self) -> bool {
+        let misplaced = |measured: &Self| {
+            measured
+                .diff
+                .delta
+                .as_ref()
+                .map(|delta| delta.nonfinite_changed)
+        };
+        (misplaced(self), self.squares.distances) < (misplaced(other), other.squares.distances)
     }
 
     pub fn is_pair(&self) -> bool {

@@ -20,10 +20,8 @@ pub(super) use measured::Measured;
 
 use super::options::Options;
 use super::pairing::Tensors;
-use super::structure::{Change, Structure};
+use super::structure::{self, Arrangement, AxisOrder, Change, Structure};
 use crate::error::Result;
-use crate::names::Which;
-use crate::result::ComparedAs;
 use crate::transform::Sides;
 use job::{Job, Sums};
 use plan::Plan;
@@ -35,44 +33,50 @@ pub(super) fn measure<'a>(
     options: &Options,
 ) -> Result<Vec<Measured<'a>>> {
     let measured = measure_once(sides, structures, options)?;
-    retry_transposes_as_flat(sides, measured, options)
+    try_other_axis_orders(sides, measured, options)
 }
 
-/// Swapped axes may be a plain reshape and no transpose, which the shapes alone cannot tell. So a
-/// pair that differs as transposed, though its values look the same, is read again in row-major order.
-/// That counts only if nothing differs then.
-fn retry_transposes_as_flat<'a>(
+/// Where equal axes leave several permutations, the shapes cannot tell which is meant. So a pair that
+/// differs in the first is read in the others too, and keeps the one in which it differs least.
+fn try_other_axis_orders<'a>(
     sides: &'a Sides,
     mut measured: Vec<Measured<'a>>,
     options: &Options,
 ) -> Result<Vec<Measured<'a>>> {
-    let doubtful: Vec<usize> = (0..measured.len())
-        .filter(|&index| may_be_flat(&measured[index]))
-        .collect();
-    let as_flat = |&index: &usize| Structure {
-        change: Change::Reshaped(Some(ComparedAs::Flat)),
-        ..measured[index].structure
-    };
-    let flat: Vec<Structure> = doubtful.iter().map(as_flat).collect();
-    for (index, retried) in doubtful
+    let mut owners = Vec::new();
+    let mut alternatives = Vec::new();
+    for (index, tensor) in measured.iter().enumerate() {
+        for order in untried_orders(tensor) {
+            owners.push(index);
+            alternatives.push(Structure {
+                pairing: tensor.structure.pairing,
+                change: Change::Reshaped(Some(Arrangement::Permuted(order))),
+            });
+        }
+    }
+    for (index, alternative) in owners
         .into_iter()
-        .zip(measure_once(sides, &flat, options)?)
+        .zip(measure_once(sides, &alternatives, options)?)
     {
-        if !retried.diff.moved() {
-            measured[index] = retried;
+        if alternative.differs_less_than(&measured[index]) {
+            measured[index] = alternative;
         }
     }
     Ok(measured)
 }
 
-fn may_be_flat(tensor: &Measured) -> bool {
-    let (Some(before), Some(after)) = (tensor.stats(Which::Before), tensor.stats(Which::After))
-    else {
-        return false;
+fn untried_orders(tensor: &Measured) -> Vec<AxisOrder> {
+    let Change::Reshaped(Some(Arrangement::Permuted(tried))) = &tensor.structure.change else {
+        return Vec::new();
     };
-    tensor.diff.compared_as == Some(ComparedAs::Transposed)
-        && tensor.diff.moved()
-        && ExactStats::of(before) == ExactStats::of(after)
+    match tensor.diff.sides() {
+        Some((before, after)) if tensor.diff.moved() => {
+            let mut orders = structure::orders(&before.shape, &after.shape);
+            orders.retain(|order| order != tried);
+            orders
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn measure_once<'a>(
@@ -83,7 +87,7 @@ fn measure_once<'a>(
     let mut order: Vec<usize> = (0..structures.len()).collect();
     order.sort_by_cached_key(|&index| ReadOrder::of(structures[index].pairing.tensors(sides)));
     let plan = |index: usize| {
-        let Structure { pairing, change } = structures[index];
+        let Structure { pairing, change } = &structures[index];
         Planned {
             index,
             plan: Plan::new(pairing.tensors(sides), change, options),
@@ -159,7 +163,7 @@ impl<'a, 'p> Collector<'a, 'p> {
             .unfinished
             .next_if(|next| next.plan.jobs().count() == self.sums.len())
         {
-            let structure = self.structures[ready.index];
+            let structure = self.structures[ready.index].clone();
             let tensors = structure.pairing.tensors(self.sides);
             let sums = ready.plan.sort_out(self.sums.drain(..));
             let measured = Measured::new(structure, tensors, &ready.plan.comparison, sums);

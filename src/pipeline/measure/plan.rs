@@ -65,7 +65,7 @@ impl Plan {
         sorted
     }
 
-    pub fn new(tensors: Tensors, change: Change, options: &Options) -> Self {
+    pub fn new(tensors: Tensors, change: &Change, options: &Options) -> Self {
         if options.structure_only {
             let comparison = match change {
                 Change::SameShape => Comparison::Impossible(Obstacle::StructureOnly),
@@ -138,7 +138,7 @@ fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
 fn compare_values(
     before: TensorRef,
     after: TensorRef,
-    change: Change,
+    change: &Change,
     options: &Options,
 ) -> Comparison {
     let views = match line_up(before, after, change, options.policy.cast.as_ref()) {

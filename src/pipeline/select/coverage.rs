@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::error::{Error, Result};
 use crate::names::{Names, Pattern};
-use crate::policy::Policy;
+use crate::policy::{Kind, Policy};
 use crate::result::PatternMatch;
 use crate::text::some_of;
 
@@ -50,6 +50,10 @@ pub(in crate::pipeline) fn count_matches(
     counter.require("frozen", &policy.frozen, &selected)?;
     counter.require("expect-changed", &policy.expect_changed, &selected)?;
     for allowance in policy.all_allowances() {
+        // Its pattern goes by metadata keys.
+        if allowance.kind == Kind::Metadata {
+            continue;
+        }
         let option = format!("allow {}", allowance.kind.name());
         counter.count(&option, allowance.pattern.as_slice(), &selected);
     }

@@ -7,9 +7,10 @@ use foldhash::HashSet;
 pub(super) use coverage::{count_matches, refuse_idle_patterns};
 
 use super::options::Options;
-use super::pairing::Pairing;
+use super::pairing::{Evidence, Pair, Pairing};
 use crate::error::Result;
 use crate::names::{Names, Which};
+use crate::policy::Policy;
 use crate::transform::Sides;
 
 pub(super) struct Selection<'a> {
@@ -23,7 +24,7 @@ pub(super) struct Selection<'a> {
 /// Splits off the tensors that need not be read.
 ///
 /// A leftover that is filtered out is still read if it could be a selected one under another
-/// name, because filters go by either side's name.
+/// name, because filters go by either side's name. But an added one that is ignored is nobody's partner.
 ///
 /// # Errors
 /// If the policy would check nothing. That is found here, before the slow work.
@@ -32,6 +33,7 @@ pub(super) fn select<'a>(
     pairings: Vec<Pairing>,
     options: &Options,
 ) -> Result<Selection<'a>> {
+    let pairings = undo_renames_into_ignored(sides, pairings, &options.policy);
     let names = |pairing: &Pairing| pairing.tensors(sides).names();
     let all_names: Vec<Names> = pairings.iter().map(names).collect();
     refuse_idle_patterns(&options.policy, &all_names)?;
@@ -49,12 +51,42 @@ pub(super) fn select<'a>(
     }
     let mut unread = Vec::new();
     for pairing in filtered_out {
+        let is_ignored = names(&pairing)
+            .after
+            .is_some_and(|name| options.policy.ignores(name));
         match Leftover::of(pairing, sides) {
-            Some(leftover) if possible_partners.contains(&leftover) => to_read.push(pairing),
+            Some(leftover) if !is_ignored && possible_partners.contains(&leftover) => {
+                to_read.push(pairing)
+            }
             _ => unread.push(names(&pairing)),
         }
     }
     Ok(Selection { to_read, unread })
+}
+
+/// Splits each inferred pair that is ignored by its name in AFTER alone. Were it kept, a copy under an ignored
+/// name, such as `ema.`, would excuse the loss of the tensor itself.
+fn undo_renames_into_ignored(
+    sides: &Sides,
+    pairings: Vec<Pairing>,
+    policy: &Policy,
+) -> Vec<Pairing> {
+    let leads_into_ignored = |pair: Pair| {
+        let before = sides.before.tensor(pair.before).stored_name();
+        let after = sides.after.tensor(pair.after).stored_name();
+        policy.ignores(after) && !policy.ignores(before)
+    };
+    let mut kept = Vec::with_capacity(pairings.len());
+    for pairing in pairings {
+        match pairing {
+            Pairing::Paired(pair) if pair.by == Evidence::Rule && leads_into_ignored(pair) => {
+                kept.push(Pairing::Added(pair.after));
+                kept.push(Pairing::Removed(pair.before));
+            }
+            _ => kept.push(pairing),
+        }
+    }
+    kept
 }
 
 /// What headers tell of a tensor that only one side has.

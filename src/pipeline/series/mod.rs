@@ -25,6 +25,8 @@ pub struct SeriesOptions {
     pub open: OpenOptions,
     /// Gate each step against the first checkpoint, not the previous one.
     pub against_first: bool,
+    /// Gate the steps even if the policy asks for equality alone, as one that only ignores does.
+    pub always_gate: bool,
 }
 
 /// Compares each of `sources` with the first and with the previous one. A single source is a
@@ -123,7 +125,8 @@ impl Run<'_> {
         } else {
             Reference::Previous
         };
-        if reference != gated || !self.options.common.policy.is_custom() {
+        let has_gate = self.options.always_gate || self.options.common.policy.is_custom();
+        if reference != gated || !has_gate {
             return None;
         }
         // Every step has the same policy, and would repeat them.

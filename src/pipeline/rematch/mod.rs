@@ -1,5 +1,7 @@
 //! Pairs a removed tensor with an added one that holds the same values: a rename by content.
 
+mod cast;
+
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
@@ -14,7 +16,7 @@ use crate::names::Which;
 use crate::result::Status;
 use crate::transform::Sides;
 
-/// Replaces each removed and added tensor that hold equal values by one renamed tensor.
+/// Replaces each removed and added tensor that hold equal values, or equal up to a cast, by one renamed tensor.
 pub(super) fn pair_by_content<'a>(
     sides: &'a Sides,
     measured: Vec<Measured<'a>>,
@@ -31,6 +33,25 @@ pub(super) fn pair_by_content<'a>(
     let proposals = varied.iter().flat_map(pair_in_order).collect();
     let mut renamed = confirm(sides, &measured, proposals, options)?;
 
+    // What is left may have been cast as well as renamed.
+    let taken: HashSet<usize> = renamed
+        .iter()
+        .flat_map(|renamed| [renamed.proposal.removed, renamed.proposal.added])
+        .collect();
+    let mut casts = Vec::new();
+    for group in cast::groups(
+        &without(removed, &taken),
+        &without(added, &taken),
+        options.thread_count(),
+    )? {
+        for proposal in pair_in_order(&group) {
+            if cast::holds(&measured[proposal.removed], &measured[proposal.added])? {
+                casts.push(proposal);
+            }
+        }
+    }
+    renamed.extend(measure_as_pairs(sides, &measured, casts, options)?);
+
     // Zero biases and counters are all alike, so they follow a sibling that did pair.
     if !constant.is_empty() {
         let new_pairs = renamed.iter().map(|renamed| &renamed.measured);
@@ -44,6 +65,11 @@ pub(super) fn pair_by_content<'a>(
     Ok(replace_leftovers(measured, renamed))
 }
 
+fn without<'a>(mut candidates: Vec<Candidate<'a>>, taken: &HashSet<usize>) -> Vec<Candidate<'a>> {
+    candidates.retain(|candidate| !taken.contains(&candidate.index));
+    candidates
+}
+
 /// A removed and an added tensor that may be one, by their indices among the measured tensors.
 #[derive(Clone, Copy)]
 struct Proposal {
@@ -51,7 +77,7 @@ struct Proposal {
     added: usize,
 }
 
-/// A proposal that held, measured as a pair.
+/// A proposal, measured as a pair.
 struct Renamed<'a> {
     proposal: Proposal,
     measured: Measured<'a>,
@@ -121,12 +147,13 @@ impl<'a> ModuleMoves<'a> {
                 .matches
                 .push(*added);
         }
+        let mut destination_of = HashMap::default();
         for removed in &constants.sought {
-            let destinations = self.destinations(removed);
-            let destination = destinations
-                .filter(|module| by_module_in_after.contains_key(module))
-                .min();
-            if let Some(module) = destination {
+            let source = module(removed.name());
+            let destination = destination_of
+                .entry(source)
+                .or_insert_with(|| self.destination(source, &by_module_in_after));
+            if let Some(module) = *destination {
                 by_module_in_after
                     .entry(module)
                     .or_default()
@@ -140,27 +167,49 @@ impl<'a> ModuleMoves<'a> {
             .collect()
     }
 
-    fn destinations(&self, removed: &Candidate) -> impl Iterator<Item = &'a str> {
-        self.0
-            .get(module(removed.name()))
-            .into_iter()
-            .flatten()
-            .copied()
+    /// The first of the `modules` that the tensors of `source` went to.
+    fn destination<'m>(&self, source: &str, modules: &HashMap<&'m str, Group>) -> Option<&'m str> {
+        let went_to = self.0.get(source)?;
+        // Either list can be as long as the checkpoint, so the shorter is gone through.
+        if went_to.len() < modules.len() {
+            let found = went_to
+                .iter()
+                .filter_map(|module| modules.get_key_value(*module));
+            found.map(|(module, _)| *module).min()
+        } else {
+            modules
+                .keys()
+                .copied()
+                .filter(|module| went_to.contains(module))
+                .min()
+        }
     }
 }
 
 /// A name without its last segment.
 fn module(name: &str) -> &str {
-    name.rsplit_once('.').map_or("", |(module, _)| module)
+    name.rsplit_once(['.', '/'])
+        .map_or("", |(module, _)| module)
 }
 
 /// A name's last segment.
 fn leaf(name: &str) -> &str {
-    name.rsplit_once('.').map_or(name, |(_, leaf)| leaf)
+    name.rsplit_once(['.', '/']).map_or(name, |(_, leaf)| leaf)
 }
 
 /// Compares the proposed pairs like any other, and keeps those that are equal.
 fn confirm<'a>(
+    sides: &'a Sides,
+    measured: &[Measured],
+    proposals: Vec<Proposal>,
+    options: &Options,
+) -> Result<Vec<Renamed<'a>>> {
+    let mut renamed = measure_as_pairs(sides, measured, proposals, options)?;
+    renamed.retain(|renamed| renamed.measured.diff.status == Status::Unchanged);
+    Ok(renamed)
+}
+
+fn measure_as_pairs<'a>(
     sides: &'a Sides,
     measured: &[Measured],
     proposals: Vec<Proposal>,
@@ -183,16 +232,12 @@ fn confirm<'a>(
     let pairings = proposals.iter().map(pairing).collect();
     let structures = structure::diff(sides.before.catalog(), sides.after.catalog(), pairings);
 
-    let mut renamed = Vec::new();
-    for (proposal, measured) in proposals
+    let pairs = proposals
         .into_iter()
-        .zip(measure(sides, &structures, options)?)
-    {
-        if measured.diff.status == Status::Unchanged {
-            renamed.push(Renamed { proposal, measured });
-        }
-    }
-    Ok(renamed)
+        .zip(measure(sides, &structures, options)?);
+    Ok(pairs
+        .map(|(proposal, measured)| Renamed { proposal, measured })
+        .collect())
 }
 
 /// Each renamed tensor takes the place of its added half, and its removed half goes.
