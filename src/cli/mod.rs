@@ -6,13 +6,17 @@
 mod args;
 mod commands;
 mod diagnostics;
+mod draft;
+mod existing;
 mod exit;
 mod inputs;
 mod outputs;
+mod panics;
 mod progress;
 mod settings;
 mod terminal;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -22,10 +26,12 @@ use args::{Cli, Command};
 use exit::Exit;
 
 pub fn main() -> ExitCode {
+    panics::exit_on_panic();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             diagnostics::usage_error(&error);
+            outputs::remove_verdicts_named_in(env::args_os().skip(1));
             return Exit::NoVerdict.into();
         }
         // clap hands back `--help` and `--version` as errors that go to stdout.

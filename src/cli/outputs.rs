@@ -1,6 +1,10 @@
 //! Where reports go: checked before the slow work, written atomically, and never over an input.
+//!
+//! A file is only ever replaced by a whole report. The one exception is an earlier verdict, which is
+//! removed at the start, so that a run that ends without one leaves no pass behind.
 
-use std::fs::{self, File};
+use std::ffi::OsString;
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,8 +12,9 @@ use stdiff::{Error, ErrorKind, Format, Result, Style};
 use tempfile::NamedTempFile;
 
 use super::args::OutputArgs;
+use super::existing::Existing;
 use super::inputs::{folder_of, is_input};
-use super::terminal;
+use super::{draft, terminal};
 
 /// Writes a command's result in one format.
 type Render<'a> = &'a dyn Fn(Format, &Style, &mut dyn Write) -> io::Result<()>;
@@ -22,8 +27,7 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// Checks every path, and removes earlier reports, so that a run without a verdict leaves no
-    /// pass behind. `supported` are the formats that the command has.
+    /// Checks every path, and removes earlier verdicts. `supported` are the command's formats.
     pub fn prepare(args: &OutputArgs, supported: &[Format], inputs: &[&Path]) -> Result<Self> {
         // All are prepared before the first failure is reported, so that none keeps an earlier
         // run's report.
@@ -45,27 +49,14 @@ impl Outputs {
         self.stdout == Some(format) || self.files.iter().any(|file| file.format == format)
     }
 
-    /// Writes every report, or leaves no file.
+    /// Writes every report. Stdout comes last, because what is printed cannot be taken back.
     pub fn emit(
         &self,
         style: &Style,
         render: impl Fn(Format, &Style, &mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        let outcome = self.write_all(style, &render);
-        if outcome.is_err() {
-            for file in &self.files {
-                // This fails for those that were not written.
-                let _ = fs::remove_file(&file.path);
-            }
-        }
-        outcome
-    }
-
-    /// Stdout comes last, because what is printed cannot be taken back.
-    fn write_all(&self, style: &Style, render: Render) -> Result<()> {
-        for file in &self.files {
-            file.save(style, render)
-                .map_err(|error| Error::from(error).in_file(file.path.display()))?;
+        if !self.files.is_empty() {
+            draft::uninterrupted(|| self.save_files(style, &render))?;
         }
         if let Some(format) = self.stdout {
             let style = terminal::style_for_stdout(style);
@@ -73,6 +64,49 @@ impl Outputs {
         }
         Ok(())
     }
+
+    /// No file is replaced until all the reports are whole. A link is replaced, not followed.
+    fn save_files(&self, style: &Style, render: Render) -> Result<()> {
+        let mut drafts = Vec::new();
+        for file in &self.files {
+            let draft = file.draft(style, render);
+            drafts.push(draft.map_err(|error| file.error(error))?);
+        }
+        for (file, draft) in self.files.iter().zip(drafts) {
+            draft
+                .persist(&file.path)
+                .map_err(|refusal| file.error(refusal.error))?;
+        }
+        Ok(())
+    }
+}
+
+/// For a command line that clap refused, and so gave no paths for: removes the earlier verdict at
+/// each `-o`. The run already ends with an error, so one more is not reported.
+pub fn remove_verdicts_named_in(mut args: impl Iterator<Item = OsString>) {
+    while let Some(arg) = args.next() {
+        let path = match arg.to_str().and_then(after_output_flag) {
+            None => None,
+            Some("") => args.next(),
+            Some(attached) => Some(attached.strip_prefix('=').unwrap_or(attached).into()),
+        };
+        if let Some(path) = path {
+            let _ = remove_verdict(Path::new(&path));
+        }
+    }
+}
+
+/// What follows the flag, if `arg` starts with a spelling of `--output`.
+fn after_output_flag(arg: &str) -> Option<&str> {
+    let spellings = ["--output", "-o", "-qo"];
+    spellings.iter().find_map(|flag| arg.strip_prefix(flag))
+}
+
+fn remove_verdict(path: &Path) -> io::Result<()> {
+    if Existing::at(path) == Existing::Verdict {
+        fs::remove_file(path)?;
+    }
+    Ok(())
 }
 
 /// One `-o FILE`.
@@ -82,12 +116,12 @@ struct ReportFile {
 }
 
 impl ReportFile {
-    /// Checks that a report can be written to `path`, and removes the one that is there.
+    /// Checks that a report can be written to `path`, and removes an earlier verdict.
     fn prepare(path: &Path, supported: &[Format], inputs: &[&Path]) -> Result<Self> {
         if is_input(path, inputs) {
             return Err(Error::new(
                 ErrorKind::Usage,
-                "this is an input, and a report would replace it",
+                "this is an input, or lies in one, and a report would replace it",
                 "give -o another path",
             ));
         }
@@ -98,10 +132,7 @@ impl ReportFile {
                 "use .txt, .json, .md, .xml or .html",
             ));
         };
-        // Unlike `exists`, this sees a link that leads nowhere.
-        if path.symlink_metadata().is_ok() {
-            fs::remove_file(path)?;
-        }
+        remove_verdict(path)?;
         check_writable(path)?;
         check_supported(format, supported)?;
         Ok(Self {
@@ -110,27 +141,28 @@ impl ReportFile {
         })
     }
 
-    /// Gives a finished report its name in one step. An existing link is replaced, not followed.
-    fn save(&self, style: &Style, render: Render) -> io::Result<()> {
-        let mut out = BufWriter::new(draft_for(&self.path)?);
+    fn draft(&self, style: &Style, render: Render) -> io::Result<NamedTempFile> {
+        let mut out = BufWriter::new(draft::create_beside(&self.path)?);
         render(self.format, style, &mut out)?;
-        let draft = out.into_inner()?;
-        draft.persist(&self.path)?;
-        Ok(())
+        Ok(out.into_inner()?)
+    }
+
+    fn error(&self, error: io::Error) -> Error {
+        Error::from(error).in_file(self.path.display())
     }
 }
 
-/// A temporary file beside `path`, which is removed unless it is persisted.
-fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
-    // A file that `tempfile` itself creates would be readable by its owner alone.
-    tempfile::Builder::new()
-        .prefix(".stdiff-")
-        .make_in(folder_of(path), |draft| File::create_new(draft))
-}
-
 fn check_writable(path: &Path) -> Result<()> {
-    match draft_for(path) {
-        Ok(_draft) => Ok(()),
+    if path.is_dir() {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "this is a folder",
+            "give -o the path of a file",
+        ));
+    }
+    // This file has no name, so Ctrl-C cannot leave it behind.
+    match tempfile::tempfile_in(folder_of(path)) {
+        Ok(_file) => Ok(()),
         Err(error) => Err(Error::new(
             ErrorKind::Usage,
             format!("cannot write here: {}", error.kind()),

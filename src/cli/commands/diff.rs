@@ -75,7 +75,7 @@ fn open_both(before: &Path, after: &Path, options: &OpenOptions) -> Result<Sides
     thread::scope(|scope| {
         let opening_after = scope.spawn(|| Checkpoint::open_with(after, options));
         let before = Checkpoint::open_with(before, options)?;
-        let after = opening_after.join().expect("opening does not panic")?;
+        let after = opening_after.join().expect("a panic ends the process")?;
         Ok(Sides { before, after })
     })
 }
