@@ -29,6 +29,11 @@ pub fn is_input(path: &Path, inputs: &[&Path]) -> bool {
     Existing::at(path) == Existing::Foreign && inputs.iter().any(|input| belongs_to(input, path))
 }
 
+/// Whether a config lies beside `file`. It may say how the file's tensors are decoded.
+pub fn has_config_beside(file: &Path) -> bool {
+    entries(folder_of(file)).any(|entry| is_config(&entry))
+}
+
 /// The folder that holds `path`, which for a bare name is the current one.
 pub fn folder_of(path: &Path) -> &Path {
     match path.parent() {

@@ -5,10 +5,14 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use stdiff::{Checkpoint, Error, ErrorKind, Format, InspectOptions, Options, Result, Style};
+use regex::Regex;
+use stdiff::{
+    Checkpoint, Error, ErrorKind, Format, InspectOptions, OpenOptions, Options, Result, Style,
+};
 
 use crate::cli::args::GitDiffArgs;
 use crate::cli::exit::Exit;
+use crate::cli::inputs::has_config_beside;
 use crate::cli::progress;
 use crate::cli::terminal::{self, Verbosity};
 
@@ -17,6 +21,9 @@ const SYMLINK_MODE: &str = "120000";
 
 /// The file that git passes for a side that does not exist.
 const NO_FILE: &str = "/dev/null";
+
+/// How llama.cpp names a part of a split GGUF.
+const GGUF_PART: &str = r"-[0-9]{5}-of-(?<parts>[0-9]{5})\.gguf$";
 
 /// What git asks to have shown.
 enum Change<'a> {
@@ -33,6 +40,14 @@ struct Side<'a> {
     file: &'a OsStr,
     /// `a` or `b`, as git's own diffs call the sides.
     prefix: &'static str,
+}
+
+/// What a side's file turns out to be.
+enum Opened {
+    Absent,
+    /// It cannot be read without other files, and git hands over one at a time.
+    Part,
+    Whole(Checkpoint),
 }
 
 pub fn run(args: &GitDiffArgs) -> Result<Exit> {
@@ -85,26 +100,47 @@ impl<'a> Change<'a> {
 
 /// Compares the sides if both have something to compare, and otherwise lists the one that is there.
 fn show_content(args: &GitDiffArgs, before_side: &Side, after_side: &Side) -> Result<()> {
-    let before = before_side.open(args)?;
-    let after = after_side.open(args)?;
+    let mut open_options = args.input.open_options();
+    // Git copies a committed file out without its folder. A config would decode one side alone.
+    open_options.raw |= before_side.has_config() || after_side.has_config();
+    let before = before_side.open(&open_options)?;
+    let after = after_side.open(&open_options)?;
     let mut options = args.input.options()?;
     args.compare.apply(&mut options)?;
     let style = terminal::style_for_stdout(&args.rows.style());
 
     let path = after_side.path;
     match (&before, &after) {
-        (Some(before), Some(after)) if has_tensors(before) || has_tensors(after) => {
+        (Opened::Part, _) | (_, Opened::Part) => {
+            let note = "a part of a split checkpoint, not read; run stdiff on two checkouts";
+            print_title(path, note)
+        }
+        (Opened::Whole(before), Opened::Whole(after))
+            if has_tensors(before) || has_tensors(after) =>
+        {
             let report = progress::with_bar(Verbosity::Normal, options, |options| {
                 stdiff::compare(before, after, &options)
             })?;
             print_paths(before_side.path, after_side.path)?;
             terminal::print(|out| report.write(Format::Text, &style, out))
         }
-        (Some(_), Some(after)) => show_tree(after, path, "no tensors", options, style),
-        (None, Some(after)) => show_tree(after, path, "added", options, style),
-        (Some(before), None) => show_tree(before, path, "deleted or emptied", options, style),
-        (None, None) => print_title(path, "empty"),
+        (Opened::Whole(_), Opened::Whole(after)) => {
+            show_tree(after, path, "no tensors", options, style)
+        }
+        (Opened::Absent, Opened::Whole(after)) => show_tree(after, path, "added", options, style),
+        (Opened::Whole(before), Opened::Absent) => {
+            show_tree(before, path, "deleted or emptied", options, style)
+        }
+        (Opened::Absent, Opened::Absent) => print_title(path, "empty"),
     }
+}
+
+/// In the working tree such a file would stand for all the parts, and in a commit for itself.
+fn is_gguf_part(path: &OsStr) -> bool {
+    let pattern = Regex::new(GGUF_PART).expect("a valid regex");
+    let path = path.to_string_lossy();
+    let name = pattern.captures(&path);
+    name.is_some_and(|name| &name["parts"] != "00001")
 }
 
 fn has_tensors(checkpoint: &Checkpoint) -> bool {
@@ -142,21 +178,34 @@ fn print_paths(before: &OsStr, after: &OsStr) -> Result<()> {
 }
 
 impl Side<'_> {
-    /// Opens it under its name in the repository. `None` if the file does not exist on this side.
-    fn open(&self, args: &GitDiffArgs) -> Result<Option<Checkpoint>> {
+    /// Opens it under its name in the repository.
+    fn open(&self, options: &OpenOptions) -> Result<Opened> {
         if self.is_absent() {
-            return Ok(None);
+            return Ok(Opened::Absent);
+        }
+        if is_gguf_part(self.path) {
+            return Ok(Opened::Part);
         }
         let label = format!("{}/{}", self.prefix, self.path.display());
-        let mut options = args.input.open_options();
+        let mut options = options.clone();
         options.label = Some(label.clone());
         match Checkpoint::open_with(self.file, &options) {
-            Ok(checkpoint) => Ok(Some(checkpoint)),
+            Ok(checkpoint) => Ok(Opened::Whole(checkpoint)),
+            Err(error) if self.lacks_other_files(&error) => Ok(Opened::Part),
             Err(error) if error.kind() == ErrorKind::LfsPointer => {
                 Err(lfs_pointer().in_file(label))
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn has_config(&self) -> bool {
+        !self.is_absent() && has_config_beside(Path::new(self.file))
+    }
+
+    /// Whether opening it failed for want of a file other than itself, as an index's shards are.
+    fn lacks_other_files(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::NotFound && Path::new(self.file).is_file()
     }
 
     fn is_absent(&self) -> bool {
