@@ -16,6 +16,7 @@ mod gate_model;
 mod git;
 mod inputs;
 mod limits;
+mod junit;
 mod lora;
 mod outputs;
 mod pickles;
