@@ -66,7 +66,7 @@ fn suite(report: &Report) -> TestSuite {
     }
     let files = Case {
         name: "headers and metadata".into(),
-        failure: Failure::of(&of_files, violation_text::of_file),
+        failure: Failure::of(&of_files, violation_text::of_fields),
     };
     suite.add_test_case(files.in_class("stdiff.files"));
     suite

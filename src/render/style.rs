@@ -69,6 +69,8 @@ pub struct Style {
     pub tree: bool,
     /// Show an inspection's metadata.
     pub metadata: bool,
+    /// End a comparison's text with the gate's verdict. Turn it off where nothing is gated.
+    pub verdict: bool,
 }
 
 impl Default for Style {
@@ -81,6 +83,7 @@ impl Default for Style {
             color: false,
             tree: false,
             metadata: false,
+            verdict: true,
         }
     }
 }

@@ -51,6 +51,16 @@ test("the verdict comes first", async (context) => {
   assert.match(await page.locator("h1").textContent(), /^FAIL/);
 });
 
+test("a pass by structure says that no values were read", async (context) => {
+  const page = await openReport(context, ["step-0", "step-1", "--structure-only"]);
+  assert.match(await page.locator("h1").textContent(), /^PASS.*no values were read$/);
+});
+
+test("a pass states its limits", async (context) => {
+  const page = await openReport(context, ["step-0", "step-1", "--max-rel-l2", "0.05"]);
+  assert.equal(await page.getByText("limits: max-rel-l2 5%").count(), 1);
+});
+
 test("every state has its own mark in the heatmap", async (context) => {
   const page = await openReport(context, GATED_PAIR);
   const cells = await page.locator("button.cell").allTextContents();

@@ -8,7 +8,7 @@
 
 use safetensors::Dtype;
 
-use crate::support::{LFS_POINTER, Model, Tensor, TestDir, assert_contains};
+use crate::support::{LFS_POINTER, Model, Tensor, TestDir, assert_contains, assert_lacks};
 
 /// What the driver prints. Git stops at a driver that fails, so even a difference must exit 0.
 #[track_caller]
@@ -108,4 +108,9 @@ fn an_index_without_its_shards_is_only_named() {
     let outcome = dir.run("git-diff m /dev/null . . index 2f 100644");
 
     assert_contains(&outcome.assert_success().stdout, "a part of a split");
+}
+
+#[test]
+fn a_difference_is_no_failure_under_git() {
+    assert_lacks(&git_diff("m a 1f 100644 b 00 100644"), "FAIL");
 }

@@ -29,3 +29,4 @@ mod renames;
 mod reports;
 mod screens;
 mod series;
+mod verdicts;

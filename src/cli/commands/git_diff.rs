@@ -107,7 +107,8 @@ fn show_content(args: &GitDiffArgs, before_side: &Side, after_side: &Side) -> Re
     let after = after_side.open(&open_options)?;
     let mut options = args.input.options()?;
     args.compare.apply(&mut options)?;
-    let style = terminal::style_for_stdout(&args.rows.style());
+    let mut style = terminal::style_for_stdout(&args.rows.style());
+    style.verdict = false;
 
     let path = after_side.path;
     match (&before, &after) {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::heatmap::Heatmap;
 use super::list::{Item, List};
 use super::page;
-use super::size::LIST_BYTES;
+use super::size::{LIST_BYTES, REMARKS_BYTES};
 use super::table::Table;
 use crate::render::model::{DiffView, InputRow, KeyChange, key_changes};
 use crate::render::style::{Detail, Style};
@@ -28,13 +28,15 @@ const SCRIPTS: &[&str] = &[
 #[serde(rename_all = "camelCase")]
 struct PageData<'a> {
     passed: bool,
-    /// Whether the policy asked for anything but plain equality.
-    is_gated: bool,
     headline: String,
+    /// The limits of a pass, or the way out of a failure.
+    remarks: List,
     tally: String,
     before: Input,
     after: Input,
     violations: List,
+    /// The faults that were allowed.
+    malformed: List,
     findings: List,
     structure: List,
     metadata: List,
@@ -65,7 +67,6 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
 
 fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
     let diff = &view.report.diff;
-    let gate = &view.report.gate;
     // Under plain equality every difference fails, so marking them would say nothing.
     let failed = if view.is_gated() {
         view.failed_tensors()
@@ -74,13 +75,14 @@ fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
     };
     let table = Table::new(diff, &failed);
     PageData {
-        passed: gate.passed,
-        is_gated: view.is_gated(),
-        headline: view.headline(),
+        passed: view.verdict.passed,
+        headline: view.verdict.sentence(),
+        remarks: List::of_sentences(REMARKS_BYTES, view.verdict.remarks.iter().cloned()),
         tally: view.tally.to_string(),
         before: input(&view.before),
         after: input(&view.after),
         violations: List::of_violations(LIST_BYTES, &view.violations_to_list()),
+        malformed: List::of_sentences(REMARKS_BYTES, view.allowed_faults().into_iter()),
         findings: findings(view),
         structure: structure(view),
         metadata: metadata(view),
@@ -137,9 +139,5 @@ fn key_item(change: KeyChange) -> Item {
 
 fn notes(view: &DiffView) -> List {
     let notes = view.warnings_and_notes().chain(view.pattern_counts());
-    let items = notes.map(|text| Item {
-        text,
-        ..Item::default()
-    });
-    List::within(LIST_BYTES, items, 0)
+    List::of_sentences(LIST_BYTES, notes)
 }

@@ -33,6 +33,14 @@ impl List {
         Self { rows, more }
     }
 
+    pub fn of_sentences(budget: usize, sentences: impl Iterator<Item = String>) -> Self {
+        let items = sentences.map(|text| Item {
+            text,
+            ..Item::default()
+        });
+        Self::within(budget, items, 0)
+    }
+
     pub fn of_violations(budget: usize, violations: &[ViolationRow]) -> Self {
         let items = violations.iter().map(|row| Item {
             tag: row.rule.clone(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::list::{Item, List};
 use super::page;
-use super::size::{SERIES_PART_BYTES, rounded, take_within};
+use super::size::{REMARKS_BYTES, SERIES_PART_BYTES, rounded, take_within};
 use crate::render::model::{SeriesView, StepRow};
 use crate::render::style::Style;
 use crate::render::text;
@@ -29,6 +29,7 @@ struct PageData<'a> {
     /// `None` if the steps were not gated.
     headline: Option<&'a str>,
     passed: bool,
+    remarks: List,
     first_label: &'a str,
     steps: Vec<StepData<'a>>,
     events: List,
@@ -77,6 +78,7 @@ fn page_data<'a>(view: &'a SeriesView) -> PageData<'a> {
     PageData {
         headline: view.headline.as_deref(),
         passed: view.passed(),
+        remarks: List::of_sentences(REMARKS_BYTES, view.remarks.iter().cloned()),
         first_label: &view.first_label,
         steps: view.steps.iter().map(step).collect(),
         events: events(view),

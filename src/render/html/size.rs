@@ -7,11 +7,14 @@ use serde::Serialize;
 
 use crate::render::json;
 
-/// The parts of a comparison's page. It has five lists.
+/// The parts of a comparison's page. It has five long lists.
 pub(super) const TENSORS_BYTES: usize = 6_500_000;
 pub(super) const PROFILES_BYTES: usize = 3_000_000;
 pub(super) const FAMILIES_BYTES: usize = 1_000_000;
 pub(super) const LIST_BYTES: usize = 250_000;
+
+/// Each list that goes with the verdict, on either page: its remarks, and the allowed faults.
+pub(super) const REMARKS_BYTES: usize = 50_000;
 
 /// Each of the three large parts of a series' page: families, layers and violations.
 pub(super) const SERIES_PART_BYTES: usize = 3_000_000;

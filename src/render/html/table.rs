@@ -14,7 +14,7 @@ use super::size::{FAMILIES_BYTES, PROFILES_BYTES, TENSORS_BYTES, rounded, take_w
 use super::state::{State, rank};
 use crate::names::{Family, literal};
 use crate::render::json;
-use crate::render::model::{Rank, fold_tensors, violation_text};
+use crate::render::model::{Rank, chosen_axes, fold_tensors, violation_text};
 use crate::render::style::Detail;
 use crate::result::{Delta, Diff, Profile, Side, Stats, TensorDiff};
 use crate::text::{abridge, escape};
@@ -155,13 +155,22 @@ fn pack_tensor(tensor: &TensorDiff, family: usize, failed: &HashSet<&str>) -> Bo
     json::to_raw(&(name, family, state, failed, before, after, delta, note))
 }
 
-/// Its former name, or why it was not compared.
+/// Its former name, how it was permuted, and why it was not compared.
 fn note(tensor: &TensorDiff) -> Option<String> {
+    let mut parts = Vec::new();
     if tensor.is_renamed() {
-        return Some(violation_text::former_name(tensor));
+        parts.push(violation_text::former_name(tensor));
     }
-    let reason = tensor.reason.as_deref()?;
-    Some(escape(reason).into_owned())
+    if let Some(axes) = chosen_axes(tensor) {
+        parts.push(format!("permuted by {axes}"));
+    }
+    if let Some(reason) = &tensor.reason {
+        parts.push(escape(reason).into_owned());
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    Some(parts.join("; "))
 }
 
 fn pack_side(side: &Side) -> impl Serialize {

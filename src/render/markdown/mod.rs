@@ -15,6 +15,11 @@ use crate::text::plural;
 
 const ENTRY_TABLE_HEAD: &str = "\n| | tensors | |\n|---|---|---|\n";
 
+const TERMS: Listing = Listing {
+    head: "",
+    noun: "line",
+    share: 0.1,
+};
 const VIOLATIONS: Listing = Listing {
     head: "\n### Violations\n\n| rule | tensors | found |\n|---|---|---|\n",
     noun: "violation",
@@ -59,6 +64,7 @@ const SPARKLINE_WIDTH: usize = 40;
 pub(super) fn write(out: &mut dyn Write, view: &DiffView) -> io::Result<()> {
     let mut document = Document::default();
     summary(&mut document, view);
+    terms(&mut document, view);
     violations(&mut document, view);
     findings(&mut document, view);
     structure(&mut document, view);
@@ -70,12 +76,8 @@ pub(super) fn write(out: &mut dyn Write, view: &DiffView) -> io::Result<()> {
 }
 
 fn summary(document: &mut Document, view: &DiffView) {
-    let mark = if view.report.gate.passed {
-        "✅"
-    } else {
-        "❌"
-    };
-    document.push(&format!("## {mark} stdiff {}\n\n", view.headline()));
+    let mark = if view.verdict.passed { "✅" } else { "❌" };
+    document.push(&format!("## {mark} stdiff {}\n\n", view.verdict.sentence()));
     document.push(&format!("{}\n\n", prose(&view.tally.to_string())));
     document.push(&format!("- before: {}\n", input(&view.before)));
     document.push(&format!("- after: {}\n", input(&view.after)));
@@ -88,6 +90,20 @@ fn input(input: &InputRow) -> String {
         "{source}, {}, {}, {dtypes}",
         input.tensors, input.parameters
     )
+}
+
+/// Continues the summary's list with what the verdict rests on: its limits, and what it let pass.
+fn terms(document: &mut Document, view: &DiffView) {
+    let remarks = view.verdict.remarks.iter().map(|remark| prose(remark));
+    let faults = view.allowed_faults();
+    let faults = faults
+        .iter()
+        .map(|fault| format!("**malformed**: {}", prose(fault)));
+    let rows = remarks.chain(faults).map(|line| Row {
+        text: format!("- {line}"),
+        count: 1,
+    });
+    document.push_listing(&TERMS, rows, 0);
 }
 
 fn violations(document: &mut Document, view: &DiffView) {

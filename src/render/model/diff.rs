@@ -9,15 +9,17 @@ use super::metadata::{KeyChange, key_changes};
 use super::section::{Entry, Section};
 use super::structure::{Structure, unchanged_rows};
 use super::tally::Tally;
+use super::verdict::{self, VerdictView};
 use super::violations::{ViolationRow, violation_rows};
+use crate::policy::Kind;
 use crate::render::style::{Detail, Style};
-use crate::result::Report;
+use crate::result::{Report, Violation};
 use crate::text::{escape, plural};
 
 /// A report, as people read it.
 ///
-/// The fields are what every output shows. The verdict's parts are methods, because a screen
-/// without gate flags shows none of them, and there can be a violation for every tensor.
+/// The fields are what every output shows. The violations are behind a method, because a screen
+/// without gate flags lists few of them, and there can be one for every tensor.
 pub struct DiffView<'a> {
     pub report: &'a Report,
     pub before: InputRow,
@@ -28,6 +30,7 @@ pub struct DiffView<'a> {
     pub metadata: Section<KeyChange>,
     pub findings: Section<FindingRow>,
     pub tally: Tally,
+    pub verdict: VerdictView,
     detail: Detail,
 }
 
@@ -50,49 +53,47 @@ impl<'a> DiffView<'a> {
             metadata: key_changes(&diff.metadata, detail),
             findings: finding_rows(&diff.findings, detail),
             tally,
+            verdict: VerdictView::new(report),
             detail,
         }
     }
 
     /// Whether the policy asked for anything but plain equality.
     pub fn is_gated(&self) -> bool {
-        self.report.gate.custom
-    }
-
-    /// "FAIL: 3 violations in 2 of 272 tensors".
-    pub fn headline(&self) -> String {
-        let violations = &self.report.gate.violations;
-        let total = plural(self.report.diff.tensors.len(), "tensor");
-        if violations.is_empty() {
-            return if self.report.diff.structure_only {
-                format!("PASS: the structure of {total} checked, no values")
-            } else {
-                format!("PASS: {total} checked")
-            };
-        }
-        let count = plural(violations.len(), "violation");
-        match self.failed_tensors().len() {
-            0 => format!("FAIL: {count}"),
-            failed => format!("FAIL: {count} in {failed} of {total}"),
-        }
+        verdict::is_gated(&self.report.gate)
     }
 
     /// The names of the tensors that broke any rule.
     pub fn failed_tensors(&self) -> HashSet<&'a str> {
-        let violations = self.report.gate.violations.iter();
-        violations
-            .filter_map(|violation| violation.tensor.as_deref())
-            .collect()
+        verdict::failed_tensors(&self.report.gate)
     }
 
     /// The violations that the other sections do not already show.
     pub fn violations_to_list(&self) -> Vec<ViolationRow> {
-        let mut rows = violation_rows(self.report, self.detail);
-        // Under plain equality the other sections are the tensors' violations.
-        if !self.is_gated() {
-            rows.retain(|row| row.family.is_none());
+        // Under plain equality the other sections are the tensors' differences.
+        let violations = self.report.gate.violations.iter();
+        let listed: Vec<&Violation> = violations
+            .filter(|violation| self.is_gated() || !is_difference_of_tensor(violation))
+            .collect();
+        violation_rows(&listed, &self.report.diff, self.detail)
+    }
+
+    /// The faults of a malformed checkpoint that are not among the violations, each once.
+    pub fn allowed_faults(&self) -> Vec<String> {
+        let diff = &self.report.diff;
+        let mut listed = HashSet::default();
+        for violation in &self.report.gate.violations {
+            if violation.rule == Kind::Malformed.name() {
+                listed.extend(violation.detail.as_deref());
+            }
         }
-        rows
+        let mut faults = Vec::new();
+        for fault in diff.before.malformed.iter().chain(&diff.after.malformed) {
+            if listed.insert(fault) {
+                faults.push(escape(&shorten_hub_paths(fault)).into_owned());
+            }
+        }
+        faults
     }
 
     /// "frozen *.norm.* matched 61 tensors", for each pattern of the policy.
@@ -111,4 +112,9 @@ impl<'a> DiffView<'a> {
             .chain(&self.report.diff.notes)
             .map(|note| escape(&shorten_hub_paths(note)).into_owned())
     }
+}
+
+fn is_difference_of_tensor(violation: &Violation) -> bool {
+    let is_kind = violation.rule.parse::<Kind>().is_ok();
+    violation.tensor.is_some() && violation.detail.is_none() && is_kind
 }

@@ -7,7 +7,7 @@ use std::hash::Hash;
 use crate::catalog::Dtype;
 use crate::names::{Family, FoldItem, fold};
 use crate::render::style::Detail;
-use crate::result::{Diff, Side, Status, TensorDiff};
+use crate::result::{ComparedAs, Diff, Side, Status, TensorDiff};
 
 /// What has to agree for tensors to fold.
 #[derive(PartialEq, Eq, Hash)]
@@ -15,6 +15,8 @@ pub(super) struct Likeness<'a> {
     status: Status,
     before: Option<TensorType<'a>>,
     after: Option<TensorType<'a>>,
+    compared_as: Option<ComparedAs>,
+    axes: Option<&'a [usize]>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -33,6 +35,8 @@ impl<'a> Likeness<'a> {
             status: tensor.status,
             before: tensor.before.as_ref().map(type_of),
             after: tensor.after.as_ref().map(type_of),
+            compared_as: tensor.compared_as,
+            axes: tensor.axes.as_deref(),
         }
     }
 }
@@ -85,7 +89,7 @@ pub(super) fn members<'a>(diff: &'a Diff, family: &Family) -> impl Iterator<Item
     family.members.iter().map(|&index| &diff.tensors[index])
 }
 
-/// The member that stands for all in what they share: status, dtypes, shapes and reason.
+/// The member that stands for all in what they share: their [`Likeness`], and the reason.
 pub(super) fn first_member<'a>(diff: &'a Diff, family: &Family) -> &'a TensorDiff {
     &diff.tensors[family.members[0]]
 }

@@ -61,9 +61,17 @@ fn key_change(change: &MetadataChange, detail: Detail) -> KeyChange {
     let key = escape(&abridge(&change.key, MAX_KEY_CHARS)).into_owned();
     match (change.before.as_deref(), change.after.as_deref()) {
         (Some(before), Some(after)) => changed_value(key, before, after, detail),
-        (Some(before), None) => summarized(Sign::Removed, key, excerpt(before, 0)),
-        (None, after) => summarized(Sign::Added, key, excerpt(after.unwrap_or_default(), 0)),
+        (Some(before), None) => summarized(Sign::Removed, key, lone_value(before)),
+        (None, after) => summarized(Sign::Added, key, lone_value(after.unwrap_or_default())),
     }
+}
+
+/// A value that one side lacks. The start of a whole file, such as a config, would say nothing.
+fn lone_value(value: &str) -> String {
+    if is_multiline(value) {
+        return format!("({})", plural(value.lines().count(), "line"));
+    }
+    excerpt(value.trim_end_matches(['\r', '\n']), 0)
 }
 
 fn summarized(sign: Sign, key: String, summary: String) -> KeyChange {

@@ -32,6 +32,7 @@ mod structure;
 mod subtree;
 mod tally;
 mod tree;
+mod verdict;
 pub mod violation_text;
 mod violations;
 
@@ -46,7 +47,8 @@ pub use rank::{Rank, Tier};
 pub use section::{Entry, Section};
 pub use series::{FamilyCurve, SeriesView, StepRow};
 pub use sign::Sign;
-pub use structure::Structure;
+pub use structure::{Structure, chosen_axes};
 pub use tally::Tally;
 pub use tree::{Node, Tree};
+pub use verdict::VerdictView;
 pub use violations::ViolationRow;

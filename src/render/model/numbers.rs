@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::policy::Limit;
+
 /// Stands for a figure that is undefined. "NaN" is kept for NaN in the data.
 const UNDEFINED: &str = "n/a";
 
@@ -65,18 +67,64 @@ pub fn percent(share: Option<f64>) -> String {
     }
 }
 
-/// A measured value, with as many digits as it takes to tell it from `other`.
-pub fn distinct(value: f64, other: f64) -> String {
+/// How a rule's limit, and what was found against it, are written: as the screen has that figure.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Plain,
+    Percent,
+}
+
+impl Unit {
+    pub fn of_rule(rule: &str) -> Self {
+        match Limit::named(rule) {
+            Some(Limit::MaxRelL2 | Limit::MaxChangedFraction) => Self::Percent,
+            // This one bounds a relative L2 distance too.
+            None if rule == "unexplained" => Self::Percent,
+            _ => Self::Plain,
+        }
+    }
+
+    /// With every digit, as a limit is shown.
+    pub fn exact(self, value: f64) -> String {
+        match self {
+            Self::Plain => format!("{value:?}"),
+            Self::Percent => exact_percent(value),
+        }
+    }
+
+    /// A measured value, with as many digits as it takes to tell it from `other`.
+    pub fn distinct(self, value: f64, other: f64) -> String {
+        self.exact(rounded_apart(value, other))
+    }
+}
+
+/// Moves the decimal point, because multiplying would make 7.000000000000001% of 0.07.
+fn exact_percent(share: f64) -> String {
+    let text = format!("{share:e}");
+    if let Some((digits, exponent)) = text.split_once('e')
+        && let Ok(exponent) = exponent.parse::<i32>()
+    {
+        let shifted = format!("{digits}e{}", exponent + 2);
+        return match shifted.parse::<f64>() {
+            Ok(value) if value == 0.0 || PLAIN_SIZES.contains(&value) => format!("{value}%"),
+            _ => format!("{shifted}%"),
+        };
+    }
+    // NaN and infinity have no exponent.
+    text
+}
+
+fn rounded_apart(value: f64, other: f64) -> f64 {
     // Two values that each move by a quarter of the gap between them stay apart, and in order.
     let tolerance = (value - other).abs() / 4.0;
     for decimals in DECIMALS..=MAX_DECIMALS {
         if let Ok(rounded) = format!("{value:.decimals$e}").parse::<f64>()
             && (rounded - value).abs() <= tolerance
         {
-            return format!("{rounded:?}");
+            return rounded;
         }
     }
-    format!("{value:?}")
+    value
 }
 
 /// "134.5M params".
@@ -147,7 +195,16 @@ mod tests {
 
     #[test]
     fn a_value_near_its_limit_gets_more_digits() {
-        assert_eq!(distinct(0.32812, 0.05), "0.328");
-        assert_eq!(distinct(0.0500004, 0.05), "0.0500004");
+        assert_eq!(Unit::Plain.distinct(0.32812, 0.05), "0.328");
+        assert_eq!(Unit::Plain.distinct(0.0500004, 0.05), "0.0500004");
+        assert_eq!(Unit::Percent.distinct(0.0500004, 0.05), "5.00004%");
+    }
+
+    #[test]
+    fn a_limit_in_percent_has_the_digits_that_it_was_given_with() {
+        assert_eq!(Unit::Percent.exact(0.07), "7%");
+        assert_eq!(Unit::Percent.exact(0.375), "37.5%");
+        assert_eq!(Unit::Percent.exact(0.0), "0%");
+        assert_eq!(Unit::Percent.exact(1.5e-9), "1.5e-7%");
     }
 }

@@ -6,6 +6,7 @@ use super::numbers;
 use super::sign::Sign;
 use super::sparkline::Level;
 use super::tally::Tally;
+use super::verdict::{EQUALITY, advice_beside_frozen, is_gated, limit_lines};
 use super::violations::{ViolationRow, violation_rows};
 use crate::names::Family;
 use crate::render::style::Style;
@@ -30,6 +31,8 @@ pub struct SeriesView<'a> {
     pub violations: Vec<ViolationRow>,
     /// The verdict, if the steps were gated.
     pub headline: Option<String>,
+    /// The limits of a pass, or the way out of the first failure.
+    pub remarks: Vec<String>,
 }
 
 pub struct StepRow<'a> {
@@ -61,7 +64,10 @@ impl<'a> SeriesView<'a> {
             .map(|(step, label)| StepRow { step, label })
             .collect();
         let violations = match &series.failure {
-            Some(report) => violation_rows(report, style.detail()),
+            Some(report) => {
+                let all: Vec<_> = report.gate.violations.iter().collect();
+                violation_rows(&all, &report.diff, style.detail())
+            }
             None => Vec::new(),
         };
         Self {
@@ -71,6 +77,7 @@ impl<'a> SeriesView<'a> {
             events: events(&steps),
             violations,
             headline: headline(&steps),
+            remarks: remarks(series),
             steps,
         }
     }
@@ -239,12 +246,30 @@ fn headline(steps: &[StepRow]) -> Option<String> {
     }
     let total = plural(steps.len(), "step");
     let failed: Vec<&StepRow> = steps.iter().filter(|row| row.failed()).collect();
-    Some(match failed.first() {
+    let mut headline = match failed.first() {
         Some(first) => format!(
             "FAIL: {} of {total}, first at {}",
             failed.len(),
             first.label
         ),
         None => format!("PASS: {total} checked"),
-    })
+    };
+    // A policy file may choose tensors, and ask for nothing else.
+    if !steps
+        .iter()
+        .filter_map(|row| row.step.gate.as_ref())
+        .any(is_gated)
+    {
+        headline += &format!("; {EQUALITY}");
+    }
+    Some(headline)
+}
+
+fn remarks(series: &Series) -> Vec<String> {
+    let mut gates = series.steps.iter().filter_map(|step| step.gate.as_ref());
+    if let Some(failed) = gates.clone().find(|gate| !gate.passed) {
+        return advice_beside_frozen(failed).into_iter().collect();
+    }
+    // One policy holds for every step.
+    gates.next().map(limit_lines).unwrap_or_default()
 }

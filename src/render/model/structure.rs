@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
+
 use super::dtypes::retyping;
 use super::families::{Likeness, first_member, fold_tensors, members, with_status};
 use super::numbers;
@@ -90,10 +92,13 @@ fn reshaped_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
 /// "[32000, 64] → [32002, 64], shared part equal".
 fn reshaping(diff: &Diff, family: &Family) -> String {
     let first = first_member(diff, family);
-    let shapes = match first.sides() {
+    let mut shapes = match first.sides() {
         Some((before, after)) => format!("{}{:?} → {:?}", times(family), before.shape, after.shape),
         None => String::new(),
     };
+    if let Some(axes) = chosen_axes(first) {
+        shapes += &format!(" by {axes}");
+    }
     let compared = match first.compared_as {
         Some(ComparedAs::Overlap) => "shared part",
         Some(ComparedAs::Transposed) => "transposed, values",
@@ -109,6 +114,19 @@ fn reshaping(diff: &Diff, family: &Family) -> String {
         .filter_map(|tensor| tensor.delta.as_ref()?.rel_l2)
         .reduce(f64::max);
     format!("{shapes}, {compared} moved {}", numbers::percent(drift))
+}
+
+/// "axes (0, 2, 3, 1)", for a permuted pair whose shapes alone do not tell which was taken.
+pub fn chosen_axes(tensor: &TensorDiff) -> Option<String> {
+    let axes = tensor.axes.as_ref()?;
+    let shape = &tensor.before.as_ref()?.shape;
+    // Axes of length 1 can trade places without moving a value.
+    let mut lengths = HashSet::default();
+    if shape.iter().all(|&len| len == 1 || lengths.insert(len)) {
+        return None;
+    }
+    let axes: Vec<String> = axes.iter().map(usize::to_string).collect();
+    Some(format!("axes ({})", axes.join(", ")))
 }
 
 fn not_compared_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {

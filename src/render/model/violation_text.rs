@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::dtypes::retyping;
 use super::inputs::shorten_hub_paths;
-use super::numbers;
+use super::numbers::{self, Unit};
 use crate::names::literal;
 use crate::result::{Status, TensorDiff, Violation};
 use crate::text::{abridge, escape};
 
-/// A file's fault or metadata key may quote text of any length.
+/// A violation's detail may quote text of any length.
 const MAX_DETAIL_CHARS: usize = 600;
 
 /// The shares of an adapter's update that are near enough to 0 and to 2 to have a likely cause.
@@ -19,10 +19,10 @@ const MERGED_TWICE: Range<f64> = 1.75..2.25;
 const ONLY_IN_AFTER: &str = "only in AFTER";
 const ONLY_IN_BEFORE: &str = "only in BEFORE";
 
-/// For a violation that names no tensor.
-pub fn of_file(violation: &Violation) -> String {
-    let detail = shorten_hub_paths(violation.detail.as_deref().unwrap_or_default());
-    let mut text = escape(&abridge(&detail, MAX_DETAIL_CHARS)).into_owned();
+/// From the violation's own fields. That is all there is for a file's, or for a rule that is not
+/// known here.
+pub fn of_fields(violation: &Violation) -> String {
+    let mut text = joined(detail(violation), figures(violation));
     if violation.rule == "metadata" {
         text += " differs";
     }
@@ -31,10 +31,9 @@ pub fn of_file(violation: &Violation) -> String {
 
 /// For a violation by `tensor`.
 pub fn of_tensor(violation: &Violation, tensor: &TensorDiff) -> String {
-    match (violation.rule.as_str(), violation.limit) {
+    let found = match (violation.rule.as_str(), violation.limit) {
         ("atol", Some(atol)) => outside_tolerance(violation, atol, tensor),
         ("applied-within", Some(limit)) => misapplied(violation.found, limit),
-        (_, Some(limit)) => past_limit(violation, limit),
         ("added", None) => ONLY_IN_AFTER.into(),
         ("removed", None) => ONLY_IN_BEFORE.into(),
         ("changed", None) => changed_values(tensor),
@@ -42,35 +41,60 @@ pub fn of_tensor(violation: &Violation, tensor: &TensorDiff) -> String {
         ("renamed", None) => former_name(tensor),
         ("not-compared", None) => escape(tensor.reason.as_deref().unwrap_or_default()).into_owned(),
         ("nonfinite", None) => nonfinite_counts(tensor),
-        (_, None) => status(tensor),
-    }
+        ("reshaped" | "frozen" | "expect-changed", None) => status(tensor),
+        _ => figures(violation),
+    };
+    joined(detail(violation), found)
 }
 
-fn past_limit(violation: &Violation, limit: f64) -> String {
-    format!("found {}, limit {limit:?}", found(violation, limit))
+/// Either part may be empty.
+fn joined(detail: String, found: String) -> String {
+    if detail.is_empty() || found.is_empty() {
+        return detail + &found;
+    }
+    format!("{detail}: {found}")
+}
+
+fn detail(violation: &Violation) -> String {
+    let detail = shorten_hub_paths(violation.detail.as_deref().unwrap_or_default());
+    escape(&abridge(&detail, MAX_DETAIL_CHARS)).into_owned()
+}
+
+/// "found 62.7%, limit 30%", or as much of that as the violation has.
+fn figures(violation: &Violation) -> String {
+    let unit = Unit::of_rule(&violation.rule);
+    match (violation.found, violation.limit) {
+        (_, Some(limit)) => format!(
+            "found {}, limit {}",
+            found(violation, limit),
+            unit.exact(limit)
+        ),
+        (Some(found), None) => format!("found {}", unit.exact(found)),
+        (None, None) => String::new(),
+    }
 }
 
 fn found(violation: &Violation, limit: f64) -> String {
     match violation.found {
-        Some(found) => numbers::distinct(found, limit),
+        Some(found) => Unit::of_rule(&violation.rule).distinct(found, limit),
         None => "undefined".into(),
     }
 }
 
 fn outside_tolerance(violation: &Violation, atol: f64, tensor: &TensorDiff) -> String {
     let Some(delta) = &tensor.delta else {
-        return past_limit(violation, atol);
+        return figures(violation);
     };
     let (Some(outside), Some(first)) = (delta.outside, &delta.first_outside) else {
-        return past_limit(violation, atol);
+        return figures(violation);
     };
     let max_abs = found(violation, atol);
     let limit = match violation.rtol {
         Some(rtol) => format!("{atol:?} + {rtol:?}·|before|"),
         None => format!("{atol:?}"),
     };
-    let before = numbers::distinct(first.before, first.after);
-    let after = numbers::distinct(first.after, first.before);
+    let before = Unit::Plain.distinct(first.before, first.after);
+    let after = Unit::Plain.distinct(first.after, first.before);
     let example = format!("the first at {:?}: {before} → {after}", first.index);
     format!("max |Δ| {max_abs}, limit {limit}; {outside} outside, {example}")
 }

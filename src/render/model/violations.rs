@@ -6,7 +6,7 @@ use super::families::{Likeness, fold_if_brief};
 use super::violation_text;
 use crate::names::{Family, FoldItem, Parts, literal};
 use crate::render::style::Detail;
-use crate::result::{Report, TensorDiff, Violation};
+use crate::result::{Diff, TensorDiff, Violation};
 use crate::text::escape;
 
 /// One rule, broken by a file or by a family of tensors.
@@ -27,18 +27,29 @@ impl ViolationRow {
 }
 
 /// The files' violations, and then the tensors' by rule. None is ever left out.
-pub(super) fn violation_rows(report: &Report, detail: Detail) -> Vec<ViolationRow> {
-    let violations = &report.gate.violations;
+pub(super) fn violation_rows(
+    violations: &[&Violation],
+    diff: &Diff,
+    detail: Detail,
+) -> Vec<ViolationRow> {
     if violations.is_empty() {
         return Vec::new();
     }
-    let mut rows: Vec<ViolationRow> = violations
+    let tensors: HashMap<&str, &TensorDiff> = diff
+        .tensors
         .iter()
-        .filter(|violation| violation.tensor.is_none())
-        .map(file_row)
+        .map(|tensor| (tensor.name.as_str(), tensor))
         .collect();
+    let mut rows = Vec::new();
+    let mut of_tensors = Vec::new();
+    for &violation in violations {
+        let name = violation.tensor.as_deref();
+        match name.and_then(|name| tensors.get(name)) {
+            Some(tensor) => of_tensors.push(TensorViolation { violation, tensor }),
+            None => rows.push(own_row(violation)),
+        }
+    }
 
-    let of_tensors = tensor_violations(report);
     let items = of_tensors.iter().enumerate().map(|(index, each)| FoldItem {
         index,
         name: &each.tensor.name,
@@ -52,31 +63,14 @@ pub(super) fn violation_rows(report: &Report, detail: Detail) -> Vec<ViolationRo
     rows
 }
 
-fn file_row(violation: &Violation) -> ViolationRow {
+/// For a file's violation, or one by a tensor that the report does not list.
+fn own_row(violation: &Violation) -> ViolationRow {
     ViolationRow {
         rule: escape(&violation.rule).into_owned(),
-        family: None,
-        text: violation_text::of_file(violation),
+        family: violation.tensor.as_deref().map(literal),
+        text: violation_text::of_fields(violation),
         violations: 1,
     }
-}
-
-fn tensor_violations(report: &Report) -> Vec<TensorViolation<'_>> {
-    let tensors: HashMap<&str, &TensorDiff> = report
-        .diff
-        .tensors
-        .iter()
-        .map(|tensor| (tensor.name.as_str(), tensor))
-        .collect();
-    let mut found = Vec::new();
-    for violation in &report.gate.violations {
-        if let Some(name) = violation.tensor.as_deref()
-            && let Some(tensor) = tensors.get(name)
-        {
-            found.push(TensorViolation { violation, tensor });
-        }
-    }
-    found
 }
 
 /// A family's row tells of its worst member: the first, if several are as bad.
@@ -128,6 +122,7 @@ struct TensorViolation<'a> {
 #[derive(PartialEq, Eq, Hash)]
 struct FoldKey<'a> {
     rule: &'a str,
+    detail: Option<&'a str>,
     limit_bits: Option<u64>,
     rtol_bits: Option<u64>,
     /// A skipped merge and a double one are different news.
@@ -144,6 +139,7 @@ impl<'a> TensorViolation<'a> {
         };
         FoldKey {
             rule: &violation.rule,
+            detail: violation.detail.as_deref(),
             limit_bits: violation.limit.map(f64::to_bits),
             rtol_bits: violation.rtol.map(f64::to_bits),
             overapplied,

@@ -6,9 +6,10 @@ use super::canvas::{Canvas, GUTTER, INDENT};
 use super::columns::{SPACER, SPACING, align_left, max_width, width};
 use super::span::{GREEN, PLAIN, RED, bold, dim, inked, plain, sign_ink};
 use super::{changed, inputs, sections};
-use crate::render::model::{DiffView, Entry, KeyChange, Section, Sign, Structure, Tally};
+use crate::render::model::{
+    DiffView, Entry, KeyChange, Section, Sign, Structure, Tally, VerdictView,
+};
 use crate::render::style::Style;
-use crate::result::Diff;
 use crate::text::plural;
 
 pub fn write(out: &mut dyn Write, view: &DiffView, style: &Style) -> io::Result<()> {
@@ -25,10 +26,22 @@ pub fn write(out: &mut dyn Write, view: &DiffView, style: &Style) -> io::Result<
     canvas.gap();
     sections::findings(canvas, &view.findings)?;
     canvas.gap();
-    notes(canvas, &view.report.diff)?;
+    sections::malformed(canvas, &view.allowed_faults())?;
+    sections::notes(canvas, &view.report.diff.notes, style.detail())?;
     canvas.gap();
     tally(canvas, &view.tally)?;
-    verdict(canvas, view)
+    // Under plain equality the verdict is short, and belongs with the tally.
+    if view.is_gated() {
+        canvas.gap();
+    }
+    for line in view.pattern_counts() {
+        canvas.signed(Sign::Blank, &[dim(&line)])?;
+    }
+    sections::violations(canvas, &view.violations_to_list())?;
+    if style.verdict {
+        verdict(canvas, &view.verdict)?;
+    }
+    Ok(())
 }
 
 fn structure(canvas: &mut Canvas, structure: &Structure) -> io::Result<()> {
@@ -118,12 +131,6 @@ fn metadata(canvas: &mut Canvas, changes: &Section<KeyChange>) -> io::Result<()>
     Ok(())
 }
 
-fn notes(canvas: &mut Canvas, diff: &Diff) -> io::Result<()> {
-    sections::malformed(canvas, &diff.before.malformed)?;
-    sections::malformed(canvas, &diff.after.malformed)?;
-    sections::notes(canvas, &diff.notes)
-}
-
 /// A tally that is too wide breaks between its counts and its figures.
 fn tally(canvas: &mut Canvas, tally: &Tally) -> io::Result<()> {
     let whole = tally.to_string();
@@ -136,22 +143,16 @@ fn tally(canvas: &mut Canvas, tally: &Tally) -> io::Result<()> {
     }
 }
 
-fn verdict(canvas: &mut Canvas, view: &DiffView) -> io::Result<()> {
-    let gate = &view.report.gate;
-    // Under plain equality the screen itself is the verdict.
-    if !view.is_gated() {
-        return pattern_counts(canvas, view);
+/// The last line has PASS or FAIL, so a caveat that would wrap goes above it.
+fn verdict(canvas: &mut Canvas, verdict: &VerdictView) -> io::Result<()> {
+    sections::remarks(canvas, &verdict.remarks)?;
+    let mut last_line = verdict.sentence();
+    if width(&last_line) > canvas.width
+        && let Some(caveat) = verdict.caveat
+    {
+        canvas.signed(Sign::Blank, &[plain(caveat)])?;
+        last_line = verdict.headline.clone();
     }
-    canvas.gap();
-    pattern_counts(canvas, view)?;
-    sections::violations(canvas, &view.violations_to_list())?;
-    let color = if gate.passed { GREEN } else { RED };
-    canvas.line(&[inked(&view.headline(), color.bold())])
-}
-
-fn pattern_counts(canvas: &mut Canvas, view: &DiffView) -> io::Result<()> {
-    for line in view.pattern_counts() {
-        canvas.signed(Sign::Blank, &[dim(&line)])?;
-    }
-    Ok(())
+    let color = if verdict.passed { GREEN } else { RED };
+    canvas.line(&[inked(&last_line, color.bold())])
 }

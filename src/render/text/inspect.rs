@@ -9,7 +9,7 @@ use super::span::{bold, cyan, plain};
 use super::{sections, tensors, tree};
 use crate::catalog::Dtype;
 use crate::render::model::{Tree, finding_rows, numbers, source_name};
-use crate::render::style::Style;
+use crate::render::style::{Detail, Style};
 use crate::result::{Inspection, Totals};
 use crate::text::{escape, json, plural};
 
@@ -39,7 +39,8 @@ pub fn write(out: &mut dyn Write, inspection: &Inspection, style: &Style) -> io:
     sections::findings(canvas, &finding_rows(&inspection.findings, style.detail()))?;
     canvas.gap();
     sections::malformed(canvas, &inspection.malformed)?;
-    sections::notes(canvas, &inspection.notes)?;
+    // `inspect` has no `--all` that would show the rest.
+    sections::notes(canvas, &inspection.notes, Detail::All)?;
     canvas.gap();
     totals_by_dtype(canvas, &inspection.dtypes)?;
     grand_total(canvas, inspection)

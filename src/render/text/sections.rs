@@ -1,4 +1,4 @@
-//! The sections that more than one screen has: findings, notes and violations.
+//! The sections that more than one screen has: findings, notes, violations and remarks.
 
 use std::io;
 
@@ -6,9 +6,10 @@ use super::canvas::{Canvas, GUTTER, INDENT};
 use super::columns::{SPACING, align_left, max_width, width};
 use super::span::{RED, YELLOW, dim, inked, plain, red};
 use crate::render::model::{FindingRow, Section, Sign, ViolationRow, shorten_hub_paths};
+use crate::render::style::Detail;
 use crate::text::plural;
 
-/// How many notes a screen shows, even with `--all`.
+/// How many notes a brief report shows.
 const MAX_NOTES: usize = 10;
 
 pub fn findings(canvas: &mut Canvas, findings: &Section<FindingRow>) -> io::Result<()> {
@@ -45,13 +46,25 @@ pub fn malformed(canvas: &mut Canvas, faults: &[String]) -> io::Result<()> {
     Ok(())
 }
 
-pub fn notes(canvas: &mut Canvas, notes: &[String]) -> io::Result<()> {
-    for note in notes.iter().take(MAX_NOTES) {
+pub fn notes(canvas: &mut Canvas, notes: &[String], detail: Detail) -> io::Result<()> {
+    let limit = detail.limit(MAX_NOTES);
+    for note in notes.iter().take(limit) {
         canvas.signed(Sign::Blank, &[dim("note: "), dim(&shorten_hub_paths(note))])?;
     }
-    if notes.len() > MAX_NOTES {
-        let more = plural(notes.len() - MAX_NOTES, "more note");
-        canvas.signed(Sign::Blank, &[dim(&format!("… {more} in the JSON report"))])?;
+    if notes.len() > limit {
+        left_out(
+            canvas,
+            Sign::Blank,
+            &plural(notes.len() - limit, "more note"),
+        )?;
+    }
+    Ok(())
+}
+
+/// What stands just above PASS or FAIL.
+pub fn remarks(canvas: &mut Canvas, remarks: &[String]) -> io::Result<()> {
+    for remark in remarks {
+        canvas.signed(Sign::Blank, &[plain(remark)])?;
     }
     Ok(())
 }

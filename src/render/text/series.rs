@@ -135,8 +135,11 @@ fn family_row(
 
 fn verdict(canvas: &mut Canvas, view: &SeriesView) -> io::Result<()> {
     sections::violations(canvas, &view.violations)?;
+    sections::remarks(canvas, &view.remarks)?;
     let Some(headline) = &view.headline else {
-        return Ok(());
+        return canvas.line(&[dim(
+            "not gated: a series passes or fails only under gate flags",
+        )]);
     };
     let color = if view.passed() { GREEN } else { RED };
     canvas.line(&[inked(headline, color.bold())])

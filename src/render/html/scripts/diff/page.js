@@ -7,9 +7,11 @@ function drawPage() {
   const firstChanged = tensors.find(({ delta }) => delta?.changed > 0);
   showTensor(firstChanged ?? tensors[0]);
   showPage(
-    pageTitle(),
+    data.headline,
     pageHeader(),
+    list("Gate", data.remarks),
     list("Violations", data.violations),
+    list("Malformed, and allowed", data.malformed),
     list("Findings", data.findings),
     structureList(),
     el("div", { class: "split" }, el("div", {}, layersSection(), tableSection()), panel),
@@ -18,22 +20,11 @@ function drawPage() {
   );
 }
 
-/** Without gate flags a difference is news, and not a failure. */
-function pageTitle() {
-  if (data.isGated) return data.headline;
-  return data.passed ? `Same. ${data.headline}` : "The checkpoints differ";
-}
-
-function verdictClass() {
-  if (data.passed) return "pass";
-  return data.isGated ? "fail" : null;
-}
-
 function pageHeader() {
   return el(
     "header",
-    { class: verdictClass() },
-    el("h1", {}, pageTitle()),
+    { class: data.passed ? "pass" : "fail" },
+    el("h1", {}, data.headline),
     el("p", {}, data.tally),
     inputLine("before", data.before),
     inputLine("after", data.after),

@@ -15,6 +15,7 @@ function drawPage() {
   showPage(
     title,
     pageHeader(title),
+    list("Gate", data.remarks),
     list("Violations at the first failure", data.violations),
     list("What happened", data.events),
     driftSection(),

@@ -1,0 +1,130 @@
+//! The gate's verdict in words: PASS or FAIL, what it was judged by, and what would change it.
+
+use foldhash::HashSet;
+
+use super::numbers::Unit;
+use crate::policy::Kind;
+use crate::result::{Report, StatedLimit, Verdict};
+use crate::text::{escape, plural};
+
+/// The flag's name, which is also its rule's.
+const FROZEN: &str = "frozen";
+
+/// What a verdict adds where no gate flags were given.
+pub(super) const EQUALITY: &str = "the gate is equality";
+
+/// What every report for people says of the gate.
+pub struct VerdictView {
+    pub passed: bool,
+    /// "FAIL: 3 violations in 2 of 272 tensors".
+    pub headline: String,
+    /// What must be read with the headline: "the gate is equality".
+    pub caveat: Option<&'static str>,
+    /// The limits of a pass, or the way out of a failure.
+    pub remarks: Vec<String>,
+}
+
+impl VerdictView {
+    pub(super) fn new(report: &Report) -> Self {
+        let gate = &report.gate;
+        let remarks = if gate.passed {
+            limit_lines(gate)
+        } else {
+            advice_beside_frozen(gate).into_iter().collect()
+        };
+        Self {
+            passed: gate.passed,
+            headline: headline(report),
+            caveat: caveat(report),
+            remarks,
+        }
+    }
+
+    /// The headline with its caveat.
+    pub fn sentence(&self) -> String {
+        match self.caveat {
+            Some(caveat) => format!("{}; {caveat}", self.headline),
+            None => self.headline.clone(),
+        }
+    }
+}
+
+/// Whether the policy asked for anything but plain equality.
+pub(super) fn is_gated(gate: &Verdict) -> bool {
+    gate.custom
+}
+
+/// The names of the tensors that broke any rule.
+pub(super) fn failed_tensors(gate: &Verdict) -> HashSet<&str> {
+    let violations = gate.violations.iter();
+    violations
+        .filter_map(|violation| violation.tensor.as_deref())
+        .collect()
+}
+
+fn headline(report: &Report) -> String {
+    let total = plural(report.diff.tensors.len(), "tensor");
+    if report.gate.passed {
+        return if report.diff.structure_only {
+            format!("PASS: the structure of {total} checked")
+        } else {
+            format!("PASS: {total} checked")
+        };
+    }
+    let count = plural(report.gate.violations.len(), "violation");
+    match failed_tensors(&report.gate).len() {
+        0 => format!("FAIL: {count}"),
+        failed => format!("FAIL: {count} in {failed} of {total}"),
+    }
+}
+
+fn caveat(report: &Report) -> Option<&'static str> {
+    match (is_gated(&report.gate), report.diff.structure_only) {
+        (true, false) => None,
+        (true, true) => Some("no values were read"),
+        (false, false) => Some(EQUALITY),
+        (false, true) => Some("the gate is equality, and no values were read"),
+    }
+}
+
+/// "limits for *.mlp.*: atol 0.001, max-rel-l2 5%", for the top level and for each rule.
+pub(super) fn limit_lines(gate: &Verdict) -> Vec<String> {
+    let mut lines = Vec::new();
+    for same_scope in gate.limits.chunk_by(|a, b| a.patterns == b.patterns) {
+        let limits: Vec<String> = same_scope.iter().map(stated).collect();
+        let limits = limits.join(", ");
+        let line = match &same_scope[0].patterns[..] {
+            [] => format!("limits: {limits}"),
+            patterns => format!("limits for {}: {limits}", patterns.join(", ")),
+        };
+        lines.push(escape(&line).into_owned());
+    }
+    lines
+}
+
+fn stated(limit: &StatedLimit) -> String {
+    let value = Unit::of_rule(&limit.rule).exact(limit.limit);
+    format!("{} {value}", limit.rule)
+}
+
+/// `--frozen` is easily read as "only these must not change", yet equality still holds for the rest.
+pub(super) fn advice_beside_frozen(gate: &Verdict) -> Option<String> {
+    let count_of = |rule: &str| {
+        let violations = gate.violations.iter();
+        violations
+            .filter(|violation| violation.rule == rule)
+            .count()
+    };
+    let freezes = gate.patterns.iter().any(|matched| matched.option == FROZEN);
+    let changed = count_of(Kind::Changed.name());
+    if !freezes || count_of(FROZEN) > 0 || changed == 0 {
+        return None;
+    }
+    let others = plural(changed, "other tensor");
+    // Without a pattern the allowance would lift the limits that other tensors have, too.
+    let glob = if gate.limits.is_empty() { "" } else { ":GLOB" };
+    Some(format!(
+        "--frozen holds; to accept the changes in {others}, add --allow changed{glob}, \
+         or a limit such as --max-rel-l2"
+    ))
+}
