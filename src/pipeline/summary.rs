@@ -41,7 +41,7 @@ fn count(summary: &mut Summary, diff: &TensorDiff) {
         Status::Added => summary.added += 1,
         Status::Removed => summary.removed += 1,
         Status::Reshaped => summary.reshaped += 1,
-        Status::NotCompared => summary.not_compared += 1,
+        Status::NotCompared | Status::Unknown => summary.not_compared += 1,
     }
     summary.retyped += usize::from(diff.is_retyped());
     summary.renamed += usize::from(diff.is_renamed());

@@ -34,7 +34,8 @@ impl Report {
         }
     }
 
-    /// Reads a JSON report back. Fields that a later release added are skipped.
+    /// Reads a JSON report back. Fields that a later release added are skipped, and a status that
+    /// it added is [`Status::Unknown`](crate::Status::Unknown).
     ///
     /// # Errors
     /// If the text is not a `stdiff.diff/1` report.

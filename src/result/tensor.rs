@@ -26,6 +26,10 @@ pub enum Status {
     Reshaped,
     /// The same shape, and the values were not compared.
     NotCompared,
+    /// One that a later release wrote, in a report that was read back.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// How the values of a reshaped pair were lined up.
@@ -41,6 +45,10 @@ pub enum ComparedAs {
     Flat,
     /// The same axes in another order, other than a swap of the last two.
     Permuted,
+    /// One that a later release wrote, in a report that was read back.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// What paired two tensors that have different names.
@@ -56,6 +64,10 @@ pub enum RenamedBy {
     Rule,
     /// Equal values.
     Content,
+    /// One that a later release wrote, in a report that was read back.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// A tensor as one checkpoint has it.

@@ -89,3 +89,23 @@ fn a_denied_finding_fails_and_is_looked_for() {
     dir.run("a b --deny scaled --structure-only")
         .assert_refused(&["reads no values"]);
 }
+
+#[test]
+fn a_policy_that_only_ignores_gates_a_series() {
+    let dir = scaled_by(1.08);
+    dir.write("p.toml", "ignore = 'step'");
+
+    dir.run("series a a --policy p.toml").assert_success();
+    dir.run("series a a b --policy p.toml").assert_gate_failed();
+}
+
+#[test]
+fn a_pass_does_not_claim_a_limit_that_was_switched_off() {
+    let dir = scaled_by(1.08);
+
+    assert_eq!(
+        dir.json("a b --max-rel-l2 9%")["gate"]["limits"][0]["limit"],
+        0.09
+    );
+    assert!(dir.json("a b --max-rel-l2 1% --allow changed")["gate"]["limits"].is_null());
+}

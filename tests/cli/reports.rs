@@ -106,6 +106,22 @@ fn a_stored_policy_of_version_1_still_opens() {
 }
 
 #[test]
+fn a_status_of_a_later_release_loads_and_is_never_shown_as_unchanged() {
+    let later = STORED_REPORT.replace(r#""status":"unchanged""#, r#""status":"estimated""#);
+    let report = Report::from_json(&later).unwrap();
+
+    let mut tensors = report.diff.tensors.iter();
+    assert!(tensors.any(|tensor| tensor.status == stdiff::Status::Unknown));
+    let mut text = Vec::new();
+    report
+        .write(stdiff::Format::Text, &stdiff::Style::default(), &mut text)
+        .unwrap();
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.lines().any(|line| line.starts_with("? ")), "{text}");
+    assert!(!text.lines().any(|line| line.starts_with("= ")), "{text}");
+}
+
+#[test]
 fn a_report_of_a_later_version_is_refused() {
     let later = STORED_REPORT.replace("diff/1", "diff/2");
 

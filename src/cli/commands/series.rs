@@ -43,6 +43,7 @@ fn options(args: &SeriesArgs, common: Options) -> SeriesOptions {
     options.common = common;
     options.open = args.input.open_options();
     options.against_first = args.against == Against::First;
+    options.always_gate = args.gate.policy.is_some();
     options
 }
 

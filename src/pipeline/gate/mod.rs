@@ -38,7 +38,7 @@ pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -
         passed: violations.is_empty(),
         custom: policy.is_custom(),
         violations,
-        limits: stated_limits(policy),
+        limits: stated_limits(policy, &limits_in_use),
         patterns,
         warnings: limits_in_use.warnings(),
     }
@@ -62,9 +62,13 @@ fn denied_findings(diff: &Diff, policy: &Policy) -> Vec<Violation> {
     violations
 }
 
-fn stated_limits(policy: &Policy) -> Vec<StatedLimit> {
+/// The limits that a pass can claim. Those that `--allow changed` has switched off are left out.
+fn stated_limits(policy: &Policy, in_use: &LimitsInUse) -> Vec<StatedLimit> {
     let mut stated = Vec::new();
     let mut state = |limits: Limits, patterns: &[Pattern]| {
+        if in_use.are_switched_off(limits) {
+            return;
+        }
         for (limit, value) in limits.given() {
             stated.push(StatedLimit {
                 rule: limit.name().to_owned(),

@@ -32,6 +32,13 @@ impl LimitsInUse {
         }
     }
 
+    /// Whether every pair that has these limits is allowed to change.
+    pub fn are_switched_off(&self, limits: Limits) -> bool {
+        self.0
+            .iter()
+            .any(|in_use| in_use.limits == limits && !in_use.binds)
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         for idle in self.0.iter().filter(|in_use| !in_use.binds) {

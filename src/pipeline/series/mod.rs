@@ -19,7 +19,7 @@ use curves::{Curves, Reference};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct SeriesOptions {
-    /// How each pair is compared. Steps are gated only if the policy asks for more than equality.
+    /// How each pair is compared. Steps are gated if the policy asks for more than equality.
     pub common: Options,
     /// How each checkpoint is opened.
     pub open: OpenOptions,

@@ -30,7 +30,7 @@ impl State {
             Status::Added => Self::Added,
             Status::Removed => Self::Removed,
             Status::Reshaped => Self::Reshaped,
-            Status::NotCompared => Self::NotCompared,
+            Status::NotCompared | Status::Unknown => Self::NotCompared,
         }
     }
 }

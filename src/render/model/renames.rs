@@ -87,7 +87,7 @@ fn listed_pairs(diff: &Diff, detail: Detail) -> Vec<NamePair<'_>> {
             None => continue,
             Some(RenamedBy::User | RenamedBy::Format) => true,
             Some(RenamedBy::Rule) => has_inferred_rule,
-            Some(RenamedBy::Content) => false,
+            Some(RenamedBy::Content | RenamedBy::Unknown) => false,
         };
         if is_accounted_for && detail == Detail::Brief {
             continue;

@@ -104,6 +104,7 @@ fn reshaping(diff: &Diff, family: &Family) -> String {
         Some(ComparedAs::Transposed) => "transposed, values",
         Some(ComparedAs::Permuted) => "permuted, values",
         Some(ComparedAs::Flat) => "flattened, values",
+        Some(ComparedAs::Unknown) => "values",
         None if diff.structure_only => return shapes,
         None => return format!("{shapes}, not compared"),
     };
@@ -134,7 +135,10 @@ fn not_compared_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
     if diff.structure_only && detail == Detail::Brief {
         return Vec::new();
     }
-    let not_compared = with_status(diff, Status::NotCompared);
+    let mut not_compared = with_status(diff, Status::NotCompared);
+    // Of a status from a later release, nothing more can be said.
+    not_compared.extend(with_status(diff, Status::Unknown));
+    not_compared.sort_unstable();
     let mut rows = Vec::new();
     for family in fold_tensors(diff, &not_compared, detail) {
         let reason = first_member(diff, &family).reason.as_deref();
