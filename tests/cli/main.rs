@@ -10,6 +10,7 @@ mod docs;
 mod explain;
 mod figures;
 mod findings;
+mod folders;
 mod formats;
 mod gate;
 mod gate_model;

@@ -29,14 +29,17 @@ impl Dir<'_> {
 
     /// Opens a file that has to exist. `why` completes the message "missing, though …".
     pub fn require(self, file: &str, why: &str) -> Result<Arc<dyn Store>> {
-        self.open(file)?.ok_or_else(|| {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("missing, though {why}"),
-                "the download or copy is incomplete; fetch this file",
-            )
-            .in_file(self.label(file))
-        })
+        self.open(file)?.ok_or_else(|| self.missing(file, why))
+    }
+
+    /// The error for a file that is not there. `why` is as for [`Self::require`].
+    pub(super) fn missing(self, file: &str, why: &str) -> Error {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("missing, though {why}"),
+            "the download or copy is incomplete; fetch this file",
+        )
+        .in_file(self.label(file))
     }
 
     /// The contents of each of `files`, in their order. `why` is as for [`Self::require`].

@@ -1,6 +1,5 @@
 //! What the name of a file says about it, by the conventions of the libraries that save models.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -142,42 +141,6 @@ pub(super) fn is_of_variant(file: &str, variant: Option<&str>) -> bool {
     }
 }
 
-/// All the files of the set that a name such as `model-00002-of-00004.gguf` belongs to.
-pub(super) fn shard_set(file: &str) -> Option<Vec<String>> {
-    // Five digits for the count bound the list that a name can ask for.
-    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(.*-)([0-9]{1,6})(-of-0*([0-9]{1,5})\..*)$").expect("a valid regex")
-    });
-    let (_, [stem, digits, suffix, count]) = NUMBERED.captures(file)?.extract();
-    let numbers = 1..=count.parse::<usize>().ok()?;
-    if !numbers.contains(&digits.parse().ok()?) {
-        return None;
-    }
-    let width = digits.len();
-    let names = numbers.map(|number| format!("{stem}{number:0width$}{suffix}"));
-    Some(names.collect())
-}
-
-/// The set that a file is a shard of, or else that file alone.
-pub(super) fn shard_set_or_itself(file: &str) -> Vec<String> {
-    shard_set(file).unwrap_or_else(|| vec![file.to_owned()])
-}
-
-/// Adds the shards that numbered names promise, so that a missing one is noticed.
-pub(super) fn with_missing_shards(files: Vec<String>) -> Vec<String> {
-    // Some savers count from 0, and their names do not say whether the last number is used.
-    if files.iter().any(|file| file.contains("-00000-of-")) {
-        return files;
-    }
-    let mut all = BTreeSet::new();
-    for file in &files {
-        if !all.contains(file) {
-            all.extend(shard_set_or_itself(file));
-        }
-    }
-    all.into_iter().collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -192,19 +155,5 @@ mod tests {
             assert_eq!(variant_of(file), Some("fp16"), "{file}");
         }
         assert_eq!(variant_of("model-00001-of-00002.safetensors"), None);
-    }
-
-    #[test]
-    fn one_shard_names_its_whole_set() {
-        assert_eq!(
-            shard_set("m-002-of-002.gguf").unwrap(),
-            ["m-001-of-002.gguf", "m-002-of-002.gguf"]
-        );
-    }
-
-    #[test]
-    fn a_number_outside_its_count_names_no_set() {
-        assert_eq!(shard_set("m-000-of-002.gguf"), None);
-        assert_eq!(shard_set("m-003-of-002.gguf"), None);
     }
 }

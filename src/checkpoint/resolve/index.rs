@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::dir::{Dir, confined_path};
+use super::numbering;
 use crate::checkpoint::format::sniff;
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -64,7 +65,13 @@ impl Index {
         audit
             .check_all_found()
             .map_err(|error| error.in_file(index_name))?;
-        for fault in audit.faults() {
+        let mut faults = audit.faults();
+        if let Some(gap) = numbering::first_gap(&self.files) {
+            faults.push(format!(
+                "its numbered shards have a gap: it does not name {gap}"
+            ));
+        }
+        for fault in faults {
             whole.malformed.push(format!("{index_name}: {fault}"));
         }
         whole.stores.push(self.store.clone());

@@ -3,6 +3,7 @@
 use super::file_names::{self, USUAL_NAMES, UsualNames};
 use super::index::Index;
 use super::listing::Listing;
+use super::numbering;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::some_of;
 
@@ -89,20 +90,19 @@ fn all_safetensors(candidates: &[String]) -> Option<Layout> {
     if files.is_empty() {
         return None;
     }
-    Some(Layout::Files(file_names::with_missing_shards(files)))
+    Some(Layout::Files(files))
 }
 
 /// The candidates as one checkpoint: a single file, or the shards of one numbered set.
 fn only_checkpoint(listing: &Listing, candidates: &[String]) -> Result<Option<Layout>> {
-    let Some(first) = candidates.first() else {
+    let Some((first, others)) = candidates.split_first() else {
         return Ok(None);
     };
-    let set = file_names::shard_set_or_itself(first);
-    let is_in_set = |file: &String| set.binary_search(file).is_ok();
-    if !candidates.iter().all(is_in_set) {
+    let is_in_set = |other: &String| numbering::are_of_one_set(first, other);
+    if !others.iter().all(is_in_set) {
         return Err(ambiguous(listing, candidates));
     }
-    Ok(Some(Layout::Files(set)))
+    Ok(Some(Layout::Files(candidates.to_vec())))
 }
 
 fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {

@@ -14,6 +14,7 @@ mod index;
 mod layout;
 mod listing;
 mod model;
+mod numbering;
 mod pipeline;
 mod shards;
 
@@ -79,7 +80,7 @@ fn read_named_file(
         _ => read_file(store)?,
     };
     let is_split_gguf = contents.gguf.is_some_and(|split| split.files > 1);
-    if is_split_gguf && let Some(parts) = file_names::shard_set(name) {
+    if is_split_gguf && let Some(parts) = numbering::whole_set(name) {
         contents = shards::read(dir, &parts)?;
     }
     decode_quantized(&mut contents, dir)?;
