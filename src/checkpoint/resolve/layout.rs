@@ -1,8 +1,9 @@
 //! Which files of a folder are its checkpoint, found as loaders find them.
 
-use super::file_names::{self, USUAL_NAMES, UsualNames};
+use super::file_names::{self, MODEL_CONFIG, USUAL_NAMES, UsualNames};
 use super::index::Index;
 use super::listing::Listing;
+use super::manifest::{self, WEIGHTS_KEY};
 use super::numbering;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::some_of;
@@ -29,12 +30,20 @@ impl Layout {
 
 /// Finds a folder's weights. The first of these rules to find any decides:
 ///
-/// 1. an index or a file under a usual name, in safetensors and then in PyTorch's format;
-/// 2. all of its safetensors files;
-/// 3. its one other checkpoint.
+/// 1. the file or index that its config names;
+/// 2. an index or a file under a usual name, in safetensors and then in PyTorch's format;
+/// 3. all of its safetensors files;
+/// 4. its one other checkpoint.
 ///
 /// Two candidates under one rule are an error, because either may be stale.
 pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<Layout>> {
+    if let Some(file) = manifest::configured_weights(listing)? {
+        // The loader reads that file whichever variant is asked for, so such a model has none.
+        if variant.is_some() {
+            return Ok(None);
+        }
+        return configured(listing, file).map(Some);
+    }
     for names in &USUAL_NAMES {
         if let Some(layout) = under_usual_name(listing, names, variant)? {
             return Ok(Some(layout));
@@ -49,6 +58,15 @@ pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<La
         return Ok(Some(layout));
     }
     only_checkpoint(listing, &candidates)
+}
+
+fn configured(listing: &Listing, file: String) -> Result<Layout> {
+    let why = format!("{MODEL_CONFIG} names it as {WEIGHTS_KEY}");
+    let store = listing.dir.require(&file, &why)?;
+    if file.ends_with(".index.json") {
+        return Ok(Layout::Indexed(Index::parse(store)?));
+    }
+    Ok(Layout::Files(vec![file]))
 }
 
 fn under_usual_name(
@@ -117,6 +135,14 @@ fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {
 
 /// Why [`find`] found nothing.
 pub(super) fn not_found(listing: &Listing, variant: Option<&str>) -> Error {
+    if let Some(variant) = variant
+        && let Ok(Some(file)) = manifest::configured_weights(listing)
+    {
+        let cause = format!("no variant \"{variant}\" is loaded, since {WEIGHTS_KEY} is {file}");
+        let advice = "leave out --variant, or name a file";
+        let error = Error::new(ErrorKind::NotFound, cause, advice);
+        return error.in_file(listing.dir.label(MODEL_CONFIG));
+    }
     let others = listing.weight_files();
     let mut cause = match variant {
         Some(variant) => format!("no weights of variant \"{variant}\" in this folder"),

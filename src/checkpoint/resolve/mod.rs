@@ -13,6 +13,7 @@ mod file_names;
 mod index;
 mod layout;
 mod listing;
+mod manifest;
 mod model;
 mod numbering;
 mod pipeline;

@@ -1,5 +1,6 @@
 //! Nothing in a folder goes unread in silence.
 
+mod configured;
 mod shards;
 
 use crate::support::{Model, Tensor};
