@@ -1,5 +1,6 @@
 //! A path on this machine, and the folder around it.
 
+use std::fs::DirEntry;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -46,6 +47,43 @@ impl LocalFolder {
             path: path.to_owned(),
         }
     }
+
+    fn path_of(&self, prefix: &str) -> PathBuf {
+        // The system does not take an empty path for the current folder.
+        Path::new(".").join(&self.path).join(prefix)
+    }
+
+    /// The names under `prefix` that pass a test. A folder that does not exist has none.
+    fn names(
+        &self,
+        prefix: &str,
+        is_wanted: impl Fn(&DirEntry) -> io::Result<bool>,
+    ) -> Result<Vec<String>> {
+        let folder = self.path_of(prefix);
+        let names = match folder.metadata() {
+            Ok(metadata) if metadata.is_dir() => names_in(&folder, is_wanted),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            _ => Ok(Vec::new()),
+        };
+        names.map_err(|error| Error::from(error).in_file(self.label(prefix)))
+    }
+
+    /// Whether an entry under `prefix` is a link to a folder on the way there, or to one above such
+    /// a folder. A walk that followed it would never end.
+    fn leads_back(&self, prefix: &str, entry: &DirEntry) -> io::Result<bool> {
+        if !entry.file_type()?.is_symlink() {
+            return Ok(false);
+        }
+        let target = entry.path().canonicalize()?;
+        let mut step = self.path_of("");
+        for name in prefix.split('/') {
+            if step.canonicalize()?.starts_with(&target) {
+                return Ok(true);
+            }
+            step.push(name);
+        }
+        Ok(false)
+    }
 }
 
 impl Folder for LocalFolder {
@@ -66,26 +104,33 @@ impl Folder for LocalFolder {
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        // The system does not take an empty path for the current folder.
-        let folder = Path::new(".").join(&self.path).join(prefix);
-        if !folder.is_dir() {
-            return Ok(Some(Vec::new()));
-        }
-        match file_names(&folder) {
-            Ok(names) => Ok(Some(names)),
-            Err(error) => Err(Error::from(error).in_file(self.label(prefix))),
-        }
+        let files = self.names(prefix, |entry| Ok(!is_folder(entry)?))?;
+        Ok(Some(files))
+    }
+
+    fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
+        self.names(prefix, |entry| {
+            Ok(is_folder(entry)? && !self.leads_back(prefix, entry)?)
+        })
     }
 }
 
-/// The names of everything in `folder` but its folders, and its links to folders.
-fn file_names(folder: &Path) -> io::Result<Vec<String>> {
+fn names_in(
+    folder: &Path,
+    is_wanted: impl Fn(&DirEntry) -> io::Result<bool>,
+) -> io::Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in folder.read_dir()? {
         let entry = entry?;
-        if !entry.path().is_dir() {
+        if is_wanted(&entry)? {
             names.push(entry.file_name().to_string_lossy().into_owned());
         }
     }
     Ok(names)
+}
+
+/// Whether it is a folder, or a link to one.
+fn is_folder(entry: &DirEntry) -> io::Result<bool> {
+    let file_type = entry.file_type()?;
+    Ok(file_type.is_dir() || (file_type.is_symlink() && entry.path().is_dir()))
 }

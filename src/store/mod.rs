@@ -94,6 +94,11 @@ pub(crate) trait Folder: Send + Sync {
     /// `None` if the folder cannot be listed.
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>>;
 
+    /// The bare names of the folders directly under `prefix`, which is as for [`Self::list`].
+    fn subfolders(&self, _prefix: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// How many files are worth opening at once.
     fn concurrency(&self) -> usize {
         1

@@ -16,7 +16,12 @@ pub(crate) struct Dir<'a> {
     pub prefix: &'a str,
 }
 
-impl Dir<'_> {
+impl<'a> Dir<'a> {
+    /// Another folder of the same [`Folder`], whose prefix [`Self::path_of`] gave.
+    pub(super) fn at(self, prefix: &'a str) -> Self {
+        Self { prefix, ..self }
+    }
+
     /// What to call `file` in a message. The empty name stands for the folder itself.
     pub fn label(self, file: &str) -> String {
         self.folder.label(&self.path_of(file))
@@ -49,7 +54,8 @@ impl Dir<'_> {
         })
     }
 
-    fn path_of(self, file: &str) -> String {
+    /// The way from the [`Folder`] to a file or a subfolder of this one.
+    pub(super) fn path_of(self, file: &str) -> String {
         format!("{}{file}", self.prefix)
     }
 }

@@ -32,8 +32,40 @@ const READABLE_EXTENSIONS: [&str; 8] = [
     "npz",
     "npy",
 ];
-/// Weights in formats that we do not read.
-const FOREIGN_EXTENSIONS: [&str; 4] = ["h5", "msgpack", "onnx", "ot"];
+/// Weights that a folder never stands for: most are in formats that we do not read.
+const FOREIGN_EXTENSIONS: &[&str] = &[
+    "caffemodel",
+    "dduf",
+    "distcp",
+    "engine",
+    "ggml",
+    "h5",
+    "hdf5",
+    "jit",
+    "joblib",
+    "keras",
+    "mlmodel",
+    "msgpack",
+    "nemo",
+    "onnx",
+    "onnx_data",
+    "ort",
+    "ot",
+    "pb",
+    "pdiparams",
+    "pdparams",
+    "pickle",
+    "pkl",
+    "pt2",
+    "pte",
+    "ptl",
+    "sft",
+    "tflite",
+    "torchscript",
+];
+/// Marks of weights whose extension says nothing: `model.pth.tar`, the data beside an ONNX graph,
+/// and TensorFlow's `variables.data-00000-of-00001`.
+const FOREIGN_MARKS: [&str; 4] = [".pt.tar", ".pth.tar", ".onnx.data", ".data-0"];
 /// What a trainer saves beside the weights.
 const TRAINER_STATE_PREFIXES: [&str; 7] = [
     "optimizer",
@@ -108,9 +140,17 @@ pub(super) fn is_readable(file: &str) -> bool {
     READABLE_EXTENSIONS.contains(&extension(file))
 }
 
-/// Whether the extension is that of weights, in a format that we read or in another.
+/// Whether the name is that of weights, in a format that we read or in another.
 pub(super) fn may_hold_weights(file: &str) -> bool {
-    is_readable(file) || FOREIGN_EXTENSIONS.contains(&extension(file))
+    let file = file.to_lowercase();
+    is_readable(&file)
+        || FOREIGN_EXTENSIONS.contains(&extension(&file))
+        || FOREIGN_MARKS.iter().any(|mark| file.contains(mark))
+}
+
+/// Among hidden names are `.git`, and the `._model.safetensors` that macOS leaves on other disks.
+pub(super) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.')
 }
 
 pub(super) fn is_trainer_state(file: &str) -> bool {

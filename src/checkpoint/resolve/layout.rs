@@ -19,15 +19,6 @@ pub(super) enum Layout {
     Files(Vec<String>),
 }
 
-impl Layout {
-    pub fn files(&self) -> &[String] {
-        match self {
-            Self::Indexed(index) => index.files(),
-            Self::Files(files) => files,
-        }
-    }
-}
-
 /// Finds a folder's weights. The first of these rules to find any decides:
 ///
 /// 1. the file or index that its config names;

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
-
 use super::dir::Dir;
 use super::file_names;
 use crate::error::Result;
@@ -21,16 +19,20 @@ impl<'a> Listing<'a> {
     pub fn of(dir: Dir<'a>) -> Result<Self> {
         let mut files = dir.folder.list(dir.prefix)?;
         if let Some(files) = &mut files {
-            // Among the hidden files are the `._model.safetensors` that macOS leaves on other disks.
-            files.retain(|file| !file.starts_with('.'));
+            files.retain(|file| !file_names::is_hidden(file));
             files.sort();
         }
         Ok(Self { dir, files })
     }
 
+    /// How many files it holds. `None` if it cannot be listed.
+    pub fn len(&self) -> Option<usize> {
+        self.files.as_ref().map(Vec::len)
+    }
+
     /// Whether the folder is known to hold no files. One that does not exist holds none.
     pub fn is_empty(&self) -> bool {
-        self.files.as_ref().is_some_and(Vec::is_empty)
+        self.len() == Some(0)
     }
 
     /// Whether a file exists. A folder that cannot be listed is asked for it.
@@ -70,11 +72,5 @@ impl<'a> Listing<'a> {
     /// The files that may hold weights.
     pub fn weight_files(&self) -> Vec<String> {
         self.matching(file_names::may_hold_weights)
-    }
-
-    /// The files that may hold weights and are not in `used`.
-    pub fn passed_over(&self, used: &[String]) -> Vec<String> {
-        let used: HashSet<&str> = used.iter().map(String::as_str).collect();
-        self.matching(|file| file_names::may_hold_weights(file) && !used.contains(file))
     }
 }

@@ -16,6 +16,7 @@ mod listing;
 mod manifest;
 mod model;
 mod numbering;
+mod passed_over;
 mod pipeline;
 mod shards;
 
@@ -57,13 +58,15 @@ fn read_folder(
     decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
     let listing = Listing::of(dir)?;
-    if listing.has(PIPELINE_INDEX)? {
-        return pipeline::read(&listing, variant, decode_quantized);
-    }
-    match layout::find(&listing, variant)? {
-        Some(layout) => model::read(&listing, layout, decode_quantized),
-        None => Err(layout::not_found(&listing, variant)),
-    }
+    let mut contents = if listing.has(PIPELINE_INDEX)? {
+        pipeline::read(&listing, variant, decode_quantized)?
+    } else if let Some(layout) = layout::find(&listing, variant)? {
+        model::read(&listing, layout, decode_quantized)?
+    } else {
+        return Err(layout::not_found(&listing, variant));
+    };
+    passed_over::note(dir, &mut contents);
+    Ok(contents)
 }
 
 /// Reads a file of `dir`, and any other files there that it stands for.
@@ -75,7 +78,7 @@ fn read_named_file(
 ) -> Result<Contents> {
     let mut contents = match sniff::format(store.as_ref())? {
         Format::Json if name == PIPELINE_INDEX => {
-            return pipeline::read(&Listing::of(dir)?, variant, decode_quantized);
+            return read_folder(dir, variant, decode_quantized);
         }
         Format::Json => Index::parse(store.clone())?.read_shards(dir)?,
         _ => read_file(store)?,

@@ -19,7 +19,7 @@ pub(super) fn read(
     decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
     let mut whole = Contents::default();
-    model::describe_folder(listing, &listing.weight_files(), &mut whole)?;
+    model::describe_folder(listing, &mut whole)?;
 
     let bad_index = |cause| Error::invalid(cause).in_file(listing.dir.label(PIPELINE_INDEX));
     let text = whole.configs.get(PIPELINE_INDEX).map_or("", String::as_str);
