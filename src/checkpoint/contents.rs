@@ -13,8 +13,10 @@ use crate::text::plural;
 pub(crate) struct Contents {
     pub tensors: Vec<Tensor>,
     pub metadata: BTreeMap<String, String>,
-    /// The text of a folder's `config.json` and its like, by file name.
+    /// The text of its own folder's `config.json`, by file name. It may say how it is quantized.
     pub configs: BTreeMap<String, String>,
+    /// The configs, tokenizers and chat templates of its folders, by path.
+    pub sidecars: BTreeMap<String, Arc<dyn Store>>,
     pub is_folder: bool,
     /// Set if it is GGUF, which has its own names and row order.
     pub gguf: Option<Split>,
@@ -57,8 +59,8 @@ impl Contents {
         for (key, value) in other.metadata {
             self.add_metadata(format!("{prefix}{key}"), value);
         }
-        for (file, text) in other.configs {
-            self.configs.insert(format!("{prefix}{file}"), text);
+        for (file, store) in other.sidecars {
+            self.sidecars.insert(format!("{prefix}{file}"), store);
         }
         self.gguf = self.gguf.or(other.gguf);
         self.malformed.extend(other.malformed);

@@ -65,8 +65,8 @@ pub(crate) struct Origin {
     pub is_folder: bool,
     /// The keys and values in its headers.
     pub metadata: BTreeMap<String, String>,
-    /// The text of a folder's `config.json` and its like, by file name.
-    pub configs: BTreeMap<String, String>,
+    /// The configs, tokenizers and chat templates of its folders, by path. They are yet to be read.
+    pub sidecars: BTreeMap<String, Arc<dyn Store>>,
     /// Why loaders would reject it, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
@@ -189,7 +189,7 @@ impl Checkpoint {
             is_gguf: contents.gguf.is_some(),
             is_folder: contents.is_folder,
             metadata: contents.metadata,
-            configs: contents.configs,
+            sidecars: contents.sidecars,
             malformed: contents.malformed,
             notes: contents.notes,
             stores: contents.stores,

@@ -7,8 +7,6 @@ use regex::Regex;
 /// Lists the components of a diffusers pipeline.
 pub(super) const PIPELINE_INDEX: &str = "model_index.json";
 pub(super) const MODEL_CONFIG: &str = "config.json";
-/// The configs that are read, and compared, with a folder's weights.
-pub(super) const CONFIGS: [&str; 3] = [MODEL_CONFIG, "adapter_config.json", PIPELINE_INDEX];
 
 /// The usual names, in the order in which loaders prefer their formats.
 pub(super) const USUAL_NAMES: [UsualNames; 2] = [

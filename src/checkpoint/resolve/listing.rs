@@ -63,6 +63,11 @@ impl<'a> Listing<'a> {
         self.dir.require(file, "the folder lists it")
     }
 
+    /// Opens files that were found to exist, side by side.
+    pub fn open_all(&self, files: &[String]) -> Result<Vec<Arc<dyn Store>>> {
+        workers::map(self.dir.folder.concurrency(), files, |file| self.open(file))
+    }
+
     /// The files that pass a test, in order; none if the folder cannot be listed.
     pub fn matching(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let files = self.files.iter().flatten();

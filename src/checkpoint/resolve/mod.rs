@@ -19,6 +19,7 @@ mod numbering;
 mod passed_over;
 mod pipeline;
 mod shards;
+mod sidecars;
 
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::read_file;

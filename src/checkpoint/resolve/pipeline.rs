@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dir::{Dir, confined_path};
 use super::file_names::{MODEL_CONFIG, PIPELINE_INDEX};
 use super::listing::Listing;
-use super::{DecodeQuantized, layout, model};
+use super::{DecodeQuantized, layout, model, sidecars};
 use crate::checkpoint::Contents;
 use crate::error::{Error, Result};
 use crate::text::json;
@@ -19,11 +19,11 @@ pub(super) fn read(
     decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
     let mut whole = Contents::default();
-    model::describe_folder(listing, &mut whole)?;
+    sidecars::add(listing, &mut whole)?;
 
     let bad_index = |cause| Error::invalid(cause).in_file(listing.dir.label(PIPELINE_INDEX));
-    let text = whole.configs.get(PIPELINE_INDEX).map_or("", String::as_str);
-    let index = json::parse(text).map_err(|error| bad_index(format!("bad JSON: {error}")))?;
+    let text = listing.open(PIPELINE_INDEX)?.text()?;
+    let index = json::parse(&text).map_err(|error| bad_index(format!("bad JSON: {error}")))?;
 
     let mut found_as_asked = false;
     for name in component_names(&index) {

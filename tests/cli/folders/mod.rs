@@ -3,6 +3,7 @@
 mod configured;
 mod passed_over;
 mod shards;
+mod sidecars;
 
 use crate::support::{Model, Tensor};
 #[cfg(feature = "remote")]

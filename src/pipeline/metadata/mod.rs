@@ -1,4 +1,7 @@
-//! Which header keys and config files differ.
+//! Which header keys and sidecars differ. A sidecar is a file that is loaded with the weights.
+
+mod sidecar;
+mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,11 +12,22 @@ use crate::text::json;
 /// Any whole number of this many digits fits a `u64`. The JSON parser may round a longer one.
 const EXACT_DIGITS: usize = 19;
 
-/// Config files are compared only between two folders; a lone file has none to lose.
+/// Sidecars are compared only between two folders; a lone file has none to lose.
 pub(super) fn changes(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
     let mut changes = differing(&before.metadata, &after.metadata);
     if before.is_folder && after.is_folder {
-        changes.extend(differing(&before.configs, &after.configs));
+        let names: BTreeSet<&String> = before
+            .sidecars
+            .keys()
+            .chain(after.sidecars.keys())
+            .collect();
+        for name in names {
+            changes.extend(sidecar::change(
+                name,
+                before.sidecars.get(name),
+                after.sidecars.get(name),
+            ));
+        }
     }
     changes
 }
