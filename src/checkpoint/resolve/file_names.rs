@@ -6,6 +6,10 @@ use regex::Regex;
 
 /// Lists the components of a diffusers pipeline.
 pub(super) const PIPELINE_INDEX: &str = "model_index.json";
+/// Lists the modules of a sentence transformer.
+pub(super) const MODULES_INDEX: &str = "modules.json";
+/// Lists the modules within a sentence transformer's router.
+pub(super) const ROUTER_CONFIG: &str = "router_config.json";
 pub(super) const MODEL_CONFIG: &str = "config.json";
 
 /// The usual names, in the order in which loaders prefer their formats.

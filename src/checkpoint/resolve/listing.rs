@@ -25,14 +25,9 @@ impl<'a> Listing<'a> {
         Ok(Self { dir, files })
     }
 
-    /// How many files it holds. `None` if it cannot be listed.
+    /// How many files it holds. One that does not exist holds none. `None` if it cannot be listed.
     pub fn len(&self) -> Option<usize> {
         self.files.as_ref().map(Vec::len)
-    }
-
-    /// Whether the folder is known to hold no files. One that does not exist holds none.
-    pub fn is_empty(&self) -> bool {
-        self.len() == Some(0)
     }
 
     /// Whether a file exists. A folder that cannot be listed is asked for it.

@@ -1,5 +1,6 @@
 //! The JSON files that tell a loader which weights to read.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::dir::confined_path;
@@ -14,6 +15,24 @@ const MAX_MANIFEST_LEN: usize = 4 << 20;
 
 /// The key by which a config overrides the usual names of the weights.
 pub(super) const WEIGHTS_KEY: &str = "transformers_weights";
+
+/// Reads a manifest that was found to exist.
+pub(super) fn read<T: DeserializeOwned>(listing: &Listing, file: &str) -> Result<T> {
+    let store = listing.open(file)?;
+    let value = parse(&store.text()?).map_err(|error| error.in_file(store.name()))?;
+    serde_json::from_value(value)
+        .map_err(|error| Error::invalid(format!("bad manifest: {error}")).in_file(store.name()))
+}
+
+/// The folder of a component that a manifest names, ending in `/`.
+pub(super) fn subfolder(name: &str) -> Result<String> {
+    match confined_path(name.trim_end_matches('/')) {
+        Some(path) => Ok(format!("{path}/")),
+        None => Err(Error::invalid(format!(
+            "the component \"{name}\" is outside its folder"
+        ))),
+    }
+}
 
 /// The weights file or shard index that the folder's config names, if it names one.
 pub(super) fn configured_weights(listing: &Listing) -> Result<Option<String>> {

@@ -2,12 +2,16 @@
 //!
 //! | the path names | it stands for |
 //! |---|---|
-//! | a folder with a `model_index.json`, or that file | a diffusers [`pipeline`]: the model of each component |
+//! | a folder with a `model_index.json`, or that file | the [`components`] of a diffusers [`pipeline`] |
+//! | a folder with a `modules.json` | the components that are a sentence transformer's [`modules`] |
 //! | any other folder | the [`model`] in it, whose files [`layout`] picks |
 //! | a shard [`index`] | the shards that it names |
 //! | one part of a split GGUF | all of its [`shards`] |
 //! | any other file | itself |
+//!
+//! A folder also has [`sidecars`], which are metadata, and its other weight files are [`passed_over`].
 
+mod components;
 mod dir;
 mod file_names;
 mod index;
@@ -15,6 +19,7 @@ mod layout;
 mod listing;
 mod manifest;
 mod model;
+mod modules;
 mod numbering;
 mod passed_over;
 mod pipeline;
@@ -27,7 +32,7 @@ use crate::checkpoint::format::sniff::{self, Format};
 use crate::error::Result;
 use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
-use file_names::PIPELINE_INDEX;
+use file_names::{MODULES_INDEX, PIPELINE_INDEX};
 use index::Index;
 use listing::Listing;
 
@@ -60,7 +65,9 @@ fn read_folder(
 ) -> Result<Contents> {
     let listing = Listing::of(dir)?;
     let mut contents = if listing.has(PIPELINE_INDEX)? {
-        pipeline::read(&listing, variant, decode_quantized)?
+        pipeline::components(&listing)?.read(&listing, variant, decode_quantized)?
+    } else if listing.has(MODULES_INDEX)? {
+        modules::components(&listing)?.read(&listing, variant, decode_quantized)?
     } else if let Some(layout) = layout::find(&listing, variant)? {
         model::read(&listing, layout, decode_quantized)?
     } else {

@@ -1,111 +1,82 @@
 //! A diffusers pipeline: a `model_index.json`, and a folder for each component that it lists.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::dir::{Dir, confined_path};
+use super::components::{Components, Needs};
+use super::dir::Dir;
 use super::file_names::{MODEL_CONFIG, PIPELINE_INDEX};
 use super::listing::Listing;
-use super::{DecodeQuantized, layout, model, sidecars};
-use crate::checkpoint::Contents;
-use crate::error::{Error, Result};
-use crate::text::json;
+use super::{layout, manifest};
+use crate::error::Result;
 
-/// Reads the components as one checkpoint, with names such as `unet/conv_in.weight`.
-///
-/// A component that lacks `variant` is read in its plain form, but at least one has to have it.
-pub(super) fn read(
-    listing: &Listing,
-    variant: Option<&str>,
-    decode_quantized: DecodeQuantized,
-) -> Result<Contents> {
-    let mut whole = Contents::default();
-    sidecars::add(listing, &mut whole)?;
+/// Parts of the name or the class of a component that has no weights, in lower case.
+const WEIGHTLESS_MARKS: [&str; 5] = ["schedul", "tokenizer", "processor", "extractor", "guid"];
+/// What such a component saves, where a model saves `config.json`.
+const WEIGHTLESS_CONFIGS: [&str; 5] = [
+    "scheduler_config.json",
+    "tokenizer_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "guider_config.json",
+];
+/// Parts of a class that holds several models, and loads them from `NAME`, `NAME_1`, `NAME_2`, ….
+const MULTI_MARKS: [&str; 2] = ["MultiControlNet", "MultiAdapter"];
 
-    let bad_index = |cause| Error::invalid(cause).in_file(listing.dir.label(PIPELINE_INDEX));
-    let text = listing.open(PIPELINE_INDEX)?.text()?;
-    let index = json::parse(&text).map_err(|error| bad_index(format!("bad JSON: {error}")))?;
-
-    let mut found_as_asked = false;
-    for name in component_names(&index) {
-        let Some(name) = confined_path(name) else {
-            let cause = format!("the component \"{name}\" is outside its folder");
-            return Err(bad_index(cause));
-        };
-        let weights = add_component(listing.dir, &name, variant, decode_quantized, &mut whole)?;
-        found_as_asked |= weights == Weights::AsAsked;
-    }
-    if !found_as_asked {
-        return Err(layout::not_found(listing, variant));
-    }
-    Ok(whole)
+pub(super) fn components(listing: &Listing) -> Result<Components> {
+    listed_components(listing).map_err(|error| error.in_file(listing.dir.label(PIPELINE_INDEX)))
 }
 
-fn component_names(index: &Value) -> Vec<&str> {
-    let Some(entries) = index.as_object() else {
-        return Vec::new();
-    };
-    let mut names = Vec::new();
-    for (key, value) in entries {
+fn listed_components(listing: &Listing) -> Result<Components> {
+    let entries: Map<String, Value> = manifest::read(listing, PIPELINE_INDEX)?;
+    let mut components = Components::new(PIPELINE_INDEX);
+    for (name, entry) in &entries {
         // A component is listed as [library, class]; one that the pipeline lacks as [null, null].
-        let has_class = value.get(1).is_some_and(Value::is_string);
-        if has_class && !key.starts_with('_') {
-            names.push(key.as_str());
+        let Some(class) = entry[1].as_str() else {
+            continue;
+        };
+        if name.starts_with('_') {
+            continue;
+        }
+        let path = manifest::subfolder(name)?;
+        components.add(&path, needs(listing.dir, &path, class)?)?;
+        if MULTI_MARKS.iter().any(|mark| class.contains(mark)) {
+            add_further_models(listing.dir, name, &mut components)?;
         }
     }
-    names
+    Ok(components)
 }
 
-/// Which weights of a component were read.
-#[derive(PartialEq)]
-enum Weights {
-    AsAsked,
-    /// Its plain ones, because it lacks the variant.
-    Plain,
-    Absent,
+fn needs(pipeline: Dir, path: &str, class: &str) -> Result<Needs> {
+    let words = format!("{path}{class}").to_lowercase();
+    if !WEIGHTLESS_MARKS.iter().any(|mark| words.contains(mark)) {
+        return Ok(Needs::Weights);
+    }
+    // Some models are called tokenizers too, such as those for audio.
+    let prefix = pipeline.path_of(path);
+    let listing = Listing::of(pipeline.at(&prefix))?;
+    let weightless_configs = WEIGHTLESS_CONFIGS.map(String::from);
+    if listing.has(MODEL_CONFIG)? && listing.existing(&weightless_configs)?.is_empty() {
+        return Ok(Needs::Weights);
+    }
+    Ok(Needs::Config)
 }
 
-fn add_component(
-    pipeline: Dir,
-    name: &str,
-    variant: Option<&str>,
-    decode_quantized: DecodeQuantized,
-    whole: &mut Contents,
-) -> Result<Weights> {
-    let subfolder = format!("{name}/");
-    let prefix = format!("{}{subfolder}", pipeline.prefix);
-    let component = Listing::of(Dir {
-        folder: pipeline.folder,
-        prefix: &prefix,
-    })?;
+/// As the loader does, this stops at the first number that has no folder.
+fn add_further_models(pipeline: Dir, name: &str, components: &mut Components) -> Result<()> {
+    for number in 1_usize.. {
+        let path = manifest::subfolder(&format!("{name}_{number}"))?;
+        let prefix = pipeline.path_of(&path);
+        if !exists(&Listing::of(pipeline.at(&prefix))?)? {
+            break;
+        }
+        components.add(&path, Needs::Weights)?;
+    }
+    Ok(())
+}
 
-    if let Some(layout) = layout::find(&component, variant)? {
-        whole.absorb(
-            model::read(&component, layout, decode_quantized)?,
-            &subfolder,
-        );
-        return Ok(Weights::AsAsked);
+fn exists(model: &Listing) -> Result<bool> {
+    match model.len() {
+        Some(files) => Ok(files > 0),
+        None => Ok(model.has(MODEL_CONFIG)? || layout::find(model, None)?.is_some()),
     }
-    if let Some(variant) = variant
-        && let Some(layout) = layout::find(&component, None)?
-    {
-        let note = format!("{name} has no variant \"{variant}\"; its plain weights were read");
-        whole.notes.push(note);
-        whole.absorb(
-            model::read(&component, layout, decode_quantized)?,
-            &subfolder,
-        );
-        return Ok(Weights::Plain);
-    }
-
-    // Tokenizers and schedulers have no weights, and name their configs differently.
-    let is_model = component.has(MODEL_CONFIG)? || !component.weight_files().is_empty();
-    if is_model {
-        return Err(layout::not_found(&component, variant));
-    }
-    if component.is_empty() {
-        let folder = component.dir.label("");
-        let note = format!("{folder} is missing, though {PIPELINE_INDEX} lists it");
-        whole.notes.push(note);
-    }
-    Ok(Weights::Absent)
 }

@@ -1,6 +1,6 @@
 //! The files that are loaded with the weights and hold none: configs, tokenizers and chat templates.
 
-use super::file_names::{self, MODEL_CONFIG, PIPELINE_INDEX};
+use super::file_names::{self, MODEL_CONFIG, MODULES_INDEX, PIPELINE_INDEX, ROUTER_CONFIG};
 use super::listing::Listing;
 use crate::checkpoint::Contents;
 use crate::error::Result;
@@ -28,10 +28,12 @@ const USUAL_NAMES: &[&str] = &[
     "vocab.txt",
     // diffusers.
     PIPELINE_INDEX,
+    "guider_config.json",
     "scheduler_config.json",
     // sentence-transformers.
+    MODULES_INDEX,
+    ROUTER_CONFIG,
     "config_sentence_transformers.json",
-    "modules.json",
     "sentence_bert_config.json",
 ];
 

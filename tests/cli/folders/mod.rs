@@ -1,5 +1,6 @@
 //! Nothing in a folder goes unread in silence.
 
+mod components;
 mod configured;
 mod passed_over;
 mod shards;
