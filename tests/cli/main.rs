@@ -23,6 +23,7 @@ mod outputs;
 mod pickles;
 mod policy;
 mod quantized;
+mod quantized_parts;
 mod refusals;
 #[cfg(feature = "remote")]
 mod remote;

@@ -14,6 +14,7 @@ use super::shape::{Rows, Size};
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
 use crate::error::{Error, ErrorKind};
+use crate::kernel::Elements;
 use crate::view::View;
 
 /// A checkpoint's tensors, to be found by name.
@@ -95,19 +96,29 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// A part's values, where the weight takes its shape from the part.
-    pub fn values(&self, part: &Tensor) -> DecodeResult<View> {
+    /// A part's values, to be read as the bytes that they are stored in.
+    pub fn stored(&self, part: &Tensor) -> DecodeResult<View> {
         match part.values() {
             Some(values) => Ok(values.clone()),
-            None => Err(undecodable(format_args!("parts of dtype {}", part.dtype()))),
+            None => Err(undecodable_dtype(part)),
         }
     }
 
-    /// A part's values, if it has this shape. It may have more or fewer axes of length 1.
-    pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> DecodeResult<View> {
-        if !shapes_agree(part.shape(), shape) {
-            return Err(self.disagree(format_args!("{} should be {shape:?}", part.name())));
+    /// A part's values as numbers, where the weight takes its shape from the part.
+    ///
+    /// Weights are decoded in `f32`. Two values of a wider dtype could round to the same one there,
+    /// and weights that differ would compare equal.
+    pub fn values(&self, part: &Tensor) -> DecodeResult<View> {
+        let values = self.stored(part)?;
+        if !Elements::fits_f32(values.dtype()) {
+            return Err(undecodable_dtype(part));
         }
+        Ok(values)
+    }
+
+    /// A part's values as numbers, if it has this shape.
+    pub fn shaped(&self, part: &Tensor, shape: &[u64]) -> DecodeResult<View> {
+        self.check_shape(part, shape)?;
         self.values(part)
     }
 
@@ -116,7 +127,16 @@ impl<'a> Parts<'a> {
         if !dtypes.contains(part.dtype()) {
             return Err(self.disagree(format_args!("{} should be {}", part.name(), dtypes[0])));
         }
-        self.shaped(part, shape)
+        self.check_shape(part, shape)?;
+        self.stored(part)
+    }
+
+    /// The part may have more or fewer axes of length 1.
+    fn check_shape(&self, part: &Tensor, shape: &[u64]) -> DecodeResult<()> {
+        if !shapes_agree(part.shape(), shape) {
+            return Err(self.disagree(format_args!("{} should be {shape:?}", part.name())));
+        }
+        Ok(())
     }
 
     /// A part's 32-bit words, if they pack these rows of codes, each row from a new word on.
@@ -164,6 +184,10 @@ impl<'a> Parts<'a> {
         let error = Error::new(ErrorKind::Invalid, cause, advice);
         DecodeError::Damaged(error.of_tensor(self.module()))
     }
+}
+
+fn undecodable_dtype(part: &Tensor) -> DecodeError {
+    undecodable(format_args!("parts of dtype {}", part.dtype()))
 }
 
 /// Shapes of one rank must be equal, so that a row is not taken for a column.

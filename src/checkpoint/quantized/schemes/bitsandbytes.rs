@@ -114,7 +114,7 @@ fn decode_4_bit(
         row_bytes: bytes,
         nibble_order: NibbleOrder::HighFirst,
     };
-    let codes = view::unpacked(parts.values(weight)?, packing);
+    let codes = view::unpacked(parts.stored(weight)?, packing);
     let codes = look_up(codes, "weight.quant_map", QUANT_MAP_LEN, parts)?;
     Ok(Weight {
         dtype: dtype.into(),

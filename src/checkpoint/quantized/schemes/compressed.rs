@@ -110,7 +110,8 @@ fn is_packed(zeros: &Tensor) -> bool {
 /// A grid of zero points, from words that pack them down the rows.
 fn unpack_zero_points(part: &Tensor, grid: Size, bits: u64, parts: &Parts) -> DecodeResult<View> {
     let words_shape = [(grid.rows * bits).div_ceil(WORD_BITS), grid.columns];
-    let words_by_column = view::transposed(parts.shaped(part, &words_shape)?, &words_shape);
+    let words = parts.typed(part, &[Dtype::I32], &words_shape)?;
+    let words_by_column = view::transposed(words, &words_shape);
     let zeros_by_column = unpack(words_by_column, grid.rows, bits);
     Ok(view::transposed(
         zeros_by_column,
