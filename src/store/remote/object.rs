@@ -68,8 +68,7 @@ impl Object {
         match reply.status() {
             StatusCode::PARTIAL_CONTENT => Self::from_head(client, url, name, reply),
             StatusCode::OK => Ok(Opened::Whole(receive_whole(&mut reply, max_whole_len)?)),
-            // Only an empty file has no first byte.
-            StatusCode::RANGE_NOT_SATISFIABLE => Ok(Opened::Whole(Vec::new())),
+            _ if reply.is_for_empty_file() => Ok(Opened::Whole(Vec::new())),
             _ => Ok(Opened::Denied(reply)),
         }
     }

@@ -7,6 +7,8 @@ use ureq::Body;
 use ureq::http::{Response, StatusCode};
 use url::Url;
 
+use super::urls;
+
 /// A response, and where it came from.
 pub(super) struct Reply {
     pub response: Response<Body>,
@@ -42,9 +44,21 @@ impl Reply {
         self.response.headers().get(name)?.to_str().ok()
     }
 
-    /// Whether a folder answered. Servers redirect a folder's name to the same with a slash.
+    /// Whether a folder answered, or a page that is addressed as one.
     pub fn is_from_folder(&self) -> bool {
         self.url.path().ends_with('/')
+    }
+
+    /// Whether `url` names a folder. Servers redirect a folder's name to the same with a slash.
+    /// A redirect to any other page, such as a login, says nothing of `url`.
+    pub fn is_from_folder_at(&self, url: &Url) -> bool {
+        self.is_from_folder() && urls::file_name(&urls::parent(&self.url)) == urls::file_name(url)
+    }
+
+    /// Whether a 416 is for want of any byte. Its `Content-Range`, if any, gives the file's length.
+    pub fn is_for_empty_file(&self) -> bool {
+        self.status() == StatusCode::RANGE_NOT_SATISFIABLE
+            && matches!(self.header("content-range"), None | Some("bytes */0"))
     }
 
     /// Where a redirect leads.

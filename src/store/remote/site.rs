@@ -35,7 +35,7 @@ pub(super) fn locate(url: &Url) -> Result<Place> {
                     ..site.into_place(label)
                 });
             }
-            Lookup::Denied(reply) if may_be_folder(&name, &reply) => {}
+            Lookup::Denied(reply) if may_be_folder(url, &reply) => {}
             Lookup::Denied(reply) => return Err(denial(&reply).in_file(label)),
         }
     }
@@ -43,9 +43,9 @@ pub(super) fn locate(url: &Url) -> Result<Place> {
 }
 
 /// Whether a URL that gave no file may be a folder's, written without its final slash.
-fn may_be_folder(name: &str, reply: &Reply) -> bool {
-    let has_extension = name.contains('.');
-    reply.is_from_folder() || (reply.status() == StatusCode::NOT_FOUND && !has_extension)
+fn may_be_folder(url: &Url, reply: &Reply) -> bool {
+    let has_extension = urls::file_name(url).contains('.');
+    reply.is_from_folder_at(url) || (reply.status() == StatusCode::NOT_FOUND && !has_extension)
 }
 
 /// A folder on a server. It cannot be listed, so its files are found by asking for them.
@@ -104,7 +104,7 @@ impl Site {
         })
     }
 
-    fn url_of(&self, file: &str) -> Url {
+    pub fn url_of(&self, file: &str) -> Url {
         urls::join(&self.base, file.split('/'))
     }
 
@@ -132,10 +132,11 @@ impl Folder for Site {
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
         let label = self.label(file);
-        match self.look_up(file, &label)? {
+        let url = self.url_of(file);
+        match self.look_up_url(&url, &label)? {
             Lookup::Found(store) => Ok(Some(store)),
-            Lookup::Denied(reply) if means_no_such_file(&reply) => Ok(None),
-            Lookup::Denied(reply) => Err(denial(&reply).in_file(label)),
+            Lookup::Denied(reply) if means_no_such_file(&reply, &url) => Ok(None),
+            Lookup::Denied(reply) => Err(denial_in_folder(&reply).in_file(label)),
         }
     }
 
@@ -148,18 +149,34 @@ impl Folder for Site {
     }
 }
 
-fn means_no_such_file(reply: &Reply) -> bool {
-    // Object stores answer 403 for what does not exist.
-    let is_missing = matches!(
-        reply.status(),
-        StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE
-    );
-    is_missing || reply.is_from_folder()
+/// Whether the reply shows that no file is at `url`.
+///
+/// A 403 does not. Object stores give it for what does not exist, but also for what they withhold,
+/// and which files are absent decides what a folder's checkpoint is.
+fn means_no_such_file(reply: &Reply, url: &Url) -> bool {
+    let is_missing = matches!(reply.status(), StatusCode::NOT_FOUND | StatusCode::GONE);
+    is_missing || reply.is_from_folder_at(url)
+}
+
+/// As [`denial`], for a file that the user did not name, and that need not exist.
+fn denial_in_folder(reply: &Reply) -> Error {
+    if reply.status() != StatusCode::FORBIDDEN {
+        return denial(reply);
+    }
+    Error::remote(
+        format!("{}, so this file may be withheld or absent", reply.cause()),
+        "allow reading it, and listing the bucket, which then answers 404 for what is absent; \
+         or give the address of the weights file or its index, with --raw if it is quantized",
+    )
 }
 
 fn denial(reply: &Reply) -> Error {
     let cause = reply.cause();
     match reply.status() {
+        StatusCode::OK | StatusCode::PARTIAL_CONTENT => Error::remote(
+            "the server redirects to a page in place of the file",
+            "check the address, and whether the server wants a login",
+        ),
         StatusCode::NOT_FOUND | StatusCode::GONE => {
             let advice = "check the address; a folder's ends in /";
             Error::new(ErrorKind::NotFound, cause, advice)

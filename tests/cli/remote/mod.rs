@@ -2,6 +2,7 @@
 
 mod hub;
 mod urls;
+mod withheld;
 
 use std::sync::LazyLock;
 

@@ -1,6 +1,7 @@
 //! Turns the Hub's refusals into errors, each with its own next step.
 
 use ureq::http::StatusCode;
+use url::Url;
 
 use super::address::Address;
 use crate::error::{Error, ErrorKind};
@@ -31,6 +32,21 @@ pub(super) fn explain(reply: &Reply, client: &Client, address: &Address) -> Opti
     }
     let cause = format!("the Hub answered {status}");
     Some(Error::remote(cause, "check the address and HF_ENDPOINT"))
+}
+
+/// Whether the Hub says that the file at `url` is not in the commit.
+///
+/// A 404 from the storage that it redirects to does not: the Hub has then found the file.
+pub(super) fn means_no_such_file(reply: &Reply, url: &Url) -> bool {
+    let is_from_hub =
+        reply.url.origin() == url.origin() || reply.header("x-error-code") == Some("EntryNotFound");
+    reply.status() == StatusCode::NOT_FOUND && is_from_hub
+}
+
+/// For a reply that holds neither a file nor the news that there is none.
+pub(super) fn not_delivered(reply: &Reply) -> Error {
+    let cause = format!("the Hub did not deliver this file: {}", reply.cause());
+    Error::remote(cause, "check HF_ENDPOINT, and try again")
 }
 
 fn gated() -> Error {

@@ -49,13 +49,17 @@ impl Online {
     /// `None` if the commit has no such file.
     pub fn open(&self, address: &Address, file: &str) -> Result<Option<Arc<dyn Store>>> {
         let label = address.label(file);
-        match self.site.look_up(file, &label)? {
-            Lookup::Found(store) => Ok(Some(store)),
-            Lookup::Denied(reply) => match denial::explain(&reply, &self.site.client, address) {
-                Some(error) => Err(error.in_file(label)),
-                None => Ok(None),
-            },
+        let reply = match self.site.look_up(file, &label)? {
+            Lookup::Found(store) => return Ok(Some(store)),
+            Lookup::Denied(reply) => reply,
+        };
+        if let Some(error) = denial::explain(&reply, &self.site.client, address) {
+            return Err(error.in_file(label));
         }
+        if !denial::means_no_such_file(&reply, &self.site.url_of(file)) {
+            return Err(denial::not_delivered(&reply).in_file(label));
+        }
+        Ok(None)
     }
 
     /// The names of the files directly under `prefix`.
