@@ -69,6 +69,20 @@ impl Reply {
         self.url.join(self.header("location")?).ok()
     }
 
+    /// Parses `Link: <URL>; rel="next"`, which may stand among other links.
+    pub fn next_page(&self) -> Option<Url> {
+        for header in self.response.headers().get_all("link") {
+            for link in String::from_utf8_lossy(header.as_bytes()).split('<') {
+                if let Some((target, parameters)) = link.split_once('>')
+                    && parameters.replace('"', "").contains("rel=next")
+                {
+                    return self.url.join(target).ok();
+                }
+            }
+        }
+        None
+    }
+
     /// Parses `Content-Range: bytes FIRST-LAST/LENGTH`. `None` if it is missing or makes no sense.
     pub fn content_range(&self) -> Option<ContentRange> {
         let value = self.header("content-range")?.strip_prefix("bytes ")?;

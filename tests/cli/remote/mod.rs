@@ -1,6 +1,7 @@
 //! Checkpoints that are read over HTTP, from servers on loopback.
 
 mod hub;
+mod listing;
 mod urls;
 mod withheld;
 

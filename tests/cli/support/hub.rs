@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use serde_json::{Value, json};
+
 use super::server::{Request, Response, Server};
 
 /// The commit that `main` of `o/m` points to.
@@ -59,11 +61,19 @@ fn answer(request: &Request, cdn_url: &str) -> Response {
         ["o", "m", "resolve", "main" | COMMIT, _] => {
             error(404, "EntryNotFound").with_header("X-Repo-Commit", COMMIT)
         }
+        ["api", "models", "o", "m" | "old", "tree", ..] => listing(&["model.safetensors"]),
         ["o", "m", "resolve", ..] => error(404, "RevisionNotFound"),
         _ if request.header("Authorization").is_some() => error(404, "RepoNotFound"),
         // The Hub does not tell an anonymous client whether a repository is missing or private.
         _ => error(401, "RepoNotFound"),
     }
+}
+
+/// One page of the API's list of a commit's files.
+pub fn listing(paths: &[&str]) -> Response {
+    let entry = |path| json!({"type": "file", "path": path});
+    let entries: Value = paths.iter().map(entry).collect();
+    Response::whole(entries.to_string().as_bytes())
 }
 
 fn redirect(status: u16, location: &str) -> Response {

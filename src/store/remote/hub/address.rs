@@ -167,11 +167,13 @@ impl Address {
         urls::join(&repo_url, ["resolve", revision])
     }
 
-    /// The URL at which the Hub's API describes `revision`.
-    pub(super) fn info_url(&self, endpoint: &Url, revision: &str) -> Url {
+    /// The URL at which the Hub's API lists all the files of `revision`.
+    pub(super) fn listing_url(&self, endpoint: &Url, revision: &str) -> Url {
         let api_url = urls::join(endpoint, ["api", self.repo_type.plural()]);
         let repo_url = urls::join(&api_url, self.repo.split('/'));
-        urls::join(&repo_url, ["revision", revision])
+        let mut url = urls::join(&repo_url, ["tree", revision]);
+        url.query_pairs_mut().append_pair("recursive", "true");
+        url
     }
 
     /// The repository's path on the Hub's site, where a model's type is left out.

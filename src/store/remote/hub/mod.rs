@@ -2,8 +2,10 @@
 
 mod address;
 mod denial;
+mod listing;
 mod local_cache;
 mod online;
+mod tree;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,8 +22,19 @@ use crate::store::{Folder, HubOptions, NamedFile, Place, Store};
 use local_cache::LocalCache;
 use online::Online;
 
-/// A path that is no file is taken for a folder, unless it ends in one of these.
-const FILE_ENDINGS: [&str; 5] = [".safetensors", ".json", ".gguf", ".bin", ".pt"];
+/// A path that is no file is taken for a folder. One that ends in one of these is meant as a file,
+/// unless the listing shows otherwise.
+const FILE_ENDINGS: [&str; 9] = [
+    ".safetensors",
+    ".json",
+    ".gguf",
+    ".bin",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".npz",
+    ".npy",
+];
 
 /// The repository, or the folder or file in it, that `address` names.
 pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> Result<Place> {
@@ -58,7 +71,9 @@ fn descend(mut place: Place, path: &str) -> Result<Place> {
         });
         return Ok(place);
     }
-    if FILE_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+    place.prefix = format!("{path}/");
+    let is_named_as_file = FILE_ENDINGS.iter().any(|ending| path.ends_with(ending));
+    if is_named_as_file && !lists_files(&place)? {
         let error = Error::new(
             ErrorKind::NotFound,
             "no such file in the repository",
@@ -66,8 +81,12 @@ fn descend(mut place: Place, path: &str) -> Result<Place> {
         );
         return Err(error.in_file(place.label));
     }
-    place.prefix = format!("{path}/");
     Ok(place)
+}
+
+fn lists_files(place: &Place) -> Result<bool> {
+    let files = place.folder.list(&place.prefix)?;
+    Ok(files.is_some_and(|files| !files.is_empty()))
 }
 
 /// The files of one commit.
@@ -135,7 +154,7 @@ impl Folder for Repository {
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
         if let Some(online) = &self.online {
-            return Ok(online.list(prefix));
+            return Ok(online.tree()?.map(|tree| tree.files(prefix)));
         }
         match &self.snapshot {
             Some(snapshot) if !prefix.is_empty() => LocalFolder::new(snapshot).list(prefix),

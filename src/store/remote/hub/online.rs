@@ -1,19 +1,18 @@
 //! What is asked of the Hub itself: a revision's commit, that commit's files, and their names.
 
-use std::io::BufReader;
 use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
 use url::Url;
 
 use super::address::{Address, is_commit};
-use super::denial;
+use super::tree::Tree;
+use super::{denial, listing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::remote::client::{Client, Request};
 use crate::store::remote::retry::retry;
 use crate::store::remote::site::{Lookup, Site};
 use crate::store::remote::urls;
-use crate::store::{HubOptions, MAX_HEADER_LEN, Store};
+use crate::store::{HubOptions, Store};
 
 /// Files to ask for. Asking for any file names the commit, as a rule even if the file is missing.
 const PROBES: [&str; 5] = [
@@ -29,8 +28,8 @@ pub(super) struct Online {
     pub commit: String,
     site: Site,
     listing_url: Url,
-    /// Every path in the commit, fetched when first needed. `None` within if that failed.
-    listing: OnceLock<Option<Vec<String>>>,
+    /// Fetched when first needed.
+    tree: OnceLock<Result<Option<Tree>>>,
 }
 
 impl Online {
@@ -40,8 +39,8 @@ impl Online {
         let commit = resolve_commit(&client, address, endpoint)?;
         Ok(Self {
             site: Site::new(Arc::new(client), address.files_url(endpoint, &commit)),
-            listing_url: address.info_url(endpoint, &commit),
-            listing: OnceLock::new(),
+            listing_url: address.listing_url(endpoint, &commit),
+            tree: OnceLock::new(),
             commit,
         })
     }
@@ -62,31 +61,14 @@ impl Online {
         Ok(None)
     }
 
-    /// The names of the files directly under `prefix`.
-    ///
-    /// `None` if there is no listing. Mirrors may have no API; files are then found by their usual
-    /// names.
-    pub fn list(&self, prefix: &str) -> Option<Vec<String>> {
-        let paths = self.listing.get_or_init(|| self.fetch_listing()).as_ref()?;
-        let names = paths
-            .iter()
-            .filter_map(|path| path.strip_prefix(prefix))
-            .filter(|name| !name.contains('/'));
-        Some(names.map(String::from).collect())
-    }
-
-    fn fetch_listing(&self) -> Option<Vec<String>> {
-        let client = &self.site.client;
-        let reply = retry(|attempt| client.send(&Request::Get, &self.listing_url, attempt));
-        let mut body = reply.ok()?.response.into_body();
-        let reader = body.with_config().limit(MAX_HEADER_LEN).reader();
-        let info: Value = serde_json::from_reader(BufReader::new(reader)).ok()?;
-
-        let mut paths = Vec::new();
-        for file in info["siblings"].as_array()? {
-            paths.push(file["rfilename"].as_str()?.to_owned());
+    /// `None` for a mirror that has no API. Its files are found by their usual names.
+    pub fn tree(&self) -> Result<Option<&Tree>> {
+        let url = &self.listing_url;
+        let fetch = || listing::fetch(&self.site.client, url);
+        match self.tree.get_or_init(fetch) {
+            Ok(tree) => Ok(tree.as_ref()),
+            Err(error) => Err(error.clone().in_file(urls::without_secrets(url))),
         }
-        Some(paths)
     }
 }
 
