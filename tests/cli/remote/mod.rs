@@ -2,6 +2,7 @@
 
 mod hub;
 mod listing;
+mod offline;
 mod urls;
 mod withheld;
 

@@ -4,6 +4,7 @@ mod address;
 mod denial;
 mod listing;
 mod local_cache;
+mod offline;
 mod online;
 mod tree;
 
@@ -17,9 +18,9 @@ pub(super) use address::Address;
 use super::site::OPENED_AT_ONCE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::file::LocalFile;
-use crate::store::local::LocalFolder;
 use crate::store::{Folder, HubOptions, NamedFile, Place, Store};
 use local_cache::LocalCache;
+use offline::Offline;
 use online::Online;
 
 /// A path that is no file is taken for a folder. One that ends in one of these is meant as a file,
@@ -95,8 +96,13 @@ struct Repository {
     commit: String,
     /// The commit's folder in the local cache, which may be partial or missing.
     snapshot: Option<PathBuf>,
-    /// `None` when offline.
-    online: Option<Online>,
+    mode: Mode,
+}
+
+/// Who answers for what the snapshot does not hold.
+enum Mode {
+    Online(Box<Online>),
+    Offline(Offline),
 }
 
 impl Repository {
@@ -109,29 +115,20 @@ impl Repository {
             snapshot: cache.map(|cache| cache.snapshot(&commit)),
             address,
             commit,
-            online: Some(online),
+            mode: Mode::Online(Box::new(online)),
         })
     }
 
     /// Asks the local cache which commit the address stands for.
     fn offline(address: Address, options: &HubOptions) -> Result<Self> {
-        let cache = LocalCache::of(&address, options).ok_or_else(not_cached)?;
-        let commit = cache.commit_holding(&address).ok_or_else(not_cached)?;
+        let offline = Offline::find(&address, options)?;
         Ok(Self {
-            snapshot: Some(cache.snapshot(&commit)),
             address,
-            commit,
-            online: None,
+            commit: offline.commit.clone(),
+            snapshot: Some(offline.snapshot.clone()),
+            mode: Mode::Offline(offline),
         })
     }
-}
-
-fn not_cached() -> Error {
-    Error::new(
-        ErrorKind::NotFound,
-        "not in the local Hub cache, and HF_HUB_OFFLINE is set",
-        "unset HF_HUB_OFFLINE, or download it first",
-    )
 }
 
 impl Folder for Repository {
@@ -146,20 +143,19 @@ impl Folder for Repository {
                 return Ok(Some(Arc::new(LocalFile::open(&path, self.label(file))?)));
             }
         }
-        match &self.online {
-            Some(online) => online.open(&self.address, file),
-            None => Ok(None),
+        match &self.mode {
+            Mode::Online(online) => online.open(&self.address, file),
+            Mode::Offline(offline) => match offline.check_absent(file) {
+                Ok(()) => Ok(None),
+                Err(error) => Err(error.in_file(self.label(file))),
+            },
         }
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        if let Some(online) = &self.online {
-            return Ok(online.tree()?.map(|tree| tree.files(prefix)));
-        }
-        match &self.snapshot {
-            Some(snapshot) if !prefix.is_empty() => LocalFolder::new(snapshot).list(prefix),
-            // A snapshot may be partial, so "all of its files" would not be known to be the model.
-            _ => Ok(None),
+        match &self.mode {
+            Mode::Online(online) => Ok(online.tree()?.map(|tree| tree.files(prefix))),
+            Mode::Offline(offline) => Ok(offline.files(prefix)),
         }
     }
 

@@ -22,6 +22,10 @@ impl Tree {
         Ok(())
     }
 
+    pub fn contains(&self, path: &str) -> bool {
+        self.paths.contains(path)
+    }
+
     /// The names of the files directly under `prefix`.
     pub fn files(&self, prefix: &str) -> Vec<String> {
         let names = self.below(prefix).filter(|rest| !rest.contains('/'));
