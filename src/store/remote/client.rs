@@ -30,8 +30,9 @@ const MAX_REDIRECTS: usize = 10;
 /// How long each step of a request may take before it counts as a stall.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The longest `Retry-After` that is waited out.
-const MAX_RETRY_AFTER_SECONDS: u64 = 120;
+/// The longest wait that a server may ask for: the five minutes over which the Hub counts requests,
+/// and the second that is added for rounding.
+const MAX_RETRY_AFTER_SECONDS: u64 = 301;
 
 /// What to ask of a URL.
 pub(super) enum Request {
@@ -196,15 +197,15 @@ fn redirect_to_follow(request: &Request, reply: &Reply) -> Result<Option<Url>, F
     let Some(next) = reply.location() else {
         return Ok(None);
     };
-    // A `HEAD` stays on its host, since it is the Hub's own answer that it asks for.
-    if matches!(request, Request::Head) && next.origin() != reply.url.origin() {
-        return Ok(None);
-    }
     if next.scheme() != "https" && next.scheme() != reply.url.scheme() {
         return Err(Fault::permanent(
             "the server redirects to an address that is not encrypted",
             "if you trust it, give that address itself",
         ));
+    }
+    // A `HEAD` stays on its host, since it is the Hub's own answer that it asks for.
+    if matches!(request, Request::Head) && next.origin() != reply.url.origin() {
+        return Ok(None);
     }
     Ok(Some(next))
 }
@@ -215,7 +216,7 @@ fn check_available(reply: &Reply) -> Result<(), Fault> {
     if !is_transient(status) {
         return Ok(());
     }
-    let seconds = reply.retry_after_seconds();
+    let seconds = reply.rate_limit_seconds().or(reply.retry_after_seconds());
     let is_throttled = matches!(
         status,
         StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE

@@ -8,6 +8,7 @@
 //! | [`site`] | the files under one base URL, as a folder |
 //! | [`read_ahead`] | those files as stores, fetched before they are read |
 //! | [`object`] | one file's ranges, all from the same version of it |
+//! | [`route`] | the address at which those are asked for, as redirects expire |
 //! | [`client`], [`body`], [`reply`] | one request with its redirects, and what comes back |
 //! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |
 
@@ -19,6 +20,7 @@ mod object;
 mod read_ahead;
 mod reply;
 mod retry;
+mod route;
 mod site;
 mod urls;
 

@@ -1,6 +1,6 @@
 //! One file on a server, fetched by range and pinned to the version that was first seen.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use ureq::http::StatusCode;
 use url::Url;
@@ -10,6 +10,7 @@ use super::client::{Client, Request};
 use super::fault::{Cost, Fault};
 use super::reply::{ContentRange, Reply};
 use super::retry::{Attempt, retry};
+use super::route::Route;
 use crate::error::{Error, Result};
 
 /// The first request asks for this much, which holds most headers.
@@ -23,9 +24,7 @@ pub(super) struct Object {
     client: Arc<Client>,
     /// What to call it in a message.
     pub name: String,
-    url: Url,
-    /// Where `url` last led. On the Hub that is a signed address, which expires.
-    target: Mutex<Url>,
+    route: Route,
     pub len: u64,
     /// As [`Reply::version`] gave it for the first reply.
     version: Option<String>,
@@ -88,10 +87,9 @@ impl Object {
         let object = Self {
             client: client.clone(),
             name: name.to_owned(),
-            url: url.clone(),
+            route: Route::new(url, &reply),
             len: file_len,
             version: reply.version().map(str::to_owned),
-            target: Mutex::new(reply.url),
         };
         Ok(Opened::Ranged { object, head })
     }
@@ -121,20 +119,13 @@ impl Object {
 
     /// Asks once for all that is missing. The server may send only the front of it.
     fn request_missing(&self, transfer: &mut Transfer, attempt: Attempt) -> Result<(), Fault> {
-        // A first attempt saves the redirect. A retry follows it again, for a fresh target.
-        let url = match attempt {
-            Attempt::First => self.target().clone(),
-            Attempt::Retry => self.url.clone(),
-        };
         let missing = transfer.missing();
-        let request = Request::GetRange(missing.clone());
-        let mut reply = self.client.send(&request, &url, attempt)?;
+        let mut reply = self.route.get(&self.client, missing.clone(), attempt)?;
 
         let ContentRange { range, .. } = self.check_reply(&reply)?;
         if range.start != missing.start || range.end > missing.end {
             return Err(wrong_range());
         }
-        *self.target() = reply.url.clone();
         transfer.receive(&mut reply, range.end)
     }
 
@@ -160,8 +151,7 @@ impl Object {
     /// What it means that a file which could be opened is now refused.
     fn refusal(&self, reply: &Reply) -> Fault {
         let status = reply.status();
-        let was_redirected =
-            reply.url.origin() != self.url.origin() || reply.url.path() != self.url.path();
+        let was_redirected = reply.was_redirected_from(self.route.url());
         if was_redirected && (StatusCode::BAD_REQUEST..=StatusCode::GONE).contains(&status) {
             return stale_redirect(reply);
         }
@@ -174,10 +164,6 @@ impl Object {
                 "check that the address, or its signature, is still valid",
             ),
         }
-    }
-
-    fn target(&self) -> MutexGuard<'_, Url> {
-        self.target.lock().expect("no fetcher panics")
     }
 }
 

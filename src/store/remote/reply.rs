@@ -61,6 +61,13 @@ impl Reply {
             && matches!(self.header("content-range"), None | Some("bytes */0"))
     }
 
+    /// Whether a request for `url` was answered from another address.
+    pub fn was_redirected_from(&self, url: &Url) -> bool {
+        self.url.origin() != url.origin()
+            || self.url.path() != url.path()
+            || self.url.query() != url.query()
+    }
+
     /// Where a redirect leads.
     pub fn location(&self) -> Option<Url> {
         if !self.status().is_redirection() {
@@ -107,6 +114,17 @@ impl Reply {
         Some(tag.trim_start_matches("W/"))
     }
 
+    /// For a 429, how long it is until every quota that is used up has been renewed.
+    pub fn rate_limit_seconds(&self) -> Option<u64> {
+        if self.status() != StatusCode::TOO_MANY_REQUESTS {
+            return None;
+        }
+        let quotas = self.header("ratelimit")?.split(',');
+        let seconds = quotas.filter_map(seconds_until_renewed).max()?;
+        // The server rounds its figure, perhaps down.
+        Some(seconds.saturating_add(1))
+    }
+
     /// Parses `Retry-After`, which is a number of seconds or a date.
     pub fn retry_after_seconds(&self) -> Option<u64> {
         let value = self.header("retry-after")?.trim();
@@ -120,4 +138,17 @@ impl Reply {
             Err(_already_past) => Some(0),
         }
     }
+}
+
+/// Parses one quota of `RateLimit`: `"NAME";r=REMAINING;t=SECONDS`. `None` unless it is used up.
+fn seconds_until_renewed(quota: &str) -> Option<u64> {
+    let parameter = |wanted: &str| -> Option<u64> {
+        let mut pairs = quota.split(';').filter_map(|pair| pair.split_once('='));
+        let (_, value) = pairs.find(|(key, _)| key.trim() == wanted)?;
+        value.trim().parse().ok()
+    };
+    if parameter("r")? > 0 {
+        return None;
+    }
+    parameter("t")
 }

@@ -3,6 +3,8 @@
 mod hub;
 mod listing;
 mod offline;
+mod rate_limits;
+mod redirects;
 mod urls;
 mod withheld;
 
