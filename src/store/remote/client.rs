@@ -13,6 +13,7 @@ use ureq::{Agent, Body};
 use url::{Origin, Position, Url};
 
 use super::fault::{Cost, Fault};
+use super::proxy::Proxies;
 use super::reply::Reply;
 use super::retry::Attempt;
 
@@ -45,6 +46,7 @@ pub(super) enum Request {
 /// A pool of connections, and the credentials for one origin.
 pub(super) struct Client {
     agent: Agent,
+    proxies: Proxies,
     credentials: Option<Credentials>,
     /// How long a repeated request may stall. It is at least [`TIMEOUT`].
     retry_timeout: Duration,
@@ -61,6 +63,7 @@ impl Client {
     pub fn new(home: &Url, token: Option<&str>, retry_timeout: Option<Duration>) -> Self {
         Self {
             agent: new_agent(),
+            proxies: Proxies::from_env(),
             credentials: Credentials::new(home, token),
             retry_timeout: retry_timeout.unwrap_or(TIMEOUT).max(TIMEOUT),
         }
@@ -112,7 +115,7 @@ impl Client {
         url: &Url,
         credentials: Option<&Credentials>,
         timeout: Duration,
-    ) -> Result<Response<Body>, ureq::Error> {
+    ) -> Result<Response<Body>, Fault> {
         let method = match request {
             Request::Head => Method::HEAD,
             Request::Get | Request::GetRange(_) => Method::GET,
@@ -128,15 +131,17 @@ impl Client {
             let last = range.end - 1;
             builder = builder.header("Range", format!("bytes={}-{last}", range.start));
         }
+        let request = builder.body(()).map_err(ureq::Error::from)?;
         let configured = self
             .agent
-            .configure_request(builder.body(())?)
+            .configure_request(request)
+            .proxy(self.proxies.for_url(url)?)
             .timeout_resolve(Some(timeout))
             .timeout_connect(Some(timeout))
             .timeout_recv_response(Some(timeout))
             .timeout_recv_body(Some(timeout))
             .build();
-        self.agent.run(configured)
+        Ok(self.agent.run(configured)?)
     }
 }
 
@@ -181,6 +186,8 @@ fn new_agent() -> Agent {
         .build();
     Agent::config_builder()
         .tls_config(tls)
+        // Each request has its own.
+        .proxy(None)
         .user_agent(concat!("stdiff/", env!("CARGO_PKG_VERSION")))
         // The ranges of a compressed reply would not be those of the file.
         .accept_encoding("identity")

@@ -79,7 +79,7 @@ impl From<ureq::Error> for Fault {
             }
             ureq::Error::ConnectProxyFailed(_) | ureq::Error::InvalidProxyUrl => Self::permanent(
                 "the proxy refused the connection",
-                "check HTTPS_PROXY and NO_PROXY",
+                "check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY",
             ),
             _ => Self::permanent(
                 "the request could not be made",

@@ -10,6 +10,7 @@
 //! | [`object`] | one file's ranges, all from the same version of it |
 //! | [`route`] | the address at which those are asked for, as redirects expire |
 //! | [`client`], [`body`], [`reply`] | one request with its redirects, and what comes back |
+//! | [`proxy`] | which proxy a request goes through |
 //! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |
 
 mod body;
@@ -17,6 +18,7 @@ mod client;
 mod fault;
 mod hub;
 mod object;
+mod proxy;
 mod read_ahead;
 mod reply;
 mod retry;

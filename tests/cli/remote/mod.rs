@@ -3,6 +3,7 @@
 mod hub;
 mod listing;
 mod offline;
+mod proxies;
 mod rate_limits;
 mod redirects;
 mod urls;
