@@ -1,4 +1,4 @@
-//! Checkpoints on the Hugging Face Hub or at a URL, read by range. Nothing is saved to disk.
+//! Checkpoints on the Hugging Face Hub or at a URL, read by range. Nothing is left on disk.
 //!
 //! Each layer uses only those below it, and [`urls`]:
 //!

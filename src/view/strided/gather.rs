@@ -28,6 +28,20 @@ pub(super) fn gather(source: &View, offset: u64, mut axes: Vec<Axis>) -> Result<
     Ok(out)
 }
 
+/// The longest source stride of a box, if the gaps along it are short enough to be read too.
+pub(super) fn stride_across_read_gaps(mut axes: Vec<Axis>, element_size: u64) -> Option<u64> {
+    axes.retain(|axis| axis.len > 1);
+    axes.sort_by_key(|axis| Reverse(axis.source_stride));
+    let (&outer, inner) = axes.split_first()?;
+    has_short_gaps(outer, inner, element_size).then_some(outer.source_stride)
+}
+
+/// Whether it is cheaper to read on from one index of `outer` to the next than to skip there.
+fn has_short_gaps(outer: Axis, inner: &[Axis], element_size: u64) -> bool {
+    let gap = outer.source_stride.saturating_sub(source_span(inner));
+    gap * element_size <= GAP_BYTES
+}
+
 /// Its methods take a box's axes in the source's order: the longest source stride first.
 struct Gatherer<'a> {
     source: &'a View,
@@ -87,9 +101,8 @@ impl Gatherer<'_> {
 
         let outer = axes[0];
         let inner = &axes[1..];
-        let gap = outer.source_stride.saturating_sub(source_span(inner));
         let span = source_span(axes);
-        if gap * self.size <= GAP_BYTES && span * self.size <= MAX_SPAN_BYTES {
+        if has_short_gaps(outer, inner, self.size) && span * self.size <= MAX_SPAN_BYTES {
             let with_gaps = self.source.take(offset, span as usize)?;
             copy(self.size, axes, &with_gaps, stage);
             return Ok(());

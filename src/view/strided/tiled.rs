@@ -1,7 +1,7 @@
 //! A strided view that is read a tile at a time.
 
-use super::axis::Axis;
-use super::gather::{GAP_BYTES, STAGE_BYTES, gather};
+use super::axis::{Axis, source_span};
+use super::gather::{GAP_BYTES, STAGE_BYTES, gather, stride_across_read_gaps};
 use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::view::{Buffer, Memo, Served, Values, View};
@@ -12,6 +12,11 @@ const TILE_BYTES: u64 = 4 << 20;
 const LARGE_TILE_BYTES: u64 = 16 << 20;
 /// The larger limit holds where the usual one would shorten the reads of the source more than this many times.
 const MAX_READ_SHORTENING: u64 = 16;
+/// A remote store keeps this much of what has been read, without being told to.
+const REREAD_UNANNOUNCED_BYTES: u64 = 8 << 20;
+/// More passes than this are not announced. They only have to outnumber the tiles that threads
+/// gather at one time, so that the store does not let go of the source during the first.
+const MAX_ANNOUNCED_PASSES: u64 = 64;
 
 /// A tile is consecutive elements of the view: one index of each axis before `cut_axis`, up to `tile_indices`
 /// indices of that one, and all of the rest.
@@ -78,6 +83,34 @@ impl Tiled {
         axes[0].len = tile.len / axes[0].target_stride;
         gather(&self.source, offset, axes)
     }
+
+    /// How many times over a large source is read.
+    ///
+    /// As a rule each element is read once, for its own tile. But where the source's rows are
+    /// short, each tile reads them whole, with the elements of the other tiles.
+    fn passes_over_source(&self) -> u64 {
+        let size = self.dtype().size() as u64;
+        let mut tile = self.axes[self.cut_axis..].to_vec();
+        tile[0].len = self.tile_indices;
+        if source_span(&tile) * size <= REREAD_UNANNOUNCED_BYTES {
+            return 1;
+        }
+        let Some(row_stride) = stride_across_read_gaps(tile, size) else {
+            return 1;
+        };
+        let mut passes = 1;
+        for (index, axis) in self.axes[..=self.cut_axis].iter().enumerate() {
+            let indices_per_tile = if index == self.cut_axis {
+                self.tile_indices
+            } else {
+                1
+            };
+            if axis.source_stride < row_stride {
+                passes *= axis.len.div_ceil(indices_per_tile);
+            }
+        }
+        passes
+    }
 }
 
 impl Values for Tiled {
@@ -107,7 +140,9 @@ impl Values for Tiled {
     }
 
     fn announce(&self) {
-        self.source.announce();
+        for _ in 0..self.passes_over_source().min(MAX_ANNOUNCED_PASSES) {
+            self.source.announce();
+        }
     }
 }
 

@@ -5,6 +5,9 @@
 //! A segment that is ahead of the readers is never evicted, and the plan limits how many of those
 //! there are. All other held segments are *evictable*, and are limited here: those that a reader
 //! has come to, and those that are not in the plan at all, such as headers.
+//!
+//! A transposed view goes over its whole source once for each of its tiles. Where memory cannot
+//! hold that source, evicted segments are *spilled* to a temporary file, and are read from there.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -14,6 +17,7 @@ use super::plan::Plan;
 use super::segments::{
     Content, FileId, MAX_GAP, MAX_SEGMENT_LEN, Segment, SegmentId, Segments, Span,
 };
+use super::spill::Slot;
 use crate::error::Error;
 use crate::store::remote::object::{HEAD_LEN, Object};
 
@@ -23,6 +27,14 @@ const SOFT_LIMIT: u64 = 12 << 20;
 /// Past this many, any evictable segment is. It is the only limit for views that go back over
 /// their source.
 const HARD_LIMIT: u64 = 72 << 20;
+
+/// A segment with less than one part in this many unread is not spilled. Archives announce a little
+/// more than is read.
+const UNREAD_SHARE_TO_SPILL: u64 = 64;
+
+/// The temporary file holds this many of the longest span: one tensor that readers are finishing,
+/// and the next.
+const SPANS_SPILLED: u64 = 2;
 
 /// The least that is fetched for a read that no segment holds.
 const MIN_FETCH_LEN: u64 = 4 << 10;
@@ -48,6 +60,18 @@ pub(super) struct Cache {
     /// source. It stays set under every later plan.
     soft_limit_lifted: bool,
     spare_buffers: Vec<Vec<u8>>,
+    /// Evicted segments that wait to be spilled. Until then, readers find them in memory.
+    to_spill: Vec<Evicted>,
+    /// The spilled segments, the oldest first.
+    spilled: VecDeque<SegmentId>,
+    /// The length of the longest span that was ever announced.
+    longest_span: u64,
+}
+
+/// A segment on its way from memory to the temporary file.
+pub(super) struct Evicted {
+    pub id: SegmentId,
+    pub bytes: Arc<Vec<u8>>,
 }
 
 impl Cache {
@@ -74,6 +98,7 @@ impl Cache {
 
     pub fn announce(&mut self, span: Span) {
         if !span.range.is_empty() {
+            self.longest_span = self.longest_span.max(span.len());
             self.announced.push(span);
         }
     }
@@ -134,10 +159,10 @@ impl Cache {
     pub fn start_loading(&mut self, id: SegmentId) -> Vec<u8> {
         let segment = &mut self.segments[id];
         segment.content = Content::Loading;
-        if segment.usage.was_fetched {
+        segment.usage.fetches += 1;
+        if segment.usage.fetches > 1 {
             self.soft_limit_lifted = true;
         }
-        segment.usage.was_fetched = true;
         if segment.span.len() > LARGE_BUFFER_LEN {
             self.spare_buffers.pop().unwrap_or_default()
         } else {
@@ -159,7 +184,7 @@ impl Cache {
         self.held.push_back(id);
     }
 
-    /// Finished segments go first, and among equals the least recently read.
+    /// The least recently read of the segments that the limits let go.
     ///
     /// A segment is *finished* if none of its announced bytes is unread. So one that is not in the
     /// plan always is.
@@ -168,16 +193,17 @@ impl Cache {
             .evictable()
             .map(|id| self.segments[id].span.len())
             .sum();
-        let finished = self
-            .evictable()
-            .find(|&id| self.segments[id].usage.unread == 0);
-        if evictable_len > HARD_LIMIT {
-            finished.or_else(|| self.evictable().next())
-        } else if evictable_len > SOFT_LIMIT && !self.soft_limit_lifted {
-            finished
-        } else {
-            None
+        let is_finished = |&id: &SegmentId| self.segments[id].usage.unread == 0;
+        if evictable_len > SOFT_LIMIT
+            && !self.soft_limit_lifted
+            && let Some(finished) = self.evictable().find(is_finished)
+        {
+            return Some(finished);
         }
+        if evictable_len > HARD_LIMIT {
+            return self.evictable().next();
+        }
+        None
     }
 
     /// The held segments that are not ahead of the readers, the least recently read first.
@@ -190,8 +216,40 @@ impl Cache {
         if let Some(index) = self.held.iter().position(|&held| held == id) {
             self.held.remove(index);
         }
-        let content = mem::replace(&mut self.segments[id].content, Content::Absent);
-        if let Content::Held(bytes) = content {
+        let segment = &self.segments[id];
+        match &segment.content {
+            Content::Held(bytes) if is_still_wanted(segment) => {
+                let bytes = bytes.clone();
+                self.to_spill.push(Evicted { id, bytes });
+            }
+            _ => self.replace_content(id, Content::Absent),
+        }
+    }
+
+    /// The caller must follow with [`Self::finish_spilling`], or the segment stays in memory.
+    pub fn next_to_spill(&mut self) -> Option<Evicted> {
+        self.to_spill.pop()
+    }
+
+    /// Frees a segment's memory. Without a `slot`, it will be fetched again when it is read.
+    pub fn finish_spilling(&mut self, id: SegmentId, slot: Option<Slot>) {
+        let Some(slot) = slot else {
+            self.replace_content(id, Content::Absent);
+            return;
+        };
+        self.replace_content(id, Content::Spilled(Arc::new(slot)));
+        self.spilled.push_back(id);
+
+        let max_spilled = SPANS_SPILLED * self.longest_span.div_ceil(MAX_SEGMENT_LEN);
+        if self.spilled.len() as u64 > max_spilled
+            && let Some(oldest) = self.spilled.pop_front()
+        {
+            self.replace_content(oldest, Content::Absent);
+        }
+    }
+
+    fn replace_content(&mut self, id: SegmentId, content: Content) {
+        if let Content::Held(bytes) = mem::replace(&mut self.segments[id].content, content) {
             self.recycle(bytes);
         }
     }
@@ -205,4 +263,10 @@ impl Cache {
             self.spare_buffers.push(buffer);
         }
     }
+}
+
+/// Whether it is announced that a segment will be read again, or has turned out so before.
+fn is_still_wanted(segment: &Segment) -> bool {
+    let usage = &segment.usage;
+    usage.unread > segment.span.len() / UNREAD_SHARE_TO_SPILL || usage.fetches > 1
 }

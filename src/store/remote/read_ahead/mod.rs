@@ -3,7 +3,8 @@
 //! A *segment* is a range of a file that is fetched, held and evicted as one ([`segments`]). Before
 //! a pass over the tensors, the pipeline announces every range that it will read. The next read
 //! turns those ranges into a *plan*: their segments, in the order of first use ([`plan`]). The
-//! [`cache`] does the bookkeeping, and this file does the waiting and the fetching.
+//! [`cache`] does the bookkeeping, and this file does the waiting and the fetching. Segments that
+//! are evicted while they are still wanted go to a temporary file ([`spill`]).
 //!
 //! ```text
 //! plan:  [ 0 ][ 1 ][ 2 ][ 3 ][ 4 ][ 5 ][ 6 ][ 7 ][ 8 ][ 9 ] …
@@ -29,23 +30,26 @@
 //! # The lock
 //!
 //! One mutex guards the bookkeeping for all the files of a checkpoint. It is never held during a
-//! request, nor while a reader copies bytes: the reader takes an `Arc` of the segment's bytes,
-//! which keeps them alive even if the segment is evicted meanwhile.
+//! request or a spill, nor while a reader copies bytes: the reader takes an `Arc` of the segment's
+//! bytes or of its slot, which keeps them alive even if the segment is evicted meanwhile.
 
 mod cache;
 mod plan;
 mod segments;
+mod spill;
 
+use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
 use super::client::CONNECTIONS;
 use super::object::Object;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
-use cache::Cache;
+use cache::{Cache, Evicted};
 use segments::{Content, FileId, SegmentId, Span};
+use spill::{Slot, Spill};
 
 /// The memory and the fetchers that all the files of one checkpoint share.
 ///
@@ -125,6 +129,13 @@ struct Shared {
     segment_loaded: Condvar,
     /// Wakes fetchers: the readers have moved on, made a new plan, or gone.
     readers_advanced: Condvar,
+    spill: Arc<Spill>,
+}
+
+/// A reader's hold on the bytes of a segment.
+enum Bytes {
+    InMemory(Arc<Vec<u8>>),
+    Spilled(Arc<Slot>),
 }
 
 #[derive(Default)]
@@ -149,12 +160,14 @@ impl Shared {
     fn read_some(self: &Arc<Self>, span: &Span, out: &mut [u8]) -> Result<usize> {
         let mut state = self.lock();
         let id = self.begin_read(&mut state, span);
-        let skipped = span.range.start - state.cache.segment(id).span.range.start;
-        let bytes = self.wait_for(state, id)?;
-
-        let available = &bytes[skipped as usize..];
-        let count = available.len().min(out.len());
-        out[..count].copy_from_slice(&available[..count]);
+        let segment = state.cache.segment(id);
+        let skipped = span.range.start - segment.span.range.start;
+        let count = segment.overlap(span) as usize;
+        let out = &mut out[..count];
+        match self.wait_for(state, id)? {
+            Bytes::InMemory(bytes) => out.copy_from_slice(&bytes[skipped as usize..][..count]),
+            Bytes::Spilled(slot) => slot.read(skipped, out).map_err(cannot_read_spill)?,
+        }
         Ok(count)
     }
 
@@ -176,11 +189,12 @@ impl Shared {
     }
 
     /// The bytes of a segment, once they are there. Releases the lock.
-    fn wait_for<'a>(&'a self, mut state: Locked<'a>, id: SegmentId) -> Result<Arc<Vec<u8>>> {
+    fn wait_for<'a>(&'a self, mut state: Locked<'a>, id: SegmentId) -> Result<Bytes> {
         // A segment that arrives may be evicted before this thread wakes, so it always looks again.
         loop {
             state = match &state.cache.segment(id).content {
-                Content::Held(bytes) => return Ok(bytes.clone()),
+                Content::Held(bytes) => return Ok(Bytes::InMemory(bytes.clone())),
+                Content::Spilled(slot) => return Ok(Bytes::Spilled(slot.clone())),
                 Content::Failed(error) => return Err(error.clone()),
                 Content::Loading => wait(&self.segment_loaded, state),
                 Content::Absent => self.load(state, id),
@@ -230,8 +244,27 @@ impl Shared {
             Err(error) => state.cache.fail(id, error),
         }
         self.segment_loaded.notify_all();
+        self.spill_evicted(state)
+    }
+
+    /// Writes the segments that wait for it to the temporary file, without the lock.
+    fn spill_evicted<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+        while let Some(Evicted { id, bytes }) = state.cache.next_to_spill() {
+            drop(state);
+            // Without room on the disk, the run is slower and still right.
+            let slot = self.spill.write(&bytes).ok();
+            // The cache can use the buffer again only if it has the last hold on it.
+            drop(bytes);
+            state = self.lock();
+            state.cache.finish_spilling(id, slot);
+        }
         state
     }
+}
+
+fn cannot_read_spill(error: io::Error) -> Error {
+    let cause = format!("cannot read fetched data back from a temporary file: {error}");
+    Error::new(ErrorKind::Io, cause, "point TMPDIR at a sound disk")
 }
 
 fn wait<'a>(signal: &Condvar, state: Locked<'a>) -> Locked<'a> {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
+use super::spill::Slot;
 use crate::error::Error;
 use crate::store::remote::object::Object;
 
@@ -48,12 +49,14 @@ impl Segment {
     }
 }
 
-/// Where a segment's bytes are: absent, then loading, then held until eviction makes them absent.
+/// Where a segment's bytes are: absent, then loading, then held. Eviction makes them absent again,
+/// or spills them for a time.
 pub(super) enum Content {
     Absent,
     /// Exactly one thread is fetching them.
     Loading,
     Held(Arc<Vec<u8>>),
+    Spilled(Arc<Slot>),
     /// The fetch failed, retries and all. It is not tried again.
     Failed(Error),
 }
@@ -65,7 +68,7 @@ pub(super) struct Usage {
     pub position: Option<usize>,
     /// Announced bytes that have not been read yet.
     pub unread: u64,
-    pub was_fetched: bool,
+    pub fetches: u32,
 }
 
 /// Every segment of every file of one checkpoint.
