@@ -17,6 +17,8 @@ mod parts;
 mod replace;
 mod schemes;
 mod shape;
+#[cfg(test)]
+mod tests;
 
 use crate::checkpoint::{Contents, Dir};
 use crate::error::Result;
