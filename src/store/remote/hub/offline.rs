@@ -1,5 +1,6 @@
 //! What the local cache alone can tell of a commit, whose snapshot may be partial.
 
+use std::io;
 use std::path::PathBuf;
 
 use super::address::Address;
@@ -49,6 +50,25 @@ impl Offline {
             return Some(Vec::new());
         }
         None
+    }
+
+    /// The names of the folders directly under `prefix`. Without a listing, those that are cached.
+    pub fn subfolders(&self, prefix: &str) -> io::Result<Vec<String>> {
+        if let Some(tree) = &self.tree {
+            return Ok(tree.subfolders(prefix));
+        }
+        let folder = self.snapshot.join(prefix);
+        if !folder.is_dir() {
+            return Ok(Vec::new());
+        }
+        let mut names = Vec::new();
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
+        }
+        Ok(names)
     }
 }
 

@@ -32,10 +32,40 @@ impl Tree {
         names.map(String::from).collect()
     }
 
+    /// The names of the folders directly under `prefix`.
+    pub fn subfolders(&self, prefix: &str) -> Vec<String> {
+        let mut names = BTreeSet::new();
+        for rest in self.below(prefix) {
+            if let Some((name, _)) = rest.split_once('/') {
+                names.insert(name);
+            }
+        }
+        names.into_iter().map(String::from).collect()
+    }
+
     /// What follows `prefix` in each path that starts with it.
     fn below(&self, prefix: &str) -> impl Iterator<Item = &str> {
         let from_prefix = (Bound::Included(prefix), Bound::Unbounded);
         let paths = self.paths.range::<str, _>(from_prefix);
         paths.map_while(move |path| path.strip_prefix(prefix))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_directly_under_a_prefix_is_named() {
+        let mut tree = Tree::default();
+        for path in ["top", "a/one", "a/b/two", "a/b/c/three", "a-b/four"] {
+            tree.insert(path.to_owned()).unwrap();
+        }
+
+        assert_eq!(tree.files(""), ["top"]);
+        assert_eq!(tree.files("a/"), ["one"]);
+        assert_eq!(tree.subfolders(""), ["a", "a-b"]);
+        assert_eq!(tree.subfolders("a/"), ["b"]);
+        assert!(tree.subfolders("none/").is_empty());
     }
 }
