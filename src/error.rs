@@ -118,7 +118,7 @@ impl Error {
 
     /// An input is past a documented limit.
     pub(crate) fn limit(cause: impl Into<String>) -> Self {
-        let advice = "check that the file is intact; the limits are listed in docs/inputs.md";
+        let advice = "check that the file is intact; the limits are listed in docs/formats.md";
         Self::new(ErrorKind::Limit, cause, advice)
     }
 

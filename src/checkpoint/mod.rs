@@ -167,7 +167,8 @@ impl Checkpoint {
             quantized::decode(contents, Some(dir))
         };
         let variant = options.variant.as_deref();
-        let contents = resolve::read_place(place, variant, &decode_quantized)?;
+        let mut contents = resolve::read_place(place, variant, &decode_quantized)?;
+        contents.notes.extend(place.folder.caveat());
         Self::new(contents, &place.label, place.revision.clone(), options)
     }
 

@@ -95,8 +95,11 @@ pub(crate) trait Folder: Send + Sync {
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>>;
 
     /// The bare names of the folders directly under `prefix`, which is as for [`Self::list`].
-    fn subfolders(&self, _prefix: &str) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    fn subfolders(&self, prefix: &str) -> Result<Vec<String>>;
+
+    /// What a report should say of how its files were found so far, if that leaves a doubt.
+    fn caveat(&self) -> Option<String> {
+        None
     }
 
     /// How many files are worth opening at once.

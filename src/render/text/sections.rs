@@ -7,10 +7,12 @@ use super::columns::{SPACING, align_left, max_width, width};
 use super::span::{RED, YELLOW, dim, inked, plain, red};
 use crate::render::model::{FindingRow, Section, Sign, ViolationRow, shorten_hub_paths};
 use crate::render::style::Detail;
-use crate::text::plural;
+use crate::text::{abridge, plural};
 
 /// How many notes a brief report shows.
 const MAX_NOTES: usize = 10;
+/// A note may list thousands of files. This much of it is a few lines.
+const MAX_NOTE_CHARACTERS: usize = 400;
 
 pub fn findings(canvas: &mut Canvas, findings: &Section<FindingRow>) -> io::Result<()> {
     if !findings.rows.is_empty() {
@@ -49,7 +51,9 @@ pub fn malformed(canvas: &mut Canvas, faults: &[String]) -> io::Result<()> {
 pub fn notes(canvas: &mut Canvas, notes: &[String], detail: Detail) -> io::Result<()> {
     let limit = detail.limit(MAX_NOTES);
     for note in notes.iter().take(limit) {
-        canvas.signed(Sign::Blank, &[dim("note: "), dim(&shorten_hub_paths(note))])?;
+        let note = shorten_hub_paths(note);
+        let note = abridge(&note, detail.limit(MAX_NOTE_CHARACTERS));
+        canvas.signed(Sign::Blank, &[dim("note: "), dim(&note)])?;
     }
     if notes.len() > limit {
         left_out(

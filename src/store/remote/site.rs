@@ -1,7 +1,7 @@
 //! The files under one base URL.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use foldhash::HashMap;
 use ureq::http::StatusCode;
@@ -17,6 +17,9 @@ use crate::store::{Folder, Memory, NamedFile, Place, Store};
 
 /// How much of one checkpoint is held whole, where its server ignores `Range`.
 const MAX_HELD_WHOLE: u64 = 64 << 20;
+
+/// A name that no folder has, to learn how a server says so.
+const ABSENT_FILE: &str = "stdiff-asks-for-no-such-file";
 
 /// How many remote files are opened at once. Opening one is mostly a wait for the server.
 pub(super) const OPENED_AT_ONCE: usize = 16;
@@ -57,6 +60,8 @@ pub(super) struct Site {
     opened: Mutex<HashMap<String, Arc<dyn Store>>>,
     /// The bytes that count against [`MAX_HELD_WHOLE`].
     held_whole: AtomicU64,
+    /// Found out at the first 403.
+    forbids_absent_files: OnceLock<Result<bool>>,
 }
 
 /// A server's answer to a request for a file.
@@ -74,6 +79,7 @@ impl Site {
             read_ahead: Arc::default(),
             opened: Mutex::default(),
             held_whole: AtomicU64::new(0),
+            forbids_absent_files: OnceLock::new(),
         }
     }
 
@@ -94,6 +100,15 @@ impl Site {
         };
         self.opened().insert(label.to_owned(), store.clone());
         Ok(Lookup::Found(store))
+    }
+
+    /// Whether the server answers 403 for what does not exist, as a bucket does that may not be listed.
+    fn forbids_absent_files(&self) -> Result<bool> {
+        let ask = || match self.look_up(ABSENT_FILE, &self.label(ABSENT_FILE))? {
+            Lookup::Denied(reply) => Ok(is_forbidden(&reply)),
+            Lookup::Found(_) => Ok(false),
+        };
+        self.forbids_absent_files.get_or_init(ask).clone()
     }
 
     fn hold_whole(&self, label: &str, bytes: Vec<u8>) -> Arc<dyn Store> {
@@ -136,12 +151,30 @@ impl Folder for Site {
         match self.look_up_url(&url, &label)? {
             Lookup::Found(store) => Ok(Some(store)),
             Lookup::Denied(reply) if means_no_such_file(&reply, &url) => Ok(None),
+            Lookup::Denied(reply) if is_forbidden(&reply) && self.forbids_absent_files()? => {
+                Ok(None)
+            }
             Lookup::Denied(reply) => Err(denial_in_folder(&reply).in_file(label)),
         }
     }
 
     fn list(&self, _prefix: &str) -> Result<Option<Vec<String>>> {
         Ok(None)
+    }
+
+    fn subfolders(&self, _prefix: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let Some(Ok(true)) = self.forbids_absent_files.get() else {
+            return None;
+        };
+        Some(format!(
+            "{} answers 403 for files that do not exist, so an optional file that it withholds \
+             counts as absent; allow listing to rule that out",
+            self.label("")
+        ))
     }
 
     fn concurrency(&self) -> usize {
@@ -151,22 +184,25 @@ impl Folder for Site {
 
 /// Whether the reply shows that no file is at `url`.
 ///
-/// A 403 does not. Object stores give it for what does not exist, but also for what they withhold,
+/// A 403 alone does not. Object stores give it for what does not exist, but also for what they withhold,
 /// and which files are absent decides what a folder's checkpoint is.
 fn means_no_such_file(reply: &Reply, url: &Url) -> bool {
     let is_missing = matches!(reply.status(), StatusCode::NOT_FOUND | StatusCode::GONE);
     is_missing || reply.is_from_folder_at(url)
 }
 
+fn is_forbidden(reply: &Reply) -> bool {
+    reply.status() == StatusCode::FORBIDDEN
+}
+
 /// As [`denial`], for a file that the user did not name, and that need not exist.
 fn denial_in_folder(reply: &Reply) -> Error {
-    if reply.status() != StatusCode::FORBIDDEN {
+    if !is_forbidden(reply) {
         return denial(reply);
     }
     Error::remote(
-        format!("{}, so this file may be withheld or absent", reply.cause()),
-        "allow reading it, and listing the bucket, which then answers 404 for what is absent; \
-         or give the address of the weights file or its index, with --raw if it is quantized",
+        format!("{}, so this file may be withheld", reply.cause()),
+        "allow reading it, or give the address of the weights file or its index",
     )
 }
 

@@ -63,12 +63,21 @@ fn a_forbidden_component_has_no_verdict() {
 }
 
 #[test]
-fn a_bucket_that_hides_what_is_absent_is_no_folder() {
+fn a_bucket_that_hides_what_is_absent_cannot_hide_a_component() {
     let dir = pipelines();
     let server = serve(&dir, 403, forbid_unet);
 
-    dir.run(&both_sides(&server))
-        .assert_refused(&["403", "listing the bucket"]);
+    dir.run(&both_sides(&server)).assert_refused(&["unet"]);
+}
+
+#[test]
+fn such_a_bucket_is_read_as_a_folder_with_a_note() {
+    let dir = TestDir::new();
+    dir.save_sharded("m", &Model::llama(1), 2);
+    let server = serve(&dir, 403, |_| None);
+
+    let outcome = dir.run(&format!("m {}/m/", server.url)).assert_success();
+    assert!(outcome.stdout.contains("answers 403"), "{}", outcome.stdout);
 }
 
 #[test]

@@ -129,20 +129,6 @@ impl Repository {
             mode: Mode::Offline(offline),
         })
     }
-
-    /// The bare names of the folders directly under `prefix`. A mirror without the API shows none.
-    #[expect(dead_code, reason = "nothing walks a repository's folders yet")]
-    fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
-        match &self.mode {
-            Mode::Online(online) => match online.tree()? {
-                Some(tree) => Ok(tree.subfolders(prefix)),
-                None => Ok(Vec::new()),
-            },
-            Mode::Offline(offline) => offline
-                .subfolders(prefix)
-                .map_err(|error| Error::from(error).in_file(self.label(prefix))),
-        }
-    }
 }
 
 impl Folder for Repository {
@@ -163,6 +149,19 @@ impl Folder for Repository {
                 Ok(()) => Ok(None),
                 Err(error) => Err(error.in_file(self.label(file))),
             },
+        }
+    }
+
+    /// A mirror without the API shows none.
+    fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
+        match &self.mode {
+            Mode::Online(online) => match online.tree()? {
+                Some(tree) => Ok(tree.subfolders(prefix)),
+                None => Ok(Vec::new()),
+            },
+            Mode::Offline(offline) => offline
+                .subfolders(prefix)
+                .map_err(|error| Error::from(error).in_file(self.label(prefix))),
         }
     }
 
