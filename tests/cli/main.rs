@@ -20,6 +20,7 @@ mod junit;
 mod limits;
 mod lora;
 mod outputs;
+mod pickled_data;
 mod pickles;
 mod policy;
 mod quantized;

@@ -9,6 +9,7 @@ const BININT1: u8 = b'K';
 const BINPERSID: u8 = b'Q';
 const BINPUT: u8 = b'q';
 const BINUNICODE: u8 = b'X';
+const BUILD: u8 = b'b';
 const EMPTY_DICT: u8 = b'}';
 const EMPTY_LIST: u8 = b']';
 const EMPTY_TUPLE: u8 = b')';
@@ -179,4 +180,21 @@ fn a_call_is_described_and_never_run() {
     let description = report["metadata"]["x"].as_str().unwrap();
     assert!(description.starts_with("<os.mkdir"), "{description}");
     assert!(!dir.path("ran").exists());
+}
+
+#[test]
+fn a_storage_that_nothing_refers_to_is_named_and_fails() {
+    let dir = TestDir::new();
+    dir.write("m", legacy_file(&[EMPTY_DICT]));
+
+    assert_eq!(dir.json("m m").violations(), ["<storage 0> not-compared"]);
+}
+
+#[test]
+fn a_tensor_that_is_altered_once_built_is_not_compared() {
+    let altered = [tensor(small_int(1), 1), vec![EMPTY_TUPLE, BUILD]].concat();
+    let dir = TestDir::new();
+    dir.write("m", legacy_file(&altered));
+
+    assert_eq!(dir.json("m m").violations(), ["tensor not-compared"]);
 }

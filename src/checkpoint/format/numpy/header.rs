@@ -40,7 +40,12 @@ impl Header {
         }
         let mut dict = vec![0; length as usize];
         input.fill(&mut dict)?;
-        Self::parse(&String::from_utf8_lossy(&dict), input.position).ok_or_else(|| {
+        // Before version 3 it is Latin-1, and the names of two fields must not read alike.
+        let dict = match String::from_utf8(dict) {
+            Ok(text) => text,
+            Err(error) => error.into_bytes().into_iter().map(char::from).collect(),
+        };
+        Self::parse(&dict, input.position).ok_or_else(|| {
             Error::invalid("bad .npy header: it lacks descr, fortran_order or shape")
         })
     }

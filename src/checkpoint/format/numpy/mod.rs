@@ -58,21 +58,26 @@ pub(super) fn read_archive(members: &[Arc<Member>]) -> Result<Contents> {
 }
 
 /// Adds the array that `header` describes. Its data has to be the last thing in `store`.
-pub(super) fn add_array(
+fn add_array(
     name: &str,
     header: &Header,
     store: &Arc<dyn Store>,
     contents: &mut Contents,
 ) -> Result<()> {
-    let code = header.descr.trim_start_matches(BYTE_ORDERS);
-    let tensor = match numeric_dtype(code) {
-        Some(dtype) => numeric_array(name, dtype, header, store)?,
-        None => opaque_array(name, code, header, store)?,
-    };
+    let tensor = array(name, header, store)?;
     let end = header.data_offset + tensor.descriptor.bytes();
     contents.note_trailing(store.as_ref(), end);
     contents.tensors.push(tensor);
     Ok(())
+}
+
+/// The array that `header` describes.
+pub(super) fn array(name: &str, header: &Header, store: &Arc<dyn Store>) -> Result<Tensor> {
+    let code = header.descr.trim_start_matches(BYTE_ORDERS);
+    match numeric_dtype(code) {
+        Some(dtype) => numeric_array(name, dtype, header, store),
+        None => opaque_array(name, code, header, store),
+    }
 }
 
 /// A type code is a kind and a size in bytes.
@@ -97,7 +102,8 @@ fn numeric_dtype(code: &str) -> Option<Dtype> {
     Some(dtype)
 }
 
-fn numeric_array(
+/// An array of `dtype`. Of the header's `descr`, only the byte order counts.
+pub(super) fn numeric_array(
     name: &str,
     dtype: Dtype,
     header: &Header,

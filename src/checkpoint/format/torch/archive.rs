@@ -1,21 +1,70 @@
 //! The format since PyTorch 1.6: a ZIP archive with `data.pkl`, and a member for each storage.
+//!
+//! TorchScript adds its code, and a second pickle of the constants that tracing and freezing make. Every
+//! member has a [`Role`], and one that we do not know is compared as bytes.
 
 use std::io::BufReader;
 use std::sync::Arc;
 
+use twox_hash::XxHash3_128;
+
 use super::storage::Storages;
-use super::{pickle, walk};
-use crate::checkpoint::Contents;
+use super::{budget, pickle, walk};
+use crate::catalog::{Dtype, Storage};
+use crate::checkpoint::{Contents, Tensor};
 use crate::error::Result;
 use crate::store::{Member, Store};
 
 const PICKLE_FILE: &str = "data.pkl";
-/// A storage's file is named by its key.
-const STORAGE_FOLDER: &str = "data/";
 /// Holds `little` or `big`. An archive without it is little-endian.
 const BYTE_ORDER_FILE: &str = "byteorder";
-/// How much of the pickle is read at once.
+/// These say how and when the archive was written, and nothing of what it holds.
+const BOOKKEEPING_FILES: [&str; 6] = [
+    BYTE_ORDER_FILE,
+    "version",
+    ".format_version",
+    ".storage_alignment",
+    ".data/version",
+    ".data/serialization_id",
+];
+/// Where in the user's source files TorchScript's code came from.
+const SOURCE_MAP_SUFFIX: &str = ".debug_pkl";
+/// TorchScript's code, the user's `_extra_files`, and the examples that a module was traced with.
+const METADATA_PREFIXES: [&str; 3] = ["code/", "extra/", "traced_inputs"];
+/// How much of a member is read at once.
 const BUFFER_BYTES: usize = 64 << 10;
+
+/// A pickle with its storages.
+struct Section {
+    pickle_file: &'static str,
+    /// A storage's file is named by its key.
+    storage_folder: &'static str,
+    /// What the names of its tensors start with.
+    root_name: &'static str,
+}
+
+const SECTIONS: [Section; 2] = [
+    Section {
+        pickle_file: PICKLE_FILE,
+        storage_folder: "data/",
+        root_name: "",
+    },
+    Section {
+        pickle_file: "constants.pkl",
+        storage_folder: "constants/",
+        // As TorchScript's code calls them.
+        root_name: "CONSTANTS",
+    },
+];
+
+/// What a member is to a comparison.
+enum Role {
+    /// A section's pickle, or one of its storages.
+    Section,
+    Bookkeeping,
+    Metadata,
+    Unknown,
+}
 
 /// The archive's pickle, if it is torch's. It lies in one folder, which may have any name.
 pub(crate) fn find_pickle(members: &[Arc<Member>]) -> Option<&Arc<Member>> {
@@ -30,30 +79,118 @@ pub(crate) fn read_archive(
     pickle_member: &Member,
     members: &[Arc<Member>],
 ) -> Result<Contents> {
-    let folder = pickle_member.path.trim_end_matches(PICKLE_FILE);
-    let storages = find_storages(folder, members)?;
-    let reader = BufReader::with_capacity(BUFFER_BYTES, pickle_member.stream()?);
-    let pickle = pickle::read(reader, pickle_member.len())?;
-    walk::flatten(&pickle, &storages, store.len())
-}
-
-fn find_storages(folder: &str, members: &[Arc<Member>]) -> Result<Storages> {
-    let mut storages = Storages::default();
-    for member in members {
-        let Some(file) = member.path.strip_prefix(folder) else {
-            continue;
-        };
-        if file == BYTE_ORDER_FILE {
-            storages.big_endian = says_big_endian(member.as_ref())?;
-        } else if let Some(key) = file.strip_prefix(STORAGE_FOLDER) {
-            storages.insert(key, member.clone(), 0..member.len());
+    let archive = Archive {
+        folder: pickle_member.path.trim_end_matches(PICKLE_FILE),
+        members,
+    };
+    let mut contents = Contents::default();
+    let mut sections_read = Vec::new();
+    for section in &SECTIONS {
+        if let Some(member) = archive.find(section.pickle_file) {
+            let storages = archive.storages(section)?;
+            let reader = BufReader::with_capacity(BUFFER_BYTES, member.stream()?);
+            let pickle = pickle::read(reader, member.len())?;
+            walk::flatten(&pickle, &storages, section.root_name, &mut contents)?;
+            sections_read.push(section);
         }
     }
-    Ok(storages)
+
+    for member in members {
+        let Some(file) = archive.file_name(member) else {
+            contents.tensors.push(as_bytes(&member.path, member)?);
+            continue;
+        };
+        match Role::of(file, &sections_read) {
+            Role::Section | Role::Bookkeeping => {}
+            Role::Metadata => {
+                let digest = digest(member.as_ref())?;
+                contents.metadata.insert(format!("<{file}>"), digest);
+            }
+            Role::Unknown => contents.tensors.push(as_bytes(file, member)?),
+        }
+    }
+    budget::check_expansion(&contents.tensors, store.len())?;
+    Ok(contents)
+}
+
+struct Archive<'a> {
+    /// The folder that torch reads, with its `/`.
+    folder: &'a str,
+    members: &'a [Arc<Member>],
+}
+
+impl Archive<'_> {
+    /// A member's path within the folder. `None` if it is outside.
+    fn file_name<'a>(&self, member: &'a Member) -> Option<&'a str> {
+        member.path.strip_prefix(self.folder)
+    }
+
+    fn find(&self, file: &str) -> Option<&Arc<Member>> {
+        self.members
+            .iter()
+            .find(|member| self.file_name(member) == Some(file))
+    }
+
+    fn storages(&self, section: &Section) -> Result<Storages> {
+        let mut storages = Storages::default();
+        if let Some(byte_order) = self.find(BYTE_ORDER_FILE) {
+            storages.big_endian = says_big_endian(byte_order.as_ref())?;
+        }
+        for member in self.members {
+            if let Some(file) = self.file_name(member)
+                && let Some(key) = file.strip_prefix(section.storage_folder)
+            {
+                storages.insert(key, member.clone(), 0..member.len());
+            }
+        }
+        Ok(storages)
+    }
+}
+
+impl Role {
+    fn of(file: &str, sections_read: &[&Section]) -> Self {
+        let is_part_of = |section: &&Section| {
+            file == section.pickle_file || file.starts_with(section.storage_folder)
+        };
+        if sections_read.iter().any(is_part_of) {
+            Self::Section
+        } else if BOOKKEEPING_FILES.contains(&file) || file.ends_with(SOURCE_MAP_SUFFIX) {
+            Self::Bookkeeping
+        } else if METADATA_PREFIXES
+            .iter()
+            .any(|start| file.starts_with(start))
+        {
+            Self::Metadata
+        } else {
+            Self::Unknown
+        }
+    }
 }
 
 fn says_big_endian(byte_order: &(dyn Store + 'static)) -> Result<bool> {
     const BIG: &[u8] = b"big";
     let head = byte_order.read_header(0, byte_order.len().min(BIG.len() as u64))?;
     Ok(head == BIG)
+}
+
+/// A member's length and hash, as a metadata value.
+fn digest(member: &dyn Store) -> Result<String> {
+    let mut hasher = XxHash3_128::new();
+    let mut buffer = vec![0; BUFFER_BYTES];
+    for offset in (0..member.len()).step_by(BUFFER_BYTES) {
+        let count = (member.len() - offset).min(BUFFER_BYTES as u64);
+        let chunk = &mut buffer[..count as usize];
+        member.read(offset, chunk)?;
+        hasher.write(chunk);
+    }
+    let hash = hasher.finish_128();
+    Ok(format!("<{} bytes, {hash:032x}>", member.len()))
+}
+
+/// A member as a tensor that is compared by its bytes, so that no tolerance applies to it.
+fn as_bytes(file: &str, member: &Arc<Member>) -> Result<Tensor> {
+    let store: Arc<dyn Store> = member.clone();
+    let dtype = Dtype::Encoded("file".into());
+    let storage = Storage::new(store.name(), 0, store.len());
+    Tensor::stored(&format!("<{file}>"), dtype, &[store.len()], storage, &store)
 }

@@ -1,107 +1,257 @@
-//! A NumPy array inside a pickle. Its data is in the pickle itself.
+//! A NumPy array or scalar inside a pickle. Its data is in the pickle itself.
+//!
+//! [`is_array`] is wider than [`Array::parse`]: what is one, and cannot be parsed, is not compared.
 
 use std::sync::Arc;
 
-use super::pickle::{Id, Pickle, Value};
-use crate::checkpoint::Contents;
+use super::array_dtype::{self, ArrayDtype};
+use super::budget::Budget;
+use super::pickle::{Call, Id, Pickle, Value};
+use super::tensor::permuted;
+use crate::catalog::element_count;
 use crate::checkpoint::format::numpy::{self, Header};
+use crate::checkpoint::{Contents, Tensor};
 use crate::error::Result;
 use crate::store::{Memory, Store};
 
-/// A type code is a letter and a size. A longer text is cut to this many characters.
-const MAX_CODE_CHARS: usize = 16;
+// The functions that rebuild an array. Their module differs between versions of NumPy.
+const RECONSTRUCT: &str = "_reconstruct";
+/// Protocol 5 uses this one.
+const FROM_BUFFER: &str = "_frombuffer";
+const RECONSTRUCT_MASKED: &str = "_mareconstruct";
+const RECONSTRUCT_MASKED_RECORDS: &str = "_mrreconstruct";
+const SCALAR: &str = "scalar";
+const ARRAY_CLASS: &str = "ndarray";
+
+/// The most items that a tuple of an array's parts is taken to have, with what a subclass adds.
+const MAX_PARTS: usize = 16;
 
 pub(super) struct Array {
-    header: Header,
+    dtype: ArrayDtype,
+    layout: Layout,
     data: Vec<u8>,
+}
+
+/// What a masked array has besides its data.
+pub(super) struct Masking {
+    pub mask: Array,
+    pub fill_value: Id,
+}
+
+/// An array, as it was parsed.
+pub(super) struct Parsed {
+    pub array: Array,
+    pub masking: Option<Masking>,
+}
+
+#[derive(Clone)]
+struct Layout {
+    /// Of the data as it is stored.
+    shape: Vec<u64>,
+    order: Order,
+}
+
+#[derive(Clone, PartialEq)]
+enum Order {
+    C,
+    Fortran,
+    /// Stored in C order. For each axis of the array, this has the stored axis that it is.
+    Permuted(Vec<usize>),
 }
 
 /// The values that make up an array, whichever function is to rebuild it.
 struct Parts {
-    shape: Id,
+    layout: Layout,
     dtype: Id,
-    fortran_order: bool,
     data: Id,
+    masking: Option<MaskParts>,
+}
+
+struct MaskParts {
+    mask: Id,
+    fill_value: Id,
+}
+
+/// Whether a value is an array or a scalar, or else holds one's data for another library to rebuild.
+pub(super) fn is_array(pickle: &Pickle, id: Id) -> bool {
+    match pickle.get(id) {
+        Value::Call(call) => matches!(
+            numpy_function(pickle, call),
+            Some(
+                RECONSTRUCT
+                    | FROM_BUFFER
+                    | RECONSTRUCT_MASKED
+                    | RECONSTRUCT_MASKED_RECORDS
+                    | SCALAR
+                    | ARRAY_CLASS
+            )
+        ),
+        Value::List(items) if items.len() <= MAX_PARTS => {
+            let is_bytes = |&item: &Id| matches!(pickle.get(item), Value::Bytes(_));
+            let is_dtype = |&item: &Id| array_dtype::is_dtype(pickle, item);
+            items.iter().any(is_bytes) && items.iter().any(is_dtype)
+        }
+        _ => false,
+    }
+}
+
+fn numpy_function<'a>(pickle: &'a Pickle, call: &Call) -> Option<&'a str> {
+    let path = pickle.global(call.function)?.strip_prefix("numpy.")?;
+    path.rsplit('.').next()
 }
 
 impl Array {
-    /// The array that a value stands for; `None` if it is anything else.
-    pub fn parse(pickle: &Pickle, id: Id) -> Option<Self> {
-        let parts = parts(pickle, id)?;
-        let header = Header {
-            shape: pickle.dimensions(parts.shape)?,
-            descr: descr(pickle, parts.dtype)?,
-            fortran_order: parts.fortran_order,
-            data_offset: 0,
+    /// `None` unless we understand all of the value.
+    pub fn parse(pickle: &Pickle, id: Id, budget: &mut Budget) -> Result<Option<Parsed>> {
+        let Some(parts) = Parts::of(pickle, id) else {
+            return Ok(None);
         };
-        let data = bytes(pickle, parts.data)?;
-        Some(Self { header, data })
+        let Some(dtype) = ArrayDtype::parse(pickle, parts.dtype, budget)? else {
+            return Ok(None);
+        };
+        let Some(data) = data_of(pickle, parts.data, budget)? else {
+            return Ok(None);
+        };
+
+        let mut masking = None;
+        if let Some(MaskParts { mask, fill_value }) = parts.masking {
+            // The mask of a record has a flag for each field.
+            let elements = element_count(&parts.layout.shape)?;
+            let Some(flags) = data_of(pickle, mask, budget)? else {
+                return Ok(None);
+            };
+            if flags.len() as u64 != elements {
+                return Ok(None);
+            }
+            let mask = Self {
+                dtype: ArrayDtype::of_mask(),
+                layout: parts.layout.clone(),
+                data: flags,
+            };
+            masking = Some(Masking { mask, fill_value });
+        }
+        let array = Self {
+            dtype,
+            layout: parts.layout,
+            data,
+        };
+        Ok(Some(Parsed { array, masking }))
     }
 
-    pub fn data_len(&self) -> usize {
-        self.data.len()
-    }
-
-    pub fn add_to(self, contents: &mut Contents, name: &str) -> Result<()> {
+    /// Data that its shape leaves over is noted in `contents`.
+    pub fn into_tensor(self, name: &str, contents: &mut Contents) -> Result<Tensor> {
         let store: Arc<dyn Store> = Arc::new(Memory {
             name: format!("the array {name}"),
             bytes: self.data,
         });
-        numpy::add_array(name, &self.header, &store, contents)
+        let header = Header {
+            descr: self.dtype.descr,
+            fortran_order: self.layout.order == Order::Fortran,
+            shape: self.layout.shape,
+            data_offset: 0,
+        };
+        let mut tensor = match self.dtype.extension {
+            Some(dtype) => numpy::numeric_array(name, dtype, &header, &store)?,
+            None => numpy::array(name, &header, &store)?,
+        };
+        contents.note_trailing(store.as_ref(), tensor.descriptor.bytes());
+        if let Order::Permuted(axes) = &self.layout.order {
+            tensor = permuted(&tensor, axes)?;
+        }
+        Ok(tensor)
     }
 }
 
-fn parts(pickle: &Pickle, id: Id) -> Option<Parts> {
-    let call = pickle.call(id)?;
-    // The function's module differs between versions of NumPy.
-    let path = pickle.global(call.function)?.strip_prefix("numpy.")?;
-    match path.rsplit('.').next()? {
-        "_reconstruct" => {
-            let &[_version, shape, dtype, is_fortran, data] = pickle.list(call.state?)? else {
-                return None;
-            };
-            Some(Parts {
-                shape,
-                dtype,
-                fortran_order: pickle.is_true(is_fortran),
-                data,
-            })
+/// An array's bytes. One of objects has a list in their place, and is compared by its spelling.
+fn data_of(pickle: &Pickle, id: Id, budget: &mut Budget) -> Result<Option<Vec<u8>>> {
+    if let Some(bytes) = pickle.bytes(id) {
+        budget.charge(bytes.len())?;
+        return Ok(Some(bytes.to_vec()));
+    }
+    if pickle.list(id).is_none() {
+        return Ok(None);
+    }
+    Ok(budget.spell(pickle, id)?.map(String::into_bytes))
+}
+
+impl Parts {
+    fn of(pickle: &Pickle, id: Id) -> Option<Self> {
+        let call = pickle.call(id)?;
+        if call.has_items() {
+            return None;
         }
-        // Protocol 5 uses this one.
-        "_frombuffer" => {
-            let &[data, dtype, shape, order] = pickle.list(call.arguments)? else {
-                return None;
-            };
-            Some(Parts {
-                shape,
-                dtype,
-                fortran_order: pickle.text(order)? == "F",
-                data,
-            })
+        let arguments = pickle.list(call.arguments)?;
+        match (numpy_function(pickle, call)?, call.state) {
+            (RECONSTRUCT, Some(state)) => Self::of_state(pickle, pickle.list(state)?),
+            (RECONSTRUCT_MASKED, Some(state)) => {
+                let (state, &[mask, fill_value]) = pickle.list(state)?.split_last_chunk()?;
+                let mut parts = Self::of_state(pickle, state)?;
+                parts.masking = Some(MaskParts { mask, fill_value });
+                Some(parts)
+            }
+            (FROM_BUFFER, None) => Self::of_buffer(pickle, arguments),
+            (SCALAR, None) => {
+                let &[dtype, data] = arguments else {
+                    return None;
+                };
+                Some(Self::unmasked(Vec::new(), Order::C, dtype, data))
+            }
+            _ => None,
         }
-        _ => None,
+    }
+
+    /// From what `ndarray.__setstate__` would be given.
+    fn of_state(pickle: &Pickle, state: &[Id]) -> Option<Self> {
+        let &[_version, shape, dtype, is_fortran, data] = state else {
+            return None;
+        };
+        let order = if pickle.truth(is_fortran)? {
+            Order::Fortran
+        } else {
+            Order::C
+        };
+        Some(Self::unmasked(
+            pickle.dimensions(shape)?,
+            order,
+            dtype,
+            data,
+        ))
+    }
+
+    fn of_buffer(pickle: &Pickle, arguments: &[Id]) -> Option<Self> {
+        let (&[data, dtype, shape, order], rest) = arguments.split_first_chunk()?;
+        let shape = pickle.dimensions(shape)?;
+        let axes = match *rest {
+            [] => None,
+            [axes] if pickle.is_none(axes) => None,
+            [axes] => Some(permutation(&pickle.dimensions(axes)?, shape.len())?),
+            _ => return None,
+        };
+        let order = match (pickle.text(order)?, axes) {
+            ("C", None) => Order::C,
+            ("F", None) => Order::Fortran,
+            ("K", Some(axes)) => Order::Permuted(axes),
+            _ => return None,
+        };
+        Some(Self::unmasked(shape, order, dtype, data))
+    }
+
+    fn unmasked(shape: Vec<u64>, order: Order, dtype: Id, data: Id) -> Self {
+        Self {
+            layout: Layout { shape, order },
+            dtype,
+            data,
+            masking: None,
+        }
     }
 }
 
-/// A pickled `numpy.dtype` as an `.npy` header would state it, such as `<f4`.
-fn descr(pickle: &Pickle, id: Id) -> Option<String> {
-    let dtype = pickle.call(id)?;
-    let code = pickle.text(pickle.first_argument(dtype)?)?;
-    let &[_version, byte_order, ..] = pickle.list(dtype.state?)? else {
+/// `None` unless `axes` has each of `rank` axes once.
+fn permutation(axes: &[u64], rank: usize) -> Option<Vec<usize>> {
+    let mut sorted = axes.to_vec();
+    sorted.sort_unstable();
+    if !sorted.into_iter().eq(0..rank as u64) {
         return None;
-    };
-    let byte_order = pickle.text(byte_order)?;
-    Some(format!("{byte_order:.1}{code:.MAX_CODE_CHARS$}"))
-}
-
-fn bytes(pickle: &Pickle, id: Id) -> Option<Vec<u8>> {
-    match pickle.get(id) {
-        Value::Bytes(bytes) => Some(bytes.to_vec()),
-        // Before protocol 3, bytes are pickled as Latin-1 text.
-        Value::Call(call) if pickle.global(call.function) == Some("_codecs.encode") => {
-            let text = pickle.text(pickle.first_argument(call)?)?;
-            Some(text.chars().map(|c| c as u8).collect())
-        }
-        _ => None,
     }
+    Some(axes.iter().map(|&axis| axis as usize).collect())
 }

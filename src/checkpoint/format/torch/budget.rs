@@ -1,6 +1,8 @@
 //! Limits on how much a small file may stand for. A pickle can name one value many times, and views
 //! can repeat a storage, so neither is bounded by the file's size.
 
+use super::pickle::{Id, Pickle};
+use super::spelling;
 use crate::checkpoint::Tensor;
 use crate::error::{Error, Result};
 
@@ -41,6 +43,13 @@ impl Budget {
         }
         self.remaining -= cost;
         Ok(())
+    }
+
+    /// A value's [`spelling`], if it has one.
+    pub fn spell(&mut self, pickle: &Pickle, id: Id) -> Result<Option<String>> {
+        let spelling = spelling::spell(pickle, id);
+        self.charge(spelling.cost)?;
+        Ok(spelling.text)
     }
 }
 

@@ -2,6 +2,9 @@
 
 use crate::catalog::Dtype;
 
+/// Two 16-bit floats.
+pub(super) const COMPLEX32: &str = "torch.complex32";
+
 /// One dtype under its three names.
 struct Names {
     /// The `float32` of `torch.float32`.
@@ -44,7 +47,12 @@ const fn names(torch: &'static str, storage_class: &'static str, ours: Dtype) ->
 
 /// The dtype that a global such as `torch.float32` names, if we can decode it.
 pub(super) fn named(global: &str) -> Option<Dtype> {
-    let name = global.strip_prefix("torch.")?;
+    named_in("torch.", global)
+}
+
+/// As [`named`], for any package that uses torch's names. `package` ends in a dot.
+pub(super) fn named_in(package: &str, global: &str) -> Option<Dtype> {
+    let name = global.strip_prefix(package)?;
     let known = DTYPES.iter().find(|known| known.torch == name)?;
     Some(known.ours.clone())
 }
@@ -52,21 +60,38 @@ pub(super) fn named(global: &str) -> Option<Dtype> {
 /// The bytes in one element of a dtype that we cannot decode, if we know that much.
 pub(super) fn undecoded_size(global: &str) -> Option<u64> {
     match global {
-        "torch.complex32" => Some(4),
+        COMPLEX32 => Some(4),
         "torch.float4_e2m1fn_x2" => Some(1),
         _ => None,
     }
 }
 
-/// What a class such as `torch.FloatStorage` counts. `None` if it is not the class of a storage.
-pub(super) fn of_storage_class(global: &str) -> Option<Dtype> {
+/// What the class of a storage says of its elements.
+pub(super) struct StorageClass {
+    /// `None` if they are quantized, or of a class that we do not know.
+    pub dtype: Option<Dtype>,
+    pub element_size: u64,
+}
+
+/// Parses a class such as `torch.FloatStorage`. `None` if it is not the class of a storage.
+pub(super) fn storage_class(global: &str) -> Option<StorageClass> {
     let class = global.rsplit('.').next()?.strip_suffix("Storage")?;
-    if class == "QInt32" {
-        return Some(Dtype::I32);
-    }
-    match DTYPES.iter().find(|known| known.storage_class == class) {
-        Some(known) => Some(known.ours.clone()),
-        // `UntypedStorage` counts bytes, and so do the other quantized classes.
-        None => Some(Dtype::U8),
-    }
+    let dtype = match class {
+        "" => None,
+        "Untyped" | "_Untyped" => Some(Dtype::U8),
+        _ => {
+            let known = DTYPES.iter().find(|known| known.storage_class == class);
+            known.map(|known| known.ours.clone())
+        }
+    };
+    let element_size = match &dtype {
+        Some(dtype) => dtype.size(),
+        None if class == "QInt32" => size_of::<i32>(),
+        // The other quantized classes count bytes.
+        None => 1,
+    };
+    Some(StorageClass {
+        dtype,
+        element_size: element_size as u64,
+    })
 }

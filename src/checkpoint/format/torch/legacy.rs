@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::pickle::{self, Pickle, Value};
 use super::storage::{StorageRef, Storages};
-use super::walk;
+use super::{budget, walk};
 use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Reader, Store};
@@ -31,7 +31,9 @@ pub(crate) fn read_legacy(store: &Arc<dyn Store>) -> Result<Contents> {
     let storages = file.pass_storages(&storage_keys, &object)?;
     store.require(file.position)?;
 
-    let mut contents = walk::flatten(&object, &storages, store.len())?;
+    let mut contents = Contents::default();
+    walk::flatten(&object, &storages, "", &mut contents)?;
+    budget::check_expansion(&contents.tensors, store.len())?;
     contents.note_trailing(store.as_ref(), file.position);
     Ok(contents)
 }

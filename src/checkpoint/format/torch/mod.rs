@@ -1,19 +1,23 @@
 //! PyTorch: a pickle that describes tensors, and the storages that they are views of.
 //!
-//! Reading takes three steps:
+//! Reading takes four steps:
 //!
 //! 1. [`archive`] or [`legacy`], whichever the file is, finds the pickle and each [`storage`].
 //! 2. [`pickle`] reads the pickle as data.
 //! 3. [`walk`] names what it holds. It asks [`rebuild`] and [`array`](mod@array) which values are
 //!    tensors.
+//! 4. [`ledger`] finds any data that the walk has not listed.
 
 mod archive;
 mod array;
+mod array_dtype;
 mod budget;
 mod dtype;
+mod ledger;
 mod legacy;
 mod pickle;
 mod rebuild;
+mod spelling;
 mod storage;
 mod tensor;
 mod walk;

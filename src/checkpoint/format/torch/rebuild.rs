@@ -3,9 +3,9 @@
 //! The functions are those of `torch/_utils.py` and `torch/_tensor.py`.
 
 use super::pickle::{self, Id, Pickle, Value};
-use super::storage::{StorageRef, Storages};
+use super::storage::{self, StorageRef, Storages};
 use super::tensor::{Geometry, LazySigns, StridedTensor, unreadable};
-use crate::checkpoint::Tensor;
+use crate::checkpoint::{Content, Tensor};
 use crate::error::{Error, Result};
 
 const REBUILD_TENSOR: &str = "_utils._rebuild_tensor";
@@ -31,6 +31,8 @@ pub(super) struct Rebuilt {
     pub tensor: Tensor,
     /// The state of each wrapper around it: the attributes that were set on the tensor.
     pub states: Vec<Id>,
+    /// The value whose data it accounts for: its storage or, if it is not compared, all of it.
+    pub source: Id,
 }
 
 /// The tensor that a value stands for; `None` if it is anything else.
@@ -40,20 +42,39 @@ pub(super) fn tensor_of(
     name: &str,
     storages: &Storages,
 ) -> Result<Option<Rebuilt>> {
-    if let Some(storage) = StorageRef::parse(pickle, id) {
-        let tensor = unreadable(name, "bare torch storage", &[storage.bytes])?;
-        let states = Vec::new();
-        return Ok(Some(Rebuilt { tensor, states }));
+    if storage::is_reference(pickle, id) {
+        let tensor = match StorageRef::parse(pickle, id) {
+            Some(storage) => unreadable(name, "bare torch storage", &[storage.bytes])?,
+            None => unreadable(name, "reference to data outside the pickle", &[])?,
+        };
+        return Ok(Some(Rebuilt {
+            tensor,
+            states: Vec::new(),
+            source: id,
+        }));
     }
 
     let mut states = Vec::new();
+    let mut is_altered = false;
     let mut next = TorchCall::of_value(pickle, id);
     for _ in 0..MAX_NESTED_CALLS {
         let Some(call) = next else {
             break;
         };
-        if let Some(tensor) = call.tensor(name, storages)? {
-            return Ok(Some(Rebuilt { tensor, states }));
+        is_altered |= call.is_altered;
+        if let Some(mut tensor) = call.tensor(name, storages)? {
+            if is_altered {
+                tensor = unreadable(name, "tensor that its pickle alters", tensor.shape())?;
+            }
+            let source = match (&tensor.content, call.arguments) {
+                (Content::Values(_) | Content::Bytes(_), &[storage, ..]) => storage,
+                _ => id,
+            };
+            return Ok(Some(Rebuilt {
+                tensor,
+                states,
+                source,
+            }));
         }
         if let Some(state) = call.wrapper_state() {
             states.push(state);
@@ -69,6 +90,8 @@ struct TorchCall<'a> {
     /// Its name after `torch.`.
     function: &'a str,
     arguments: &'a [Id],
+    /// Whether the pickle goes on to set a state or items on what it returns. torch's never does.
+    is_altered: bool,
 }
 
 impl<'a> TorchCall<'a> {
@@ -77,12 +100,16 @@ impl<'a> TorchCall<'a> {
             pickle,
             function: pickle.global(function)?.strip_prefix("torch.")?,
             arguments: pickle.list(arguments)?,
+            is_altered: false,
         })
     }
 
     fn of_value(pickle: &'a Pickle, id: Id) -> Option<Self> {
         let call = pickle.call(id)?;
-        Self::new(pickle, call.function, call.arguments)
+        Some(Self {
+            is_altered: call.state.is_some() || call.has_items(),
+            ..Self::new(pickle, call.function, call.arguments)?
+        })
     }
 
     /// The tensor that this call makes; `None` if it is a wrapper, or a call to something else.
@@ -136,11 +163,15 @@ impl<'a> TorchCall<'a> {
     }
 
     fn strided_tensor(&self, name: &str, storages: &Storages) -> Result<Tensor> {
-        let Some(strided) = self.parse_strided() else {
+        let Some(mut strided) = self.parse_strided() else {
             return Err(Error::invalid(
                 "its storage, offset, shape or strides are not as torch writes them",
             ));
         };
+        let Some(signs) = self.lazy_signs() else {
+            return unreadable(name, "tensor with unknown flags", &strided.geometry.shape);
+        };
+        strided.signs = signs;
         strided.into_tensor(name, storages)
     }
 
@@ -161,10 +192,7 @@ impl<'a> TorchCall<'a> {
             storage: StorageRef::parse(pickle, storage)?,
             geometry,
             stated_dtype: self.stated_dtype(),
-            signs: LazySigns {
-                negated: self.has_flag("neg"),
-                conjugated: self.has_flag("conj"),
-            },
+            signs: LazySigns::default(),
         })
     }
 
@@ -182,17 +210,37 @@ impl<'a> TorchCall<'a> {
         self.pickle.global(dtype)
     }
 
-    /// Whether the last argument is the optional dict of metadata, and sets `flag`.
-    fn has_flag(&self, flag: &str) -> bool {
+    /// What the optional last argument, a dict of flags, sets. `None` if there is anything else in it
+    /// or after it, since that may change the values too.
+    fn lazy_signs(&self) -> Option<LazySigns> {
         let pickle = self.pickle;
-        let Some(&last) = self.extra_arguments().last() else {
-            return false;
+        let mut rest = self.extra_arguments();
+        if self.function == REBUILD_TENSOR_V3 {
+            self.stated_dtype()?;
+            rest = &rest[1..];
+        }
+        let mut signs = LazySigns::default();
+        let flags = match *rest {
+            [] => return Some(signs),
+            [flags] if pickle.is_none(flags) => return Some(signs),
+            [flags] => flags,
+            _ => return None,
         };
-        let Value::Dict(metadata) = pickle.get(last) else {
-            return false;
+        let Value::Dict(flags) = pickle.get(flags) else {
+            return None;
         };
-        pickle::pairs(metadata)
-            .iter()
-            .any(|&[key, value]| pickle.text(key) == Some(flag) && pickle.is_true(value))
+        for &[flag, value] in pickle::pairs(flags) {
+            // torch sets a flag that is there, whatever its value, and writes none that is false.
+            let slot = match pickle.text(flag)? {
+                "neg" => &mut signs.negated,
+                "conj" => &mut signs.conjugated,
+                _ => return None,
+            };
+            if *slot || !pickle.truth(value)? {
+                return None;
+            }
+            *slot = true;
+        }
+        Some(signs)
     }
 }

@@ -14,7 +14,8 @@ use crate::store::Store;
 /// A storage, as a persistent id names it.
 pub(super) struct StorageRef<'a> {
     pub key: &'a str,
-    pub dtype: Dtype,
+    /// `None` if its class does not say how to decode it.
+    pub dtype: Option<Dtype>,
     pub bytes: u64,
 }
 
@@ -28,18 +29,22 @@ impl<'a> StorageRef<'a> {
             return None;
         };
         // Before 0.4 a storage could be a view of another; those are not read.
-        let is_none = |&field: &Id| matches!(pickle.get(field), Value::None);
-        if !view.iter().all(is_none) {
+        if !view.iter().all(|&field| pickle.is_none(field)) {
             return None;
         }
-        let dtype = dtype::of_storage_class(pickle.global(class)?)?;
-        let bytes = pickle.unsigned(count)?.checked_mul(dtype.size() as u64)?;
+        let class = dtype::storage_class(pickle.global(class)?)?;
+        let bytes = pickle.unsigned(count)?.checked_mul(class.element_size)?;
         Some(Self {
             key: pickle.text(key)?,
-            dtype,
+            dtype: class.dtype,
             bytes,
         })
     }
+}
+
+/// Whether a value stands for data outside the pickle, be that a storage or anything else.
+pub(super) fn is_reference(pickle: &Pickle, id: Id) -> bool {
+    matches!(pickle.get(id), Value::Persistent(_)) && pickle.global(id).is_none()
 }
 
 /// A run of bytes in a store.
@@ -58,6 +63,10 @@ pub(super) struct Storages {
 impl Storages {
     pub fn insert(&mut self, key: &str, store: Arc<dyn Store>, range: Range<u64>) {
         self.by_key.insert(key.to_owned(), Extent { store, range });
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.by_key.keys().map(String::as_str)
     }
 
     /// The bytes of a storage: no more than the pickle says, and no more than the file gives it.

@@ -27,7 +27,7 @@ pub(super) struct Geometry {
 }
 
 /// What torch has noted on a tensor, and not yet done to the values in its storage.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct LazySigns {
     pub negated: bool,
     pub conjugated: bool,
@@ -36,7 +36,10 @@ pub(super) struct LazySigns {
 impl StridedTensor<'_> {
     pub fn into_tensor(self, name: &str, storages: &Storages) -> Result<Tensor> {
         let Some(stated) = self.stated_dtype else {
-            return self.with_values(name, self.storage.dtype.clone(), storages);
+            return match self.storage.dtype.clone() {
+                Some(dtype) => self.with_values(name, dtype, storages),
+                None => unreadable(name, "storage of this class", &self.geometry.shape),
+            };
         };
         if let Some(dtype) = dtype::named(stated) {
             self.with_values(name, dtype, storages)
@@ -83,6 +86,13 @@ impl StridedTensor<'_> {
     ) -> Result<Tensor> {
         let Geometry { shape, strides, .. } = &self.geometry;
         let Extent { store, range } = self.locate(element_size, storages)?;
+        let is_complex32 = dtype_name == dtype::COMPLEX32;
+        if self.signs.negated && !is_complex32 {
+            return unreadable(name, "lazily negated tensor of this dtype", shape);
+        }
+        if storages.big_endian && element_size > 1 {
+            return unreadable(name, "big-endian tensor of this dtype", shape);
+        }
         let dtype = Dtype::Encoded(dtype_name.into());
         let bytes = element_count(shape)? * element_size;
         let descriptor = TensorDescriptor::computed(name, dtype, shape, bytes)?;
@@ -96,7 +106,10 @@ impl StridedTensor<'_> {
             .collect();
         byte_strides.push(1);
 
-        let stored = view::stored(store, range, &Dtype::U8);
+        let mut stored = view::stored(store, range, &Dtype::U8);
+        if is_complex32 {
+            stored = self.signs.apply_to_complex32(stored);
+        }
         let view = view::strided(stored, 0, &byte_shape, &byte_strides);
         Ok(Tensor::new(descriptor, Content::Bytes(view)))
     }
@@ -154,9 +167,8 @@ impl LazySigns {
             return values;
         }
         // The last float of an element is a real number, or the imaginary part of a complex one.
-        let mask = |flip: bool| if flip { SIGN_BIT } else { 0 };
-        let last_mask = mask(self.negated != conjugated);
-        let real_part_mask = mask(self.negated && dtype.is_complex());
+        let last_mask = sign_mask(self.negated != conjugated);
+        let real_part_mask = sign_mask(self.negated && dtype.is_complex());
         let size = dtype.size();
         view::map_bytes(values, move |bytes| {
             for element in bytes.chunks_exact_mut(size) {
@@ -165,6 +177,39 @@ impl LazySigns {
             }
         })
     }
+
+    /// As [`Self::apply`], on the bytes of `complex32` elements. A read may start within an element.
+    fn apply_to_complex32(self, bytes: View) -> View {
+        let real_part_mask = sign_mask(self.negated);
+        let imaginary_part_mask = sign_mask(self.negated != self.conjugated);
+        let masks = [0, real_part_mask, 0, imaginary_part_mask];
+        view::derived(bytes, Dtype::U8, move |source, start, out| {
+            source.read(start, out)?;
+            for (position, byte) in (start..).zip(out) {
+                *byte ^= masks[(position % masks.len() as u64) as usize];
+            }
+            Ok(())
+        })
+    }
+}
+
+fn sign_mask(flip: bool) -> u8 {
+    if flip { SIGN_BIT } else { 0 }
+}
+
+/// A tensor with its axes in another order. `axes` has, for each new axis, the old one that it is.
+pub(super) fn permuted(tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
+    let reorder = |items: &[u64]| -> Vec<u64> { axes.iter().map(|&axis| items[axis]).collect() };
+    let shape = reorder(tensor.shape());
+    let Some(values) = tensor.values() else {
+        return unreadable(tensor.name(), "permuted array of this dtype", &shape);
+    };
+    let strides = reorder(&view::row_major(tensor.shape()));
+    let values = view::strided(values.clone(), 0, &shape, &strides);
+    let bytes = tensor.descriptor.bytes();
+    let descriptor =
+        TensorDescriptor::computed(tensor.name(), tensor.dtype().clone(), &shape, bytes)?;
+    Ok(Tensor::new(descriptor, Content::Values(values)))
 }
 
 /// A tensor that we can name and not read. `kind` says what it is, and stands for its dtype.

@@ -3,122 +3,99 @@
 use std::collections::btree_map::Entry;
 use std::mem;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use twox_hash::XxHash3_128;
 
-use super::array::Array;
-use super::budget::{self, Budget, TENSOR_BYTES};
+use super::array::{self, Array, Masking, Parsed};
+use super::budget::{Budget, TENSOR_BYTES};
+use super::ledger::Ledger;
 use super::pickle::{self, Call, Id, Pickle, Value};
 use super::rebuild::{self, Rebuilt};
 use super::storage::Storages;
-use crate::checkpoint::Contents;
+use super::tensor::unreadable;
 use crate::checkpoint::format::LONE_TENSOR;
 use crate::checkpoint::format::list::ListSummary;
+use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, Result};
 
 /// Containers are walked by recursion, and this bounds its stack.
 const MAX_DEPTH: usize = 100;
 /// Where an `nn.Module` keeps what its `state_dict` lists directly under its own name.
 const MODULE_SLOTS: [&str; 3] = ["_parameters", "_buffers", "_modules"];
+/// The attribute in which a state dict has the version of each module's class. No other format has it.
+const MODULE_VERSIONS: &str = "_metadata";
 /// The metadata key of an object that is saved by itself.
 const LONE_OBJECT: &str = "object";
+/// An object that is a key is named by its spelling, or by a hash of one that is longer than this.
+const MAX_SPELLED_KEY_BYTES: usize = 80;
 
-/// The tensors and metadata in the pickle of a file of `file_len` bytes.
-pub(super) fn flatten(pickle: &Pickle, storages: &Storages, file_len: u64) -> Result<Contents> {
+/// Adds the tensors and metadata of a pickle to `contents`, under `root_name`, which may be empty.
+pub(super) fn flatten(
+    pickle: &Pickle,
+    storages: &Storages,
+    root_name: &str,
+    contents: &mut Contents,
+) -> Result<()> {
     let mut walk = Walk {
         pickle,
         storages,
-        contents: Contents::default(),
+        contents,
+        ledger: Ledger::default(),
         ancestors: Vec::new(),
         context: Context::Data,
         budget: Budget::for_pickle_of(pickle.len),
     };
-    walk.visit(pickle.root, "")?;
-    budget::check_expansion(&walk.contents.tensors, file_len)?;
-    Ok(walk.contents)
+    walk.visit(pickle.root, root_name)?;
+    for stray in walk.ledger.strays(pickle, storages) {
+        let name = child_name(root_name, &stray.name());
+        walk.add_tensor(unreadable(&name, "block of data outside any tensor", &[])?)?;
+    }
+    Ok(())
 }
 
 struct Walk<'a> {
     pickle: &'a Pickle,
     storages: &'a Storages,
-    contents: Contents,
-    /// The containers that lead to the current value.
+    contents: &'a mut Contents,
+    ledger: Ledger,
+    /// The values that lead to the current one.
     ancestors: Vec<Id>,
     context: Context,
     budget: Budget,
 }
 
-/// What the walk is inside of. Tensors are listed in each, and three things differ:
+/// What the walk is inside of. In each, a tensor is listed under every name that it has. Three things differ:
 ///
-/// | inside       | a plain value       | a cycle     | a module's slot, such as `_buffers` |
-/// |--------------|---------------------|-------------|-------------------------------------|
-/// | `Data`       | becomes metadata    | is an error | is part of its children's names     |
-/// | `Object`     | goes into `digest`  | is cut      | adds nothing to a name              |
-/// | `Attributes` | is dropped          | is cut      | adds nothing to a name              |
-///
-/// A cycle is cut by passing over every container that was `visited`.
+/// | inside       | a plain value      | a cycle     | a module's slot, such as `_buffers` |
+/// |--------------|--------------------|-------------|-------------------------------------|
+/// | `Data`       | becomes metadata   | is an error | is part of its children's names     |
+/// | `Attributes` | becomes metadata   | is cut      | is part of its children's names     |
+/// | `Object`     | goes into `digest` | is cut      | adds nothing to a name              |
 enum Context {
     /// Plain containers, from the root down.
     Data,
+    /// The attributes of a tensor or a state dict that is not in an object.
+    Attributes,
     /// An object of an unknown class, and all that is nested in it. They share one `digest`.
     Object {
-        visited: HashSet<Id>,
         digest: Box<XxHash3_128>,
+        /// The containers in which no tensor was found, each with a serial number. Objects share much,
+        /// such as a config, and the number stands for it when it is met again.
+        tensorless: HashMap<Id, usize>,
     },
-    /// The attributes of a tensor or a state dict.
-    Attributes { visited: HashSet<Id> },
 }
 
 impl Walk<'_> {
-    /// Adds a value and all that it holds. The root's `name` is empty.
+    /// Adds a value and all that it holds. The root's `name` may be empty.
     fn visit(&mut self, id: Id, name: &str) -> Result<()> {
         self.budget.charge(name.len())?;
         if let Some(text) = self.plain_text(id)? {
             self.record(name, text);
             return Ok(());
         }
-        let tensor_name = if name.is_empty() { LONE_TENSOR } else { name };
-        if let Some(array) = Array::parse(self.pickle, id) {
-            return self.add_array(array, tensor_name);
-        }
-        if let Some(rebuilt) = rebuild::tensor_of(self.pickle, id, tensor_name, self.storages)? {
-            return self.add_tensor(rebuilt, tensor_name);
-        }
-        self.visit_container(id, name)
-    }
-
-    fn add_array(&mut self, array: Array, name: &str) -> Result<()> {
-        let data_len = array.data_len();
-        array.add_to(&mut self.contents, name)?;
-        self.budget.charge(TENSOR_BYTES + data_len)
-    }
-
-    fn add_tensor(&mut self, rebuilt: Rebuilt, name: &str) -> Result<()> {
-        self.contents.tensors.push(rebuilt.tensor);
-        for state in rebuilt.states {
-            // An attribute may be the tensor itself, or lead back to it. Only in a container is such
-            // a circle noticed.
-            if matches!(self.pickle.get(state), Value::Dict(_) | Value::List(_)) {
-                self.visit_attributes(state, name)?;
-            }
-        }
-        self.budget.charge(TENSOR_BYTES)
-    }
-
-    fn visit_container(&mut self, id: Id, name: &str) -> Result<()> {
-        // Objects point at their parents and at each other; plain data has no reason to.
-        let is_circular = self.ancestors.contains(&id);
-        match &mut self.context {
-            Context::Data if is_circular => {
-                let cause = format!("the pickle refers to itself at \"{name}\"");
-                return Err(Error::invalid(cause));
-            }
-            Context::Data => {}
-            Context::Object { visited, .. } | Context::Attributes { visited } => {
-                if is_circular || !visited.insert(id) {
-                    return Ok(());
-                }
-            }
+        if let Some(text) = self.back_reference(id, name)? {
+            self.record(name, text);
+            return Ok(());
         }
         if self.ancestors.len() == MAX_DEPTH {
             return Err(Error::limit(format!(
@@ -126,15 +103,89 @@ impl Walk<'_> {
             )));
         }
 
+        let tensors_before = self.contents.tensors.len();
         self.ancestors.push(id);
-        match self.pickle.get(id) {
-            Value::List(items) => self.visit_items(items, name)?,
-            Value::Dict(entries) => self.visit_entries(entries, name)?,
-            Value::Call(call) => self.visit_call(call, name)?,
-            _ => {}
-        }
+        self.visit_compound(id, name)?;
         self.ancestors.pop();
+        if let Context::Object { tensorless, .. } = &mut self.context
+            && self.contents.tensors.len() == tensors_before
+        {
+            tensorless.insert(id, tensorless.len());
+        }
         Ok(())
+    }
+
+    /// What stands for a value that is not to be walked again. `None` if it is to be.
+    fn back_reference(&self, id: Id, name: &str) -> Result<Option<String>> {
+        if let Some(distance) = self.ancestors.iter().rev().position(|&above| above == id) {
+            // Objects point at their parents and at each other; plain data has no reason to.
+            if matches!(self.context, Context::Data) {
+                let cause = format!("the pickle refers to itself at \"{name}\"");
+                return Err(Error::invalid(cause));
+            }
+            return Ok(Some(format!("<cycle of {}>", distance + 1)));
+        }
+        if let Context::Object { tensorless, .. } = &self.context
+            && let Some(number) = tensorless.get(&id)
+        {
+            return Ok(Some(format!("<shared {number}>")));
+        }
+        Ok(None)
+    }
+
+    /// Visits an array, a tensor or a container.
+    fn visit_compound(&mut self, id: Id, name: &str) -> Result<()> {
+        let tensor_name = if name.is_empty() { LONE_TENSOR } else { name };
+        if array::is_array(self.pickle, id) {
+            return self.visit_array(id, tensor_name);
+        }
+        if let Some(rebuilt) = rebuild::tensor_of(self.pickle, id, tensor_name, self.storages)? {
+            return self.visit_tensor(rebuilt, tensor_name);
+        }
+        match self.pickle.get(id) {
+            Value::List(items) => self.visit_items(items, name),
+            Value::Dict(entries) => self.visit_entries(entries, name),
+            Value::Call(call) => self.visit_call(call, name),
+            _ => Ok(()),
+        }
+    }
+
+    fn visit_array(&mut self, id: Id, name: &str) -> Result<()> {
+        self.ledger.enter(id);
+        let Some(Parsed { array, masking }) = Array::parse(self.pickle, id, &mut self.budget)?
+        else {
+            return self.add_tensor(unreadable(name, "NumPy array of this kind", &[])?);
+        };
+        self.add_array(array, name)?;
+        if let Some(Masking { mask, fill_value }) = masking {
+            self.add_array(mask, &child_name(name, "mask"))?;
+            self.visit(fill_value, &child_name(name, "fill_value"))?;
+        }
+        Ok(())
+    }
+
+    fn visit_tensor(&mut self, rebuilt: Rebuilt, name: &str) -> Result<()> {
+        self.ledger.enter(rebuilt.source);
+        self.add_tensor(rebuilt.tensor)?;
+        for state in rebuilt.states {
+            match self.pickle.get(state) {
+                Value::None => {}
+                Value::Dict(_) | Value::List(_) => self.visit_attributes(state, name)?,
+                // A class's own `__getstate__` may return anything, a tensor too.
+                _ => self.visit_attributes(state, &child_name(name, "<state>"))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add_array(&mut self, array: Array, name: &str) -> Result<()> {
+        let tensor = array.into_tensor(name, self.contents)?;
+        self.add_tensor(tensor)
+    }
+
+    fn add_tensor(&mut self, tensor: Tensor) -> Result<()> {
+        self.contents.tensors.push(tensor);
+        self.budget.charge(TENSOR_BYTES)
     }
 
     fn visit_items(&mut self, items: &[Id], name: &str) -> Result<()> {
@@ -144,19 +195,39 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// An entry is named by its key or, if that is no plain value, by its index.
     fn visit_entries(&mut self, keys_and_values: &[Id], name: &str) -> Result<()> {
         for (index, &[key, value]) in pickle::pairs(keys_and_values).iter().enumerate() {
-            let key = self.plain_text(key)?.unwrap_or_else(|| index.to_string());
-            let is_module_slot =
-                !matches!(self.context, Context::Data) && MODULE_SLOTS.contains(&key.as_str());
-            if is_module_slot {
+            let Some(key_text) = self.key_text(key)? else {
+                // A key that holds a tensor has no text, so the entry goes by its index.
+                let entry_name = child_name(name, &index.to_string());
+                self.visit(key, &child_name(&entry_name, "<key>"))?;
+                self.visit(value, &entry_name)?;
+                continue;
+            };
+            let is_in_object = matches!(self.context, Context::Object { .. });
+            if is_in_object && MODULE_SLOTS.contains(&key_text.as_str()) {
                 self.visit(value, name)?;
             } else {
-                self.visit(value, &child_name(name, &key))?;
+                self.visit(value, &child_name(name, &key_text))?;
             }
         }
         Ok(())
+    }
+
+    /// A key as part of a name, which tells it from any other key. `None` if it has no spelling.
+    fn key_text(&mut self, key: Id) -> Result<Option<String>> {
+        if let Some(text) = self.plain_text(key)? {
+            return Ok(Some(text));
+        }
+        let Some(spelling) = self.budget.spell(self.pickle, key)? else {
+            return Ok(None);
+        };
+        self.ledger.enter(key);
+        if spelling.len() <= MAX_SPELLED_KEY_BYTES {
+            return Ok(Some(spelling));
+        }
+        let hash = XxHash3_128::oneshot(spelling.as_bytes());
+        Ok(Some(format!("<{hash:032x}>")))
     }
 
     fn visit_call(&mut self, call: &Call, name: &str) -> Result<()> {
@@ -165,17 +236,19 @@ impl Walk<'_> {
         let class = self.pickle.global(call.function).unwrap_or("object");
         if class == "collections.OrderedDict" {
             self.visit_ordered_dict(call, name)
-        } else if matches!(self.context, Context::Data) {
-            self.visit_outermost_object(class, call, name)
-        } else {
+        } else if matches!(self.context, Context::Object { .. }) {
             self.visit_nested_object(class, call, name)
+        } else {
+            self.visit_outermost_object(class, call, name)
         }
     }
 
     /// Visits what an `OrderedDict`, such as a state dict, has besides the entries that are set on it.
     fn visit_ordered_dict(&mut self, call: &Call, name: &str) -> Result<()> {
         let pickle = self.pickle;
-        if let Some(state) = call.state {
+        if let Some(state) = call.state
+            && !self.is_module_versions(state)
+        {
             self.visit_attributes(state, name)?;
         }
         // Python 2 passed the items as a list of pairs.
@@ -190,16 +263,25 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Whether the attributes of a state dict are [`MODULE_VERSIONS`] alone.
+    fn is_module_versions(&self, attributes: Id) -> bool {
+        let Value::Dict(entries) = self.pickle.get(attributes) else {
+            return false;
+        };
+        matches!(entries[..], [key, _] if self.pickle.text(key) == Some(MODULE_VERSIONS))
+    }
+
     /// An object is opaque: it becomes one metadata value, a digest of the plain values and the objects
     /// in it. Tensors inside it are still listed, because a tensor that is left out would pass as the same.
     fn visit_outermost_object(&mut self, class: &str, call: &Call, name: &str) -> Result<()> {
-        self.context = Context::Object {
-            visited: HashSet::default(),
+        let object = Context::Object {
             digest: Box::default(),
+            tensorless: HashMap::default(),
         };
+        let enclosing = mem::replace(&mut self.context, object);
         self.visit_nested_object(class, call, name)?;
 
-        if let Context::Object { digest, .. } = mem::replace(&mut self.context, Context::Data) {
+        if let Context::Object { digest, .. } = mem::replace(&mut self.context, enclosing) {
             let key = if name.is_empty() { LONE_OBJECT } else { name };
             let hash = digest.finish_128() as u64;
             self.add_metadata(key, format!("<{class}, {hash:016x}>"));
@@ -214,6 +296,9 @@ impl Walk<'_> {
         }
         self.budget.charge(class.len())?;
 
+        if self.pickle.global(call.function).is_none() {
+            self.visit(call.function, &child_name(name, "<function>"))?;
+        }
         self.visit(call.arguments, name)?;
         if let Some(state) = call.state {
             self.visit(state, name)?;
@@ -221,24 +306,22 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Lists the tensors among the attributes of a tensor or a state dict. The rest is torch's
-    /// bookkeeping.
+    /// Visits what was set on a tensor or a state dict.
     fn visit_attributes(&mut self, state: Id, name: &str) -> Result<()> {
-        let attributes = Context::Attributes {
-            visited: HashSet::default(),
-        };
-        let enclosing = mem::replace(&mut self.context, attributes);
-        let result = self.visit(state, name);
-        self.context = enclosing;
-        result
+        if !matches!(self.context, Context::Data) {
+            return self.visit(state, name);
+        }
+        self.context = Context::Attributes;
+        self.visit(state, name)?;
+        self.context = Context::Data;
+        Ok(())
     }
 
     /// Adds a plain value to the metadata or, inside an object, to that object's digest.
     fn record(&mut self, name: &str, text: String) {
         match &mut self.context {
-            Context::Data => self.add_metadata(name, text),
+            Context::Data | Context::Attributes => self.add_metadata(name, text),
             Context::Object { digest, .. } => digest.write(format!("{name}={text}\n").as_bytes()),
-            Context::Attributes { .. } => {}
         }
     }
 
@@ -288,9 +371,11 @@ impl Walk<'_> {
                 let hash = XxHash3_128::oneshot(bytes);
                 format!("<{} bytes, {hash:032x}>", bytes.len())
             }
-            Value::List(_) | Value::Dict(_) | Value::Call(_) | Value::Persistent(_) => {
-                return Ok(None);
-            }
+            Value::Persistent(_) => match self.pickle.global(id) {
+                Some(class) => class.to_owned(),
+                None => return Ok(None),
+            },
+            Value::List(_) | Value::Dict(_) | Value::Call(_) => return Ok(None),
         };
         self.budget.charge(text.len())?;
         Ok(Some(text))

@@ -58,12 +58,6 @@ impl<R: BufRead> Input<R> {
         Ok(bytes.into())
     }
 
-    /// Text behind a length of `N` bytes.
-    pub fn counted_text<const N: usize>(&mut self) -> Result<Box<str>> {
-        let bytes = self.counted_bytes::<N>()?;
-        Ok(String::from_utf8_lossy(&bytes).into())
-    }
-
     /// The text up to a newline, without it.
     pub fn line(&mut self) -> Result<String> {
         let mut line = Vec::new();

@@ -99,9 +99,7 @@ impl<R: BufRead> Machine<R> {
             }
             op::BUILD => {
                 let state = self.pop()?;
-                if let Value::Call(call) = self.top_value()? {
-                    call.state = Some(state);
-                }
+                self.set_state(state)?;
             }
 
             op::PUT | op::BINPUT | op::LONG_BINPUT | op::MEMOIZE => {
@@ -139,10 +137,10 @@ impl<R: BufRead> Machine<R> {
             op::FLOAT => Value::Float(self.input.decimal()?),
 
             op::SHORT_BINSTRING | op::SHORT_BINUNICODE => {
-                Value::Text(self.input.counted_text::<1>()?)
+                decode_text(self.input.counted_bytes::<1>()?)
             }
-            op::BINSTRING | op::BINUNICODE => Value::Text(self.input.counted_text::<4>()?),
-            op::BINUNICODE8 => Value::Text(self.input.counted_text::<8>()?),
+            op::BINSTRING | op::BINUNICODE => decode_text(self.input.counted_bytes::<4>()?),
+            op::BINUNICODE8 => decode_text(self.input.counted_bytes::<8>()?),
             op::SHORT_BINBYTES => Value::Bytes(self.input.counted_bytes::<1>()?),
             op::BINBYTES => Value::Bytes(self.input.counted_bytes::<4>()?),
             op::BINBYTES8 | op::BYTEARRAY8 => Value::Bytes(self.input.counted_bytes::<8>()?),
@@ -159,7 +157,10 @@ impl<R: BufRead> Machine<R> {
             op::STACK_GLOBAL => self.global_from_stack()?,
             op::REDUCE | op::NEWOBJ => {
                 let [function, arguments] = self.pop_array()?;
-                new_call(function, arguments, None)
+                match self.bytes_made_by(function, arguments) {
+                    Some(bytes) => Value::Bytes(bytes),
+                    None => new_call(function, arguments, None),
+                }
             }
             op::NEWOBJ_EX => {
                 let [class, arguments, keyword_arguments] = self.pop_array()?;
@@ -202,6 +203,40 @@ impl<R: BufRead> Machine<R> {
         };
         let arguments = self.add(Value::List(arguments));
         Ok(new_call(class, arguments, None))
+    }
+
+    /// Before protocol 3, bytes are pickled as a call: one that encodes Latin-1 text or, if there are
+    /// none, one to their class. `None` for any other call.
+    fn bytes_made_by(&self, function: Id, arguments: Id) -> Option<Box<[u8]>> {
+        let get = |id: Id| &self.values[id as usize];
+        let (Value::Global(function), Value::List(arguments)) = (get(function), get(arguments))
+        else {
+            return None;
+        };
+        match (function.as_ref(), arguments.as_slice()) {
+            ("__builtin__.bytes" | "builtins.bytes", []) => Some(Box::default()),
+            ("_codecs.encode", &[text, encoding]) => match (get(text), get(encoding)) {
+                (Value::Text(text), Value::Text(encoding)) if encoding.as_ref() == "latin1" => {
+                    text.chars().map(|char| u8::try_from(char).ok()).collect()
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Gives a state to the object on top of the stack. If it has one already, it keeps both, as a pair.
+    fn set_state(&mut self, mut state: Id) -> Result<()> {
+        if let Value::Call(call) = self.top_value()?
+            && let Some(earlier) = call.state
+        {
+            state = self.add(Value::List(vec![earlier, state]));
+        }
+        match self.top_value()? {
+            Value::Call(call) => call.state = Some(state),
+            _ => return Err(self.input.invalid("a state is given to what is no object")),
+        }
+        Ok(())
     }
 
     /// Puts items into the list, set or object on top of the stack.
@@ -299,6 +334,14 @@ fn new_call(function: Id, arguments: Id, state: Option<Id>) -> Value {
         appended: Vec::new(),
         entries: Vec::new(),
     }))
+}
+
+/// Python 2 wrote bytes as it wrote text. What is not UTF-8 stays bytes, so that none is lost.
+fn decode_text(bytes: Box<[u8]>) -> Value {
+    match String::from_utf8(bytes.into()) {
+        Ok(text) => Value::Text(text.into()),
+        Err(error) => Value::Bytes(error.into_bytes().into()),
+    }
 }
 
 /// A little-endian, two's-complement integer.

@@ -7,6 +7,8 @@ mod input;
 mod machine;
 pub(crate) mod opcode;
 
+use foldhash::HashSet;
+
 use crate::catalog::MAX_RANK;
 pub(super) use machine::read;
 
@@ -20,7 +22,7 @@ pub(super) enum Value {
     Int(i128),
     Float(f64),
     Text(Box<str>),
-    /// Also an integer too long for `Int`.
+    /// Also an integer too long for `Int`, and text that is not UTF-8.
     Bytes(Box<[u8]>),
     /// A list, tuple or set.
     List(Vec<Id>),
@@ -44,6 +46,13 @@ pub(super) struct Call {
     pub appended: Vec<Id>,
     /// The keys and values that would be set, as in a dict.
     pub entries: Vec<Id>,
+}
+
+impl Call {
+    /// Whether anything is appended to what it returns, or set in that.
+    pub fn has_items(&self) -> bool {
+        !self.appended.is_empty() || !self.entries.is_empty()
+    }
 }
 
 /// The entries of a dict, each as `[key, value]`.
@@ -70,8 +79,65 @@ impl Pickle {
         &self.values[id as usize]
     }
 
-    pub fn is_true(&self, id: Id) -> bool {
-        matches!(self.get(id), Value::Bool(true))
+    /// Every value that the root leads to, by a way that passes none of the `excluded`.
+    pub fn reachable_without(&self, excluded: &HashSet<Id>) -> Vec<Id> {
+        let mut is_seen = vec![false; self.values.len()];
+        for &id in excluded {
+            is_seen[id as usize] = true;
+        }
+        let mut found = Vec::new();
+        let mut add = |found: &mut Vec<Id>, ids: &[Id]| {
+            for &id in ids {
+                if !is_seen[id as usize] {
+                    is_seen[id as usize] = true;
+                    found.push(id);
+                }
+            }
+        };
+        add(&mut found, &[self.root]);
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            next += 1;
+            match self.get(id) {
+                Value::List(ids) | Value::Dict(ids) => add(&mut found, ids),
+                Value::Persistent(id) => add(&mut found, &[*id]),
+                Value::Call(call) => {
+                    // Taken apart in full, so that a new field cannot be forgotten here.
+                    let Call {
+                        function,
+                        arguments,
+                        state,
+                        appended,
+                        entries,
+                    } = call.as_ref();
+                    add(&mut found, &[*function, *arguments]);
+                    add(&mut found, state.as_slice());
+                    add(&mut found, appended);
+                    add(&mut found, entries);
+                }
+                Value::None
+                | Value::Bool(_)
+                | Value::Int(_)
+                | Value::Float(_)
+                | Value::Text(_)
+                | Value::Bytes(_)
+                | Value::Global(_) => {}
+            }
+        }
+        found
+    }
+
+    pub fn is_none(&self, id: Id) -> bool {
+        matches!(self.get(id), Value::None)
+    }
+
+    /// A bool, or an integer in its place: before protocol 2 the two are written alike.
+    pub fn truth(&self, id: Id) -> Option<bool> {
+        match self.get(id) {
+            Value::Bool(truth) => Some(*truth),
+            Value::Int(number) => Some(*number != 0),
+            _ => None,
+        }
     }
 
     pub fn unsigned(&self, id: Id) -> Option<u64> {
@@ -88,6 +154,15 @@ impl Pickle {
         }
     }
 
+    /// Bytes, or a `str` of Python 2, which may be either text or bytes.
+    pub fn bytes(&self, id: Id) -> Option<&[u8]> {
+        match self.get(id) {
+            Value::Bytes(bytes) => Some(bytes),
+            Value::Text(text) => Some(text.as_bytes()),
+            _ => None,
+        }
+    }
+
     pub fn list(&self, id: Id) -> Option<&[Id]> {
         match self.get(id) {
             Value::List(items) => Some(items),
@@ -95,7 +170,15 @@ impl Pickle {
         }
     }
 
-    pub fn global(&self, id: Id) -> Option<&str> {
+    /// The name of a class or a function.
+    pub fn global(&self, mut id: Id) -> Option<&str> {
+        // torch's legacy format puts a module's class in a persistent id, beside its source code.
+        if let &Value::Persistent(tuple) = self.get(id)
+            && let Some(&[tag, class, _file, _source]) = self.list(tuple)
+            && self.text(tag) == Some("module")
+        {
+            id = class;
+        }
         match self.get(id) {
             Value::Global(name) => Some(name),
             _ => None,
