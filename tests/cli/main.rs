@@ -19,6 +19,7 @@ mod inputs;
 mod junit;
 mod limits;
 mod lora;
+mod misnamed;
 mod outputs;
 mod pickled_data;
 mod pickles;

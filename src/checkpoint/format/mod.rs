@@ -18,6 +18,9 @@ use sniff::Format;
 /// The name of a tensor that is saved by itself, so that two such files pair.
 const LONE_TENSOR: &str = "tensor";
 
+/// Loaders choose a reader by this extension, and look no further. A URL may have its dot encoded.
+const SAFETENSORS_EXTENSIONS: [&str; 3] = [".safetensors", "%2Esafetensors", "%2esafetensors"];
+
 /// Reads one file of tensors, whatever it is called.
 pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
     match read_by_format(store) {
@@ -34,18 +37,47 @@ pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
 }
 
 fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
-    match sniff::format(store.as_ref())? {
-        Format::Safetensors => safetensors::read(store),
-        Format::Gguf => gguf::read(store),
-        Format::Npy => numpy::read_array(store),
-        Format::Pickle => torch::read_legacy(store),
-        Format::Zip => read_zip(store),
-        Format::Json => Err(Error::new(
-            ErrorKind::NotACheckpoint,
-            "this is JSON text, not a file of tensors",
-            "if it is a server's error message, download the file again",
-        )),
+    let format = sniff::format(store.as_ref())?;
+    let mut contents = match format {
+        Format::Safetensors => safetensors::read(store)?,
+        Format::Gguf => gguf::read(store)?,
+        Format::Npy => numpy::read_array(store)?,
+        Format::Pickle => torch::read_legacy(store)?,
+        Format::Zip => read_zip(store)?,
+        Format::Json => {
+            return Err(Error::new(
+                ErrorKind::NotACheckpoint,
+                "this is JSON text, not a file of tensors",
+                "if it is a server's error message, download the file again",
+            ));
+        }
+    };
+    contents.malformed.extend(misnaming(store.name(), format));
+    Ok(contents)
+}
+
+/// Why loaders would reject a file of this format for its name, if they would.
+///
+/// A store's name is the one that it was asked for by: a link's and not its blob's, and an address
+/// without its query.
+pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
+    if !SAFETENSORS_EXTENSIONS
+        .iter()
+        .any(|extension| name.ends_with(extension))
+    {
+        return None;
     }
+    let found = match format {
+        Format::Safetensors => return None,
+        Format::Gguf => "a GGUF file",
+        Format::Npy => "a NumPy array",
+        Format::Pickle => "a pickle",
+        Format::Zip => "a ZIP archive",
+        Format::Json => "JSON text",
+    };
+    Some(format!(
+        "{name}: {found} that is named as safetensors, which loaders reject"
+    ))
 }
 
 fn read_zip(store: &Arc<dyn Store>) -> Result<Contents> {
