@@ -5,6 +5,8 @@
 mod support;
 
 mod allowances;
+#[cfg(unix)]
+mod compressed_shards;
 mod damaged;
 mod docs;
 mod explain;

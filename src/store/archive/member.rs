@@ -8,7 +8,7 @@ use flate2::CrcReader;
 use flate2::bufread::DeflateDecoder;
 
 use super::directory::{Compression, Entry, Layout};
-use super::spill::{Spill, SpillFile};
+use super::spill::Spill;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Reader, Store};
 
@@ -33,11 +33,8 @@ pub(crate) struct Member {
     layout: Layout,
     compression: Compression,
     data_start: OnceLock<Result<u64>>,
-    spill: Arc<Spill>,
-    /// Where in the spill file its content belongs, if it is deflated.
-    spill_offset: u64,
-    /// The spill file, once the content is in it. The first reader inflates, and others wait here.
-    spilled: OnceLock<Result<Arc<SpillFile>>>,
+    /// Its content, if it is deflated. The first reader inflates, and others wait here.
+    spill: OnceLock<Result<Spill>>,
 }
 
 impl Store for Member {
@@ -75,12 +72,7 @@ impl Store for Member {
 }
 
 impl Member {
-    pub(super) fn new(
-        archive: &Arc<dyn Store>,
-        entry: Entry,
-        spill: &Arc<Spill>,
-        spill_offset: u64,
-    ) -> Self {
+    pub(super) fn new(archive: &Arc<dyn Store>, entry: Entry) -> Self {
         Self {
             archive: archive.clone(),
             name: format!("{}:{}", archive.name(), entry.path),
@@ -89,9 +81,7 @@ impl Member {
             layout: entry.layout,
             compression: entry.compression,
             data_start: OnceLock::new(),
-            spill: spill.clone(),
-            spill_offset,
-            spilled: OnceLock::new(),
+            spill: OnceLock::new(),
         }
     }
 
@@ -126,20 +116,20 @@ impl Member {
     }
 
     fn read_through_spill(&self, crc32: u32, offset: u64, out: &mut [u8]) -> Result<()> {
-        let spilled = self.spilled.get_or_init(|| self.inflate_into_spill(crc32));
-        let file = spilled.clone()?;
-        file.read(self.spill_offset + offset, out)
+        let inflated = self.spill.get_or_init(|| self.inflate_into_spill(crc32));
+        let spill = inflated.as_ref().map_err(Error::clone)?;
+        spill
+            .read(offset, out)
             .map_err(|error| Error::from(error).in_file(&self.name))
     }
 
-    fn inflate_into_spill(&self, crc32: u32) -> Result<Arc<SpillFile>> {
+    fn inflate_into_spill(&self, crc32: u32) -> Result<Spill> {
         let cannot_spill = |error| self.cannot_spill(error);
-        let file = self.spill.get_or_create().map_err(cannot_spill)?;
+        let spill = Spill::with_len(self.len).map_err(cannot_spill)?;
         self.inflate(crc32, |offset, chunk| {
-            file.write(self.spill_offset + offset, chunk)
-                .map_err(cannot_spill)
+            spill.write(offset, chunk).map_err(cannot_spill)
         })?;
-        Ok(file)
+        Ok(spill)
     }
 
     /// Gives `accept` the whole content in chunks, each with its offset, and checks its length and

@@ -5,6 +5,7 @@
 
 mod directory;
 mod member;
+mod space;
 mod spill;
 
 use std::sync::Arc;
@@ -13,7 +14,6 @@ pub(crate) use member::Member;
 
 use super::Store;
 use crate::error::{Error, Result};
-use spill::Spill;
 
 /// An archive is taken for a bomb if it inflates to more than this many bytes, and also to more
 /// than [`MAX_INFLATION_RATIO`] times its size.
@@ -22,17 +22,14 @@ const MAX_INFLATION_RATIO: u64 = 100;
 
 /// The files of an archive, in the order of their data. Only its directory is read.
 pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
-    let spill = Arc::new(Spill::default());
     let mut members = Vec::new();
     let mut inflated_len = 0u64;
     for entry in directory::read(archive)? {
-        // In the spill file, the deflated members lie end to end.
-        let spill_offset = inflated_len;
         if entry.is_deflated() {
             inflated_len = inflated_len.saturating_add(entry.len);
         }
         if !entry.is_folder() {
-            members.push(Arc::new(Member::new(archive, entry, &spill, spill_offset)));
+            members.push(Arc::new(Member::new(archive, entry)));
         }
     }
     refuse_bomb(archive.len(), inflated_len)?;
