@@ -4,57 +4,14 @@
 mod family;
 mod order;
 mod pattern;
+mod pattern_set;
 mod rename;
+mod sides;
 
 pub(crate) use family::{Family, FoldItem, Parts, SplitPattern, fold};
 pub(crate) use order::{natural, sort_by_name};
 pub use pattern::Pattern;
 pub(crate) use pattern::literal;
+pub(crate) use pattern_set::PatternSet;
 pub use rename::Rename;
-
-/// One of the two sides of a comparison.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Which {
-    Before,
-    After,
-}
-
-impl Which {
-    pub fn other(self) -> Self {
-        match self {
-            Self::Before => Self::After,
-            Self::After => Self::Before,
-        }
-    }
-}
-
-/// A tensor's name on each side that has it. A pattern goes by either.
-#[derive(Clone, Copy)]
-pub(crate) struct Names<'a> {
-    pub before: Option<&'a str>,
-    pub after: Option<&'a str>,
-}
-
-impl<'a> Names<'a> {
-    /// For what has one name only.
-    pub fn single(name: &'a str) -> Self {
-        Self {
-            before: None,
-            after: Some(name),
-        }
-    }
-
-    /// The name that reports use: AFTER's, if it has one.
-    pub fn latest(self) -> &'a str {
-        self.after.or(self.before).unwrap_or_default()
-    }
-
-    pub fn match_pattern(self, pattern: &Pattern) -> bool {
-        let matches = |name: Option<&str>| name.is_some_and(|name| pattern.matches(name));
-        matches(self.before) || (self.after != self.before && matches(self.after))
-    }
-
-    pub fn match_any(self, patterns: &[Pattern]) -> bool {
-        patterns.iter().any(|pattern| self.match_pattern(pattern))
-    }
-}
+pub(crate) use sides::{Names, Which};

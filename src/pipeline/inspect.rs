@@ -9,7 +9,7 @@ use crate::catalog::TensorId;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 use crate::names::{Names, Which};
-use crate::policy::Policy;
+use crate::policy::{Matcher, Policy};
 use crate::result::{InspectedTensor, Inspection, InspectionSchema, Totals};
 use crate::transform::Sides;
 
@@ -88,9 +88,10 @@ fn selected(checkpoint: &Checkpoint, policy: &Policy) -> Result<Vec<TensorId>> {
         let all_names: Vec<Names> = catalog.ids().map(names).collect();
         select::refuse_idle_patterns(&filters, &all_names)?;
     }
+    let matcher = Matcher::new(policy);
     Ok(catalog
         .ids()
-        .filter(|&id| policy.selects(names(id)))
+        .filter(|&id| matcher.selects(names(id)))
         .collect())
 }
 

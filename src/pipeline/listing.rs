@@ -9,7 +9,7 @@ use super::measure::Measured;
 use super::select::count_matches;
 use crate::error::Result;
 use crate::names::{Names, sort_by_name};
-use crate::policy::Policy;
+use crate::policy::{Matcher, Policy};
 use crate::result::{PatternMatch, Status};
 
 pub(super) struct Listing<'a> {
@@ -30,7 +30,8 @@ pub(super) fn list<'a>(
     let all_names: Vec<Names> = read.chain(unread).collect();
     let patterns = count_matches(policy, &all_names)?;
 
-    measured.retain(|tensor| policy.selects(tensor.tensors.names()));
+    let matcher = Matcher::new(policy);
+    measured.retain(|tensor| matcher.selects(tensor.tensors.names()));
     make_names_unique(&mut measured);
     sort_by_name(&mut measured, |tensor| &tensor.diff.name);
     Ok(Listing {

@@ -1,7 +1,7 @@
 //! What the policy says of one tensor: whether it is compared, and the checks that hold for it.
 
 use super::{Allowance, Kind, Limits, Policy};
-use crate::names::Names;
+use crate::names::{Names, PatternSet};
 
 /// All that the policy demands of one tensor.
 #[derive(Default)]
@@ -31,29 +31,91 @@ fn bit(kind: Kind) -> u16 {
     1 << kind as u16
 }
 
-impl Policy {
+/// A policy with its patterns indexed, so that a tensor costs about as much under a thousand rules
+/// as under one.
+pub(crate) struct Matcher<'a> {
+    policy: &'a Policy,
+    only: PatternSet<'a>,
+    ignore: PatternSet<'a>,
+    frozen: PatternSet<'a>,
+    expect_changed: PatternSet<'a>,
+    /// The top level's allowances that have no pattern.
+    allowed_everywhere: u16,
+    /// The patterns of the others, and the kind that each allows.
+    allowances: PatternSet<'a>,
+    kind_of_allowance: Vec<Kind>,
+    /// The patterns of all rules, and the index of the rule that each is in.
+    rule_patterns: PatternSet<'a>,
+    rule_of_pattern: Vec<usize>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(policy: &'a Policy) -> Self {
+        let mut allowed_everywhere = 0;
+        let mut kind_of_allowance = Vec::new();
+        for allowance in &policy.allow {
+            match allowance.pattern {
+                Some(_) => kind_of_allowance.push(allowance.kind),
+                None => allowed_everywhere |= bit(allowance.kind),
+            }
+        }
+        let mut rule_of_pattern = Vec::new();
+        for (index, rule) in policy.rules.iter().enumerate() {
+            rule_of_pattern.extend(std::iter::repeat_n(index, rule.patterns.len()));
+        }
+        Self {
+            policy,
+            only: PatternSet::new(&policy.only),
+            ignore: PatternSet::new(&policy.ignore),
+            frozen: PatternSet::new(&policy.frozen),
+            expect_changed: PatternSet::new(&policy.expect_changed),
+            allowed_everywhere,
+            allowances: PatternSet::new(
+                policy
+                    .allow
+                    .iter()
+                    .filter_map(|allowance| allowance.pattern.as_ref()),
+            ),
+            kind_of_allowance,
+            rule_patterns: PatternSet::new(policy.rules.iter().flat_map(|rule| &rule.patterns)),
+            rule_of_pattern,
+        }
+    }
+
     /// Whether `only` and `ignore` leave the tensor with these names.
-    pub(crate) fn selects(&self, names: Names) -> bool {
-        let is_wanted = self.only.is_empty() || names.match_any(&self.only);
-        is_wanted && !names.match_any(&self.ignore)
+    pub fn selects(&self, names: Names) -> bool {
+        let is_wanted = self.only.is_empty() || self.only.matches(names);
+        is_wanted && !self.ignore.matches(names)
     }
 
     /// Whether `ignore` matches this one name.
-    pub(crate) fn ignores(&self, name: &str) -> bool {
-        Names::single(name).match_any(&self.ignore)
+    pub fn ignores(&self, name: &str) -> bool {
+        self.ignore.matches(Names::single(name))
+    }
+
+    /// The indices of the rules that match, in the policy's order.
+    pub fn rules(&self, names: Names) -> Vec<usize> {
+        let patterns = self.rule_patterns.matching(names);
+        let mut rules: Vec<usize> = patterns
+            .into_iter()
+            .map(|pattern| self.rule_of_pattern[pattern])
+            .collect();
+        rules.dedup();
+        rules
     }
 
     /// The checks for the tensor with these names: the top level's, then each matching rule's.
-    pub(crate) fn checks(&self, names: Names) -> Checks {
+    pub fn checks(&self, names: Names) -> Checks {
         let mut checks = Checks {
-            limits: self.limits,
+            limits: self.policy.limits,
+            allowed: self.allowed_everywhere,
             ..Checks::default()
         };
-        checks.allow(&self.allow, names);
-        for rule in &self.rules {
-            if !names.match_any(&rule.patterns) {
-                continue;
-            }
+        for allowance in self.allowances.matching(names) {
+            checks.allowed |= bit(self.kind_of_allowance[allowance]);
+        }
+        for index in self.rules(names) {
+            let rule = &self.policy.rules[index];
             if !rule.limits.is_empty() {
                 checks.limits = rule.limits;
             }
@@ -62,8 +124,8 @@ impl Policy {
             checks.allow(&rule.allow, names);
         }
         // These come last, because no rule lifts them.
-        checks.frozen |= names.match_any(&self.frozen);
-        checks.expect_changed |= names.match_any(&self.expect_changed);
+        checks.frozen |= self.frozen.matches(names);
+        checks.expect_changed |= self.expect_changed.matches(names);
         checks
     }
 }

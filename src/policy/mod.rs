@@ -10,7 +10,7 @@ mod limits;
 mod values;
 
 use cast::parse_cast;
-pub(crate) use checks::Checks;
+pub(crate) use checks::{Checks, Matcher};
 pub use kinds::{Allowance, Denial, Kind};
 pub(crate) use limits::Limit;
 pub use limits::Limits;

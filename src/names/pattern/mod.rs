@@ -34,6 +34,14 @@ impl Pattern {
         matching::matches(&self.tokens, name)
     }
 
+    /// Texts that every matching name holds.
+    pub(super) fn required_literals(&self) -> impl Iterator<Item = &str> {
+        self.tokens.iter().filter_map(|token| match token {
+            Token::Literal(text) => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     /// The pattern as it was written.
     pub fn as_str(&self) -> &str {
         &self.text

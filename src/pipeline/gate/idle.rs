@@ -1,22 +1,25 @@
 //! A limit that had no pair to measure has shown nothing, and so is no pass.
 
 use crate::names::Pattern;
-use crate::policy::{Limit, Limits, Policy};
+use crate::policy::{Limit, Limits, Matcher, Policy};
 use crate::result::{Diff, Status, TensorDiff, Violation};
 
 const RULE: &str = "nothing-compared";
 
-pub(super) fn violations(diff: &Diff, policy: &Policy) -> Vec<Violation> {
+pub(super) fn violations(diff: &Diff, policy: &Policy, matcher: &Matcher) -> Vec<Violation> {
     let mut violations = Vec::new();
     for limit in idle_limits(policy.limits, diff.tensors.iter()) {
         violations.push(Violation::of_file(RULE, &complaint(limit)));
     }
-    for rule in &policy.rules {
-        let matching = diff
-            .tensors
-            .iter()
-            .filter(|tensor| tensor.names().match_any(&rule.patterns));
-        for limit in idle_limits(rule.limits, matching) {
+
+    let mut tensors_of_rule = vec![Vec::new(); policy.rules.len()];
+    for tensor in &diff.tensors {
+        for rule in matcher.rules(tensor.names()) {
+            tensors_of_rule[rule].push(tensor);
+        }
+    }
+    for (rule, tensors) in policy.rules.iter().zip(tensors_of_rule) {
+        for limit in idle_limits(rule.limits, tensors.into_iter()) {
             let patterns: Vec<&str> = rule.patterns.iter().map(Pattern::as_str).collect();
             let detail = format!(
                 "in the rule for {}, {}",

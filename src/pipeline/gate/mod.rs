@@ -8,19 +8,20 @@ mod tensor;
 mod warnings;
 
 use crate::names::Pattern;
-use crate::policy::{Limits, Policy};
+use crate::policy::{Limits, Matcher, Policy};
 use crate::result::{Diff, PatternMatch, StatedLimit, Verdict, Violation};
 use tensor::TensorGate;
 use warnings::LimitsInUse;
 
 /// `patterns` is passed on to the verdict as it is.
 pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -> Verdict {
+    let matcher = Matcher::new(policy);
     let mut violations = files::violations(diff, policy);
-    violations.extend(idle::violations(diff, policy));
+    violations.extend(idle::violations(diff, policy, &matcher));
     let swaps = swaps::find(&diff.tensors);
     let mut limits_in_use = LimitsInUse::default();
     for (index, tensor) in diff.tensors.iter().enumerate() {
-        let checks = policy.checks(tensor.names());
+        let checks = matcher.checks(tensor.names());
         limits_in_use.record(tensor, &checks);
         let gate = TensorGate {
             tensor,

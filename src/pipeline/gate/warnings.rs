@@ -1,11 +1,24 @@
 //! Notices the limits that `--allow changed` has switched off.
 
-use crate::policy::{Checks, Kind, Limits};
+use foldhash::HashMap;
+
+use crate::policy::{Checks, Kind, Limit, Limits};
 use crate::result::TensorDiff;
 
 /// Each distinct set of limits that holds for some pair.
 #[derive(Default)]
-pub(super) struct LimitsInUse(Vec<InUse>);
+pub(super) struct LimitsInUse {
+    /// In the order of their first tensors.
+    sets: Vec<InUse>,
+    index_of: HashMap<Key, usize>,
+}
+
+/// The bits of each limit, since floats cannot be hashed.
+type Key = [Option<u64>; Limit::ALL.len()];
+
+fn key(limits: Limits) -> Key {
+    Limit::ALL.map(|limit| limits.get(limit).map(f64::to_bits))
+}
 
 struct InUse {
     limits: Limits,
@@ -18,30 +31,28 @@ impl LimitsInUse {
         if tensor.sides().is_none() || checks.limits.is_empty() {
             return;
         }
-        let binds = !checks.allows(Kind::Changed);
-        match self
-            .0
-            .iter_mut()
-            .find(|known| known.limits == checks.limits)
-        {
-            Some(known) => known.binds |= binds,
-            None => self.0.push(InUse {
+        let index = *self
+            .index_of
+            .entry(key(checks.limits))
+            .or_insert(self.sets.len());
+        if index == self.sets.len() {
+            self.sets.push(InUse {
                 limits: checks.limits,
-                binds,
-            }),
+                binds: false,
+            });
         }
+        self.sets[index].binds |= !checks.allows(Kind::Changed);
     }
 
     /// Whether every pair that has these limits is allowed to change.
     pub fn are_switched_off(&self, limits: Limits) -> bool {
-        self.0
-            .iter()
-            .any(|in_use| in_use.limits == limits && !in_use.binds)
+        let index = self.index_of.get(&key(limits));
+        index.is_some_and(|&index| !self.sets[index].binds)
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        for idle in self.0.iter().filter(|in_use| !in_use.binds) {
+        for idle in self.sets.iter().filter(|in_use| !in_use.binds) {
             for (limit, value) in idle.limits.given() {
                 let name = limit.name();
                 warnings.push(format!(

@@ -22,6 +22,7 @@ use super::options::Options;
 use super::pairing::Tensors;
 use super::structure::{self, Arrangement, AxisOrder, Change, Structure};
 use crate::error::Result;
+use crate::policy::Matcher;
 use crate::transform::Sides;
 use job::{Job, Sums};
 use plan::Plan;
@@ -86,11 +87,12 @@ fn measure_once<'a>(
 ) -> Result<Vec<Measured<'a>>> {
     let mut order: Vec<usize> = (0..structures.len()).collect();
     order.sort_by_cached_key(|&index| ReadOrder::of(structures[index].pairing.tensors(sides)));
+    let matcher = Matcher::new(&options.policy);
     let plan = |index: usize| {
         let Structure { pairing, change } = &structures[index];
         Planned {
             index,
-            plan: Plan::new(pairing.tensors(sides), change, options),
+            plan: Plan::new(pairing.tensors(sides), change, options, &matcher),
         }
     };
     let planned: Vec<Planned> = order.into_iter().map(plan).collect();

@@ -8,6 +8,7 @@ use crate::names::{Names, Which};
 use crate::pipeline::options::Options;
 use crate::pipeline::pairing::Tensors;
 use crate::pipeline::structure::Change;
+use crate::policy::Matcher;
 use crate::result::ComparedAs;
 
 pub(super) struct Plan {
@@ -65,7 +66,7 @@ impl Plan {
         sorted
     }
 
-    pub fn new(tensors: Tensors, change: &Change, options: &Options) -> Self {
+    pub fn new(tensors: Tensors, change: &Change, options: &Options, matcher: &Matcher) -> Self {
         if options.structure_only {
             let comparison = match change {
                 Change::SameShape => Comparison::Impossible(Obstacle::StructureOnly),
@@ -80,7 +81,7 @@ impl Plan {
         let comparison = match (tensors.before, tensors.after) {
             (Some(before), Some(after)) => match compare_bytes(before, after) {
                 Some(comparison) => comparison,
-                None => compare_values(before, after, change, options),
+                None => compare_values(before, after, change, options, matcher),
             },
             _ => Comparison::Unneeded,
         };
@@ -140,6 +141,7 @@ fn compare_values(
     after: TensorRef,
     change: &Change,
     options: &Options,
+    matcher: &Matcher,
 ) -> Comparison {
     let views = match line_up(before, after, change, options.policy.cast.as_ref()) {
         Ok(views) => views,
@@ -152,7 +154,7 @@ fn compare_values(
     let baseline = Baseline {
         values: views.before,
         unmerged: views.unmerged,
-        tolerance: options.policy.checks(names).limits.tolerance(),
+        tolerance: matcher.checks(names).limits.tolerance(),
         grid: options.pictures.then(|| Box::new(Grid::of(&views.shape))),
     };
     Comparison::Values {

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::error::{Error, Result};
-use crate::names::{Names, Pattern};
-use crate::policy::{Kind, Policy};
+use crate::names::{Names, Pattern, PatternSet};
+use crate::policy::{Kind, Matcher, Policy};
 use crate::result::PatternMatch;
 use crate::text::some_of;
 
@@ -29,10 +29,11 @@ pub(in crate::pipeline) fn count_matches(
     counter.require("only", &policy.only, all)?;
     counter.count("ignore", &policy.ignore, all);
 
+    let matcher = Matcher::new(policy);
     let selected: Vec<Names> = all
         .iter()
         .copied()
-        .filter(|&names| policy.selects(names))
+        .filter(|&names| matcher.selects(names))
         .collect();
     if all.is_empty() {
         return Err(Error::usage(
@@ -49,23 +50,8 @@ pub(in crate::pipeline) fn count_matches(
 
     counter.require("frozen", &policy.frozen, &selected)?;
     counter.require("expect-changed", &policy.expect_changed, &selected)?;
-    for allowance in policy.all_allowances() {
-        // Its pattern goes by metadata keys.
-        if allowance.kind == Kind::Metadata {
-            continue;
-        }
-        let option = format!("allow {}", allowance.kind.name());
-        counter.count(&option, allowance.pattern.as_slice(), &selected);
-    }
-    for rule in &policy.rules {
-        // A rule that only allows may list the names of several models. One that checks may have no typo.
-        let is_used = || selected.iter().any(|names| names.match_any(&rule.patterns));
-        if !rule.checks_something() && is_used() {
-            counter.count("rule", &rule.patterns, &selected);
-        } else {
-            counter.require("rule", &rule.patterns, &selected)?;
-        }
-    }
+    counter.count_allowances(policy, &selected);
+    counter.count_rules(policy, &selected)?;
     Ok(counter.matches)
 }
 
@@ -83,32 +69,74 @@ struct Counter<'a> {
 impl Counter<'_> {
     /// Records the matches of one option's patterns.
     fn count(&mut self, option: &str, patterns: &[Pattern], among: &[Names]) {
-        for pattern in patterns {
-            self.count_one(option, pattern, among);
-        }
+        self.record(
+            option,
+            patterns,
+            &PatternSet::new(patterns).count_matches(among),
+        );
     }
 
     /// As [`Self::count`], for patterns that must each match something.
     fn require(&mut self, option: &str, patterns: &[Pattern], among: &[Names]) -> Result<()> {
-        for pattern in patterns {
-            if self.count_one(option, pattern, among) == 0 {
-                return Err(unmatched(option, pattern, self.all));
+        let counts = PatternSet::new(patterns).count_matches(among);
+        self.record(option, patterns, &counts);
+        self.refuse_unmatched(option, patterns, &counts)
+    }
+
+    fn count_allowances(&mut self, policy: &Policy, among: &[Names]) {
+        let mut kinds = Vec::new();
+        let mut patterns = Vec::new();
+        for allowance in policy.all_allowances() {
+            // A pattern on metadata goes by keys, and not by tensors.
+            if let Some(pattern) = &allowance.pattern
+                && allowance.kind != Kind::Metadata
+            {
+                kinds.push(allowance.kind);
+                patterns.push(pattern.clone());
+            }
+        }
+        let counts = PatternSet::new(&patterns).count_matches(among);
+        for (index, kind) in kinds.into_iter().enumerate() {
+            self.record(
+                &format!("allow {}", kind.name()),
+                &patterns[index..=index],
+                &counts[index..=index],
+            );
+        }
+    }
+
+    fn count_rules(&mut self, policy: &Policy, among: &[Names]) -> Result<()> {
+        let all_patterns = policy.rules.iter().flat_map(|rule| &rule.patterns);
+        let mut all_counts = PatternSet::new(all_patterns)
+            .count_matches(among)
+            .into_iter();
+        for rule in &policy.rules {
+            let counts: Vec<usize> = all_counts.by_ref().take(rule.patterns.len()).collect();
+            self.record("rule", &rule.patterns, &counts);
+            // A rule that only allows may list the names of several models. One that checks may have no typo.
+            let is_unused = counts.iter().all(|&count| count == 0);
+            if rule.checks_something() || is_unused {
+                self.refuse_unmatched("rule", &rule.patterns, &counts)?;
             }
         }
         Ok(())
     }
 
-    fn count_one(&mut self, option: &str, pattern: &Pattern, among: &[Names]) -> usize {
-        let tensors = among
-            .iter()
-            .filter(|names| names.match_pattern(pattern))
-            .count();
-        self.matches.push(PatternMatch {
-            option: option.to_owned(),
-            pattern: pattern.to_string(),
-            tensors,
-        });
-        tensors
+    fn record(&mut self, option: &str, patterns: &[Pattern], counts: &[usize]) {
+        for (pattern, &tensors) in patterns.iter().zip(counts) {
+            self.matches.push(PatternMatch {
+                option: option.to_owned(),
+                pattern: pattern.to_string(),
+                tensors,
+            });
+        }
+    }
+
+    fn refuse_unmatched(&self, option: &str, patterns: &[Pattern], counts: &[usize]) -> Result<()> {
+        match counts.iter().position(|&count| count == 0) {
+            Some(index) => Err(unmatched(option, &patterns[index], self.all)),
+            None => Ok(()),
+        }
     }
 }
 

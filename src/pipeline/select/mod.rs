@@ -10,7 +10,7 @@ use super::options::Options;
 use super::pairing::{Evidence, Pair, Pairing};
 use crate::error::Result;
 use crate::names::{Names, Which};
-use crate::policy::Policy;
+use crate::policy::Matcher;
 use crate::transform::Sides;
 
 pub(super) struct Selection<'a> {
@@ -33,14 +33,15 @@ pub(super) fn select<'a>(
     pairings: Vec<Pairing>,
     options: &Options,
 ) -> Result<Selection<'a>> {
-    let pairings = undo_renames_into_ignored(sides, pairings, &options.policy);
+    let matcher = Matcher::new(&options.policy);
+    let pairings = undo_renames_into_ignored(sides, pairings, &matcher);
     let names = |pairing: &Pairing| pairing.tensors(sides).names();
     let all_names: Vec<Names> = pairings.iter().map(names).collect();
     refuse_idle_patterns(&options.policy, &all_names)?;
 
     let (mut to_read, filtered_out): (Vec<_>, Vec<_>) = pairings
         .into_iter()
-        .partition(|pairing| options.policy.selects(names(pairing)));
+        .partition(|pairing| matcher.selects(names(pairing)));
 
     let mut possible_partners = HashSet::default();
     if options.pairs_by_content() && !filtered_out.is_empty() {
@@ -53,7 +54,7 @@ pub(super) fn select<'a>(
     for pairing in filtered_out {
         let is_ignored = names(&pairing)
             .after
-            .is_some_and(|name| options.policy.ignores(name));
+            .is_some_and(|name| matcher.ignores(name));
         match Leftover::of(pairing, sides) {
             Some(leftover) if !is_ignored && possible_partners.contains(&leftover) => {
                 to_read.push(pairing)
@@ -69,12 +70,12 @@ pub(super) fn select<'a>(
 fn undo_renames_into_ignored(
     sides: &Sides,
     pairings: Vec<Pairing>,
-    policy: &Policy,
+    matcher: &Matcher,
 ) -> Vec<Pairing> {
     let leads_into_ignored = |pair: Pair| {
         let before = sides.before.tensor(pair.before).stored_name();
         let after = sides.after.tensor(pair.after).stored_name();
-        policy.ignores(after) && !policy.ignores(before)
+        matcher.ignores(after) && !matcher.ignores(before)
     };
     let mut kept = Vec::with_capacity(pairings.len());
     for pairing in pairings {
