@@ -7,15 +7,24 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 use regex::{Captures, Regex};
-use serde::de::{Deserialize, Deserializer, Error as _, MapAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, Error as _, MapAccess, Unexpected, Visitor};
 use serde_json::Value;
+
+/// The most entries of an object, and the most values of a text that is parsed. Each takes a few bytes
+/// in a file, and a few hundred in memory.
+const MAX_VALUES: usize = 1_000_000;
+/// Pretty-printing gives each value a line, with an indent of up to 256 spaces.
+const MAX_CANONICAL_VALUES: usize = 250_000;
+/// How much of a key an error quotes.
+const MAX_QUOTED_CHARS: usize = 1000;
 
 /// An object's entries in order. A repeated key is an error, where a map would drop one silently.
 pub(crate) struct Entries<V>(pub Vec<(String, V)>);
 
 impl<'de, V: Deserialize<'de>> Deserialize<'de> for Entries<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(EntriesVisitor(PhantomData))
+        // Asked for a map, the parser would quote the whole of any string that it found instead.
+        deserializer.deserialize_any(EntriesVisitor(PhantomData))
     }
 }
 
@@ -28,15 +37,24 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
         f.write_str("an object")
     }
 
+    fn visit_str<E: de::Error>(self, _text: &str) -> Result<Self::Value, E> {
+        Err(E::invalid_type(Unexpected::Other("string"), &self))
+    }
+
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut entries = Vec::<(String, V)>::new();
         while let Some(entry) = map.next_entry()? {
+            if entries.len() == MAX_VALUES {
+                return Err(too_many_values());
+            }
             entries.push(entry);
         }
         let mut seen = HashSet::default();
         for (key, _) in &entries {
             if !seen.insert(key.as_str()) {
-                return Err(A::Error::custom(format!("the name \"{key}\" is repeated")));
+                return Err(A::Error::custom(format!(
+                    "the name \"{key:.MAX_QUOTED_CHARS$}\" is repeated"
+                )));
             }
         }
         Ok(Entries(entries))
@@ -45,7 +63,32 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
 
 /// Parses what Python's `json` writes: its bare `NaN` and `Infinity` become strings.
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
+    if count_values(text) > MAX_VALUES {
+        return Err(too_many_values());
+    }
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&quote_nonfinite(text)))
+}
+
+fn too_many_values<E: de::Error>() -> E {
+    E::custom(format!("it is past the limit of {MAX_VALUES} values"))
+}
+
+/// About how many values a JSON text has, without parsing it: each follows a comma or an opening bracket.
+fn count_values(text: &str) -> usize {
+    let mut count = 0;
+    let mut is_in_string = false;
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' if is_in_string => {
+                let _escaped = bytes.next();
+            }
+            b',' | b'[' | b'{' if !is_in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Puts quotes around each `NaN` and `Infinity` that is not inside a string.
@@ -59,9 +102,10 @@ fn quote_nonfinite(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// A JSON object or array, pretty-printed with sorted keys. `None` for any other text.
+/// A JSON object or array, pretty-printed with sorted keys. `None` for any other text, and for one
+/// with too many values to print.
 pub(crate) fn canonical(text: &str) -> Option<String> {
-    if !text.trim_start().starts_with(['{', '[']) {
+    if !text.trim_start().starts_with(['{', '[']) || count_values(text) > MAX_CANONICAL_VALUES {
         return None;
     }
     let mut value = parse(text).ok()?;
@@ -77,5 +121,30 @@ pub(crate) fn is_set(value: &Value) -> bool {
         Value::Object(entries) => !entries.is_empty(),
         Value::String(text) => !text.is_empty(),
         _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list_of(count: usize) -> String {
+        format!("[{}1]", "1,".repeat(count - 1))
+    }
+
+    #[test]
+    fn what_is_in_a_string_is_not_counted() {
+        assert_eq!(count_values(r#"["a,[\",{", "\\", 1]"#), 3);
+    }
+
+    #[test]
+    fn a_text_of_too_many_values_is_not_parsed() {
+        let error = parse(&list_of(MAX_VALUES + 1)).unwrap_err();
+        assert!(error.to_string().contains("past the limit"), "{error}");
+    }
+
+    #[test]
+    fn a_text_of_too_many_values_has_no_canonical_form() {
+        assert!(canonical(&list_of(MAX_CANONICAL_VALUES + 1)).is_none());
     }
 }

@@ -20,6 +20,7 @@ mod git;
 mod inputs;
 mod junit;
 mod limits;
+mod large_headers;
 mod lora;
 mod misnamed;
 mod outputs;

@@ -1,10 +1,11 @@
 //! The file formats. Each has a module that turns one file into [`Contents`], from its headers alone.
 
 mod gguf;
-mod list;
 mod numpy;
 mod safetensors;
 pub(super) mod sniff;
+mod summary;
+mod tally;
 mod torch;
 
 use std::sync::Arc;

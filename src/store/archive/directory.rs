@@ -21,6 +21,18 @@ const LOCAL_HEADER_SIGNATURE: &[u8] = b"PK\x03\x04";
 const NAME_LEN_OFFSET: usize = 26;
 const EXTRA_FIELD_LEN_OFFSET: usize = 28;
 
+/// A member takes about a kilobyte of memory. A file has fewer tensors than this, by its own limit.
+const MAX_MEMBERS: u64 = 210_000;
+/// The least that a member takes in the central directory.
+const MIN_DIRECTORY_ENTRY_LEN: u64 = 46;
+/// An archive of more than 65,535 members ends in a ZIP64 record, its locator, and the old record.
+const ZIP64_RECORD_SIGNATURE: &[u8] = b"PK\x06\x06";
+const ZIP64_RECORD_LEN: u64 = 56;
+const ZIP64_LOCATOR_LEN: u64 = 20;
+const END_RECORD_LEN: u64 = 22;
+/// Where the ZIP64 record states the number of members, as a little-endian `u64`.
+const MEMBER_COUNT_RANGE: Range<usize> = 32..40;
+
 /// What the central directory says of one member.
 pub(super) struct Entry {
     pub path: String,
@@ -47,7 +59,12 @@ pub(super) enum Compression {
 /// The archive's entries in the order of their data. No two of them overlap.
 pub(super) fn read(archive: &Arc<dyn Store>) -> Result<Vec<Entry>> {
     let unreadable = |error| unreadable(error, archive.len());
+    // The crate sets memory aside for every member at once.
+    if let Some(count) = stated_member_count(archive)? {
+        check_member_count(count)?;
+    }
     let zip = ZipArchive::new(Reader::buffered(archive, 0)).map_err(unreadable)?;
+    check_member_count(zip.len() as u64)?;
     if zip.has_duplicate_names() {
         return Err(Error::invalid("a member's name is repeated in the archive"));
     }
@@ -67,6 +84,31 @@ pub(super) fn read(archive: &Arc<dyn Store>) -> Result<Vec<Entry>> {
         entries.push(Entry::new(record, path, next_start.min(archive.len()))?);
     }
     Ok(entries)
+}
+
+/// The number of members in the ZIP64 record, if the archive is large enough to have too many, and has
+/// that record where writers put it.
+fn stated_member_count(archive: &Arc<dyn Store>) -> Result<Option<u64>> {
+    if archive.len() < MAX_MEMBERS * MIN_DIRECTORY_ENTRY_LEN {
+        return Ok(None);
+    }
+    let start = archive.len() - END_RECORD_LEN - ZIP64_LOCATOR_LEN - ZIP64_RECORD_LEN;
+    let record = archive.read_header(start, ZIP64_RECORD_LEN)?;
+    if !record.starts_with(ZIP64_RECORD_SIGNATURE) {
+        return Ok(None);
+    }
+    Ok(Some(bytemuck::pod_read_unaligned(
+        &record[MEMBER_COUNT_RANGE],
+    )))
+}
+
+fn check_member_count(count: u64) -> Result<()> {
+    if count > MAX_MEMBERS {
+        return Err(Error::limit(format!(
+            "an archive of {count} members is past the limit of {MAX_MEMBERS}"
+        )));
+    }
+    Ok(())
 }
 
 fn unreadable(error: ZipError, archive_len: u64) -> Error {

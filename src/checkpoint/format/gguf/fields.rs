@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::checkpoint::format::list::ListSummary;
+use crate::checkpoint::format::summary::{self, ListSummary, MAX_BYTES_IN_FULL};
 use crate::error::{Error, Result};
 use crate::store::{MAX_HEADER_LEN, Reader, Store};
 
@@ -67,11 +67,15 @@ impl<'a> FieldReader<'a> {
         Ok(field)
     }
 
+    /// One that is too long to keep is summarised.
     pub fn string(&mut self) -> Result<String> {
         let len: u64 = self.fixed()?;
         self.require(len, 1)?;
         let mut bytes = vec![0; len as usize];
         self.fill(&mut bytes)?;
+        if bytes.len() > MAX_BYTES_IN_FULL {
+            return Ok(summary::of_bytes(&bytes));
+        }
         match String::from_utf8(bytes) {
             Ok(text) => Ok(text),
             // A vocabulary may hold any bytes, and two that differ must not read alike.

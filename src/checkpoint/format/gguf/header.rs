@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::fields::FieldReader;
 use crate::catalog::MAX_RANK;
+use crate::checkpoint::format::tally::{self, Tally};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 
@@ -46,6 +47,7 @@ struct Counts {
 
 impl Header {
     pub fn read(store: &Arc<dyn Store>) -> Result<Self> {
+        let mut tally = Tally::default();
         let mut fields = FieldReader::new(store);
         let _magic: u32 = fields.fixed()?;
         check_version(fields.fixed()?)?;
@@ -53,8 +55,8 @@ impl Header {
         let counts: Counts = fields.fixed()?;
         fields.require(counts.tensors, MIN_RECORD_BYTES)?;
         fields.require(counts.metadata_entries, MIN_ENTRY_BYTES)?;
-        let metadata = read_metadata(&mut fields, counts.metadata_entries)?;
-        let records = read_records(&mut fields, counts.tensors)?;
+        let metadata = read_metadata(&mut fields, counts.metadata_entries, &mut tally)?;
+        let records = read_records(&mut fields, counts.tensors, &mut tally)?;
 
         let alignment = alignment(&metadata)?;
         Ok(Self {
@@ -89,11 +91,16 @@ fn check_version(version: u32) -> Result<()> {
     ))
 }
 
-fn read_metadata(fields: &mut FieldReader, count: u64) -> Result<BTreeMap<String, String>> {
+fn read_metadata(
+    fields: &mut FieldReader,
+    count: u64,
+    tally: &mut Tally,
+) -> Result<BTreeMap<String, String>> {
     let mut metadata = BTreeMap::new();
     for _ in 0..count {
         let key = fields.string()?;
         let value = fields.value()?;
+        tally.count_metadata(&key, &value)?;
         if metadata.contains_key(&key) {
             let cause = format!("the metadata key \"{key}\" is repeated");
             return Err(Error::invalid(cause));
@@ -103,10 +110,12 @@ fn read_metadata(fields: &mut FieldReader, count: u64) -> Result<BTreeMap<String
     Ok(metadata)
 }
 
-fn read_records(fields: &mut FieldReader, count: u64) -> Result<Vec<Record>> {
+fn read_records(fields: &mut FieldReader, count: u64, tally: &mut Tally) -> Result<Vec<Record>> {
     let mut records = Vec::new();
     for _ in 0..count {
-        records.push(read_record(fields)?);
+        let record = read_record(fields)?;
+        tally.count_record(&record.name, &record.shape)?;
+        records.push(record);
     }
     // An empty tensor goes before the one that shares its offset, so that it gets none of its data.
     records.sort_by_key(|record| {
@@ -118,6 +127,7 @@ fn read_records(fields: &mut FieldReader, count: u64) -> Result<Vec<Record>> {
 
 fn read_record(fields: &mut FieldReader) -> Result<Record> {
     let name = fields.string()?;
+    tally::check_name(&name)?;
     let rank: u32 = fields.fixed()?;
     if rank as usize > MAX_RANK {
         let cause = format!("rank {rank} is past the limit of {MAX_RANK}");

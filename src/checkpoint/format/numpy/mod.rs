@@ -5,6 +5,7 @@ mod header;
 use std::sync::Arc;
 
 use super::LONE_TENSOR;
+use super::tally::Tally;
 use crate::catalog::{Dtype, Storage, element_count};
 use crate::checkpoint::{Content, Contents, Tensor};
 use crate::error::Result;
@@ -22,7 +23,13 @@ const BYTES_PER_CHARACTER: u64 = 4;
 pub(super) fn read_array(store: &Arc<dyn Store>) -> Result<Contents> {
     let header = Header::read(store, &mut Reader::new(store, 0))?;
     let mut contents = Contents::default();
-    add_array(LONE_TENSOR, &header, store, &mut contents)?;
+    add_array(
+        LONE_TENSOR,
+        &header,
+        store,
+        &mut contents,
+        &mut Tally::default(),
+    )?;
     Ok(contents)
 }
 
@@ -36,12 +43,13 @@ pub(super) fn holds_arrays(members: &[Arc<Member>]) -> bool {
 /// Reads an `.npz` archive.
 pub(super) fn read_archive(members: &[Arc<Member>]) -> Result<Contents> {
     let mut contents = Contents::default();
+    let mut tally = Tally::default();
     for member in members {
         let store: Arc<dyn Store> = member.clone();
         if let Some(name) = member.path.strip_suffix(ARRAY_SUFFIX) {
             let mut stream = member.stream()?;
             Header::read(&store, &mut stream)
-                .and_then(|header| add_array(name, &header, &store, &mut contents))
+                .and_then(|header| add_array(name, &header, &store, &mut contents, &mut tally))
                 .map_err(|error| error.in_file(store.name()))?;
         } else {
             // `np.load` hands any other member over as its bytes.
@@ -51,7 +59,7 @@ pub(super) fn read_archive(members: &[Arc<Member>]) -> Result<Contents> {
                 shape: vec![store.len()],
                 data_offset: 0,
             };
-            add_array(&member.path, &as_bytes, &store, &mut contents)?;
+            add_array(&member.path, &as_bytes, &store, &mut contents, &mut tally)?;
         }
     }
     Ok(contents)
@@ -63,8 +71,10 @@ fn add_array(
     header: &Header,
     store: &Arc<dyn Store>,
     contents: &mut Contents,
+    tally: &mut Tally,
 ) -> Result<()> {
     let tensor = array(name, header, store)?;
+    tally.count_tensor(&tensor)?;
     let end = header.data_offset + tensor.descriptor.bytes();
     contents.note_trailing(store.as_ref(), end);
     contents.tensors.push(tensor);

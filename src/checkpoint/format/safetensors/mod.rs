@@ -14,9 +14,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::summary;
+use super::tally::{self, Tally};
 use crate::catalog::{Dtype, Storage};
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, Result};
@@ -28,6 +29,8 @@ use crate::text::plural;
 pub(super) const LENGTH_BYTES: usize = size_of::<u64>();
 /// The one key of a header that is not a tensor's name.
 const METADATA_KEY: &str = "__metadata__";
+/// An entry takes a line. Parsed, a long one would take many times its size.
+const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 /// What the header says of one tensor.
 #[derive(Deserialize)]
@@ -81,10 +84,12 @@ fn parse_header(
     let file: Arc<str> = store.name().into();
     let mut dtypes = HashMap::<String, Dtype>::default();
 
-    let mut tensors = Vec::with_capacity(entries.len());
+    let mut tensors = Vec::new();
+    let mut tally = Tally::default();
     for (name, json) in entries {
+        tally::check_name(&name)?;
         if name == METADATA_KEY {
-            add_metadata(json, &file, contents)?;
+            add_metadata(json, &file, contents, &mut tally)?;
             continue;
         }
         let of_tensor = |error: Error| error.of_tensor(&name);
@@ -95,6 +100,7 @@ fn parse_header(
             .or_insert_with_key(|name| dtype_named(name));
         let storage = Storage::new(file.clone(), range.start, range.end - range.start);
         let tensor = Tensor::stored(&name, dtype.clone(), &entry.shape, storage, store)?;
+        tally.count_tensor(&tensor)?;
         tensors.push(Located { range, tensor });
     }
     Ok(tensors)
@@ -102,6 +108,9 @@ fn parse_header(
 
 impl Entry {
     fn parse(json: &RawValue) -> Result<Self> {
+        if json.get().len() > MAX_ENTRY_BYTES {
+            return Err(Error::limit("its entry is past the limit of 1 MiB"));
+        }
         serde_json::from_str(json.get())
             .map_err(|error| Error::invalid(format!("bad entry: {error}")))
     }
@@ -123,22 +132,34 @@ fn dtype_named(name: &str) -> Dtype {
     }
 }
 
-fn add_metadata(json: &RawValue, file: &str, contents: &mut Contents) -> Result<()> {
-    let metadata: Option<Entries<Value>> = serde_json::from_str(json.get())
-        .map_err(|error| Error::invalid(format!("bad __metadata__: {error}")))?;
+fn add_metadata(
+    json: &RawValue,
+    file: &str,
+    contents: &mut Contents,
+    tally: &mut Tally,
+) -> Result<()> {
+    let bad_metadata = |error| Error::invalid(format!("bad __metadata__: {error}"));
+    let metadata: Option<Entries<&RawValue>> =
+        serde_json::from_str(json.get()).map_err(bad_metadata)?;
     let Some(Entries(entries)) = metadata else {
         return Ok(());
     };
     for (key, value) in entries {
-        let text = match value {
-            Value::String(text) => text,
-            other => {
-                contents.malformed.push(format!(
-                    "{file}: metadata \"{key}\" is not a string, which loaders reject"
-                ));
-                other.to_string()
-            }
+        let is_string = value.get().starts_with('"');
+        let text = if is_string {
+            let text: String = serde_json::from_str(value.get()).map_err(bad_metadata)?;
+            summary::of_text(&text)
+        } else {
+            // It stays unparsed: as a tree, JSON takes up to a hundred times its size.
+            summary::of_text(value.get())
         };
+        tally.count_metadata(&key, &text)?;
+        // One such fault says it all, and there may be a great many.
+        if !is_string && contents.malformed.is_empty() {
+            contents.malformed.push(format!(
+                "{file}: metadata \"{key}\" is not a string, which loaders reject"
+            ));
+        }
         contents.metadata.insert(key, text);
     }
     Ok(())

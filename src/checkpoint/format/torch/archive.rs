@@ -11,6 +11,7 @@ use twox_hash::XxHash3_128;
 use super::storage::Storages;
 use super::{budget, pickle, walk};
 use crate::catalog::{Dtype, Storage};
+use crate::checkpoint::format::tally::Tally;
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::Result;
 use crate::store::{Member, Store};
@@ -84,29 +85,42 @@ pub(crate) fn read_archive(
         members,
     };
     let mut contents = Contents::default();
+    let mut tally = Tally::default();
+    let mut held_bytes = 0;
     let mut sections_read = Vec::new();
     for section in &SECTIONS {
         if let Some(member) = archive.find(section.pickle_file) {
             let storages = archive.storages(section)?;
             let reader = BufReader::with_capacity(BUFFER_BYTES, member.stream()?);
-            let pickle = pickle::read(reader, member.len())?;
-            walk::flatten(&pickle, &storages, section.root_name, &mut contents)?;
+            let pickle = pickle::read(reader, member.len(), held_bytes)?;
+            held_bytes += walk::flatten(
+                &pickle,
+                &storages,
+                section.root_name,
+                &mut contents,
+                &mut tally,
+            )?;
             sections_read.push(section);
         }
     }
 
     for member in members {
-        let Some(file) = archive.file_name(member) else {
-            contents.tensors.push(as_bytes(&member.path, member)?);
-            continue;
+        let (file, role) = match archive.file_name(member) {
+            Some(file) => (file, Role::of(file, &sections_read)),
+            None => (member.path.as_str(), Role::Unknown),
         };
-        match Role::of(file, &sections_read) {
+        match role {
             Role::Section | Role::Bookkeeping => {}
             Role::Metadata => {
                 let digest = digest(member.as_ref())?;
+                tally.count_metadata(file, &digest)?;
                 contents.metadata.insert(format!("<{file}>"), digest);
             }
-            Role::Unknown => contents.tensors.push(as_bytes(file, member)?),
+            Role::Unknown => {
+                let tensor = as_bytes(file, member)?;
+                tally.count_tensor(&tensor)?;
+                contents.tensors.push(tensor);
+            }
         }
     }
     budget::check_expansion(&contents.tensors, store.len())?;

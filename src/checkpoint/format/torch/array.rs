@@ -165,13 +165,18 @@ impl Array {
 /// An array's bytes. One of objects has a list in their place, and is compared by its spelling.
 fn data_of(pickle: &Pickle, id: Id, budget: &mut Budget) -> Result<Option<Vec<u8>>> {
     if let Some(bytes) = pickle.bytes(id) {
-        budget.charge(bytes.len())?;
+        budget.hold(bytes.len())?;
         return Ok(Some(bytes.to_vec()));
     }
     if pickle.list(id).is_none() {
         return Ok(None);
     }
-    Ok(budget.spell(pickle, id)?.map(String::into_bytes))
+    let Some(spelling) = budget.spell(pickle, id)? else {
+        return Ok(None);
+    };
+    budget.hold(spelling.len())?;
+    // A copy, which has none of the spelling's spare capacity.
+    Ok(Some(spelling.as_bytes().to_vec()))
 }
 
 impl Parts {

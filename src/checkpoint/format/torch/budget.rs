@@ -1,7 +1,7 @@
 //! Limits on how much a small file may stand for. A pickle can name one value many times, and views
 //! can repeat a storage, so neither is bounded by the file's size.
 
-use super::pickle::{Id, Pickle};
+use super::pickle::{self, Id, Pickle};
 use super::spelling;
 use crate::checkpoint::Tensor;
 use crate::error::{Error, Result};
@@ -24,13 +24,19 @@ const MAX_EXPANSION_RATIO: u64 = 1000;
 /// The bytes of names and values that a pickle may still unfold to.
 pub(super) struct Budget {
     remaining: u64,
+    /// The memory that the pickle's values take.
+    held_by_pickle: usize,
+    /// The memory that copies of its arrays take.
+    pub held_by_arrays: usize,
 }
 
 impl Budget {
-    pub fn for_pickle_of(len: u64) -> Self {
-        let extra = (len * MAX_UNFOLDING_RATIO).min(MAX_EXTRA_UNFOLDED_BYTES);
+    pub fn for_pickle(pickle: &Pickle) -> Self {
+        let extra = (pickle.len * MAX_UNFOLDING_RATIO).min(MAX_EXTRA_UNFOLDED_BYTES);
         Self {
             remaining: BASE_UNFOLDED_BYTES + extra,
+            held_by_pickle: pickle.held_bytes,
+            held_by_arrays: 0,
         }
     }
 
@@ -43,6 +49,13 @@ impl Budget {
         }
         self.remaining -= cost;
         Ok(())
+    }
+
+    /// Charges for an array's data, which stays in memory.
+    pub fn hold(&mut self, bytes: usize) -> Result<()> {
+        self.charge(bytes)?;
+        self.held_by_arrays += bytes;
+        pickle::check_held(self.held_by_pickle + self.held_by_arrays)
     }
 
     /// A value's [`spelling`], if it has one.

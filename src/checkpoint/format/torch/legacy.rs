@@ -9,6 +9,7 @@ use super::pickle::{self, Pickle, Value};
 use super::storage::{StorageRef, Storages};
 use super::{budget, walk};
 use crate::checkpoint::Contents;
+use crate::checkpoint::format::tally::Tally;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Reader, Store};
 
@@ -22,6 +23,7 @@ pub(crate) fn read_legacy(store: &Arc<dyn Store>) -> Result<Contents> {
         store,
         reader: Reader::buffered(store, 0),
         position: 0,
+        held_bytes: 0,
     };
     check_magic(&file.next_pickle()?)?;
     let _protocol_version = file.next_pickle()?;
@@ -29,10 +31,11 @@ pub(crate) fn read_legacy(store: &Arc<dyn Store>) -> Result<Contents> {
     let object = file.next_pickle()?;
     let storage_keys = file.next_pickle()?;
     let storages = file.pass_storages(&storage_keys, &object)?;
+    drop(storage_keys);
     store.require(file.position)?;
 
     let mut contents = Contents::default();
-    walk::flatten(&object, &storages, "", &mut contents)?;
+    walk::flatten(&object, &storages, "", &mut contents, &mut Tally::default())?;
     budget::check_expansion(&contents.tensors, store.len())?;
     contents.note_trailing(store.as_ref(), file.position);
     Ok(contents)
@@ -55,12 +58,19 @@ struct LegacyFile<'a> {
     reader: BufReader<Reader>,
     /// Where the next part starts.
     position: u64,
+    /// The memory that its pickles so far take.
+    held_bytes: usize,
 }
 
 impl LegacyFile<'_> {
     fn next_pickle(&mut self) -> Result<Pickle> {
-        let pickle = pickle::read(&mut self.reader, self.store.len() - self.position)?;
+        let pickle = pickle::read(
+            &mut self.reader,
+            self.store.len() - self.position,
+            self.held_bytes,
+        )?;
         self.position += pickle.len;
+        self.held_bytes = pickle.held_bytes;
         Ok(pickle)
     }
 

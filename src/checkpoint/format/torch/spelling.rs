@@ -98,11 +98,10 @@ impl Speller<'_> {
     }
 
     fn quoted(&mut self, opening: &str, bytes: &[u8]) -> Option<()> {
-        if bytes.len() > MAX_BYTES {
-            return None;
-        }
         self.write(opening)?;
-        self.text.extend(bytes.escape_ascii().map(char::from));
+        // If this cuts anything off, the closing quote is past the limit.
+        let escaped = bytes.escape_ascii().take(MAX_BYTES - self.text.len());
+        self.text.extend(escaped.map(char::from));
         self.write("'")
     }
 

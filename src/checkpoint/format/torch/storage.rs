@@ -11,6 +11,9 @@ use crate::catalog::Dtype;
 use crate::error::{Error, Result};
 use crate::store::Store;
 
+/// A key is a number. A longer one would be hashed and copied for each tensor that names it.
+const MAX_KEY_BYTES: usize = 256;
+
 /// A storage, as a persistent id names it.
 pub(super) struct StorageRef<'a> {
     pub key: &'a str,
@@ -34,8 +37,12 @@ impl<'a> StorageRef<'a> {
         }
         let class = dtype::storage_class(pickle.global(class)?)?;
         let bytes = pickle.unsigned(count)?.checked_mul(class.element_size)?;
+        let key = pickle.text(key)?;
+        if key.len() > MAX_KEY_BYTES {
+            return None;
+        }
         Some(Self {
-            key: pickle.text(key)?,
+            key,
             dtype: class.dtype,
             bytes,
         })

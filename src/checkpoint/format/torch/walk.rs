@@ -14,7 +14,8 @@ use super::rebuild::{self, Rebuilt};
 use super::storage::Storages;
 use super::tensor::unreadable;
 use crate::checkpoint::format::LONE_TENSOR;
-use crate::checkpoint::format::list::ListSummary;
+use crate::checkpoint::format::summary::{self, ListSummary};
+use crate::checkpoint::format::tally::{self, Tally};
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, Result};
 
@@ -30,33 +31,37 @@ const LONE_OBJECT: &str = "object";
 const MAX_SPELLED_KEY_BYTES: usize = 80;
 
 /// Adds the tensors and metadata of a pickle to `contents`, under `root_name`, which may be empty.
+/// Returns the bytes of memory that its arrays go on taking.
 pub(super) fn flatten(
     pickle: &Pickle,
     storages: &Storages,
     root_name: &str,
     contents: &mut Contents,
-) -> Result<()> {
+    tally: &mut Tally,
+) -> Result<usize> {
     let mut walk = Walk {
         pickle,
         storages,
         contents,
+        tally,
         ledger: Ledger::default(),
         ancestors: Vec::new(),
         context: Context::Data,
-        budget: Budget::for_pickle_of(pickle.len),
+        budget: Budget::for_pickle(pickle),
     };
     walk.visit(pickle.root, root_name)?;
     for stray in walk.ledger.strays(pickle, storages) {
         let name = child_name(root_name, &stray.name());
         walk.add_tensor(unreadable(&name, "block of data outside any tensor", &[])?)?;
     }
-    Ok(())
+    Ok(walk.budget.held_by_arrays)
 }
 
 struct Walk<'a> {
     pickle: &'a Pickle,
     storages: &'a Storages,
     contents: &'a mut Contents,
+    tally: &'a mut Tally,
     ledger: Ledger,
     /// The values that lead to the current one.
     ancestors: Vec<Id>,
@@ -88,14 +93,13 @@ enum Context {
 impl Walk<'_> {
     /// Adds a value and all that it holds. The root's `name` may be empty.
     fn visit(&mut self, id: Id, name: &str) -> Result<()> {
+        tally::check_name(name)?;
         self.budget.charge(name.len())?;
         if let Some(text) = self.plain_text(id)? {
-            self.record(name, text);
-            return Ok(());
+            return self.record(name, text);
         }
         if let Some(text) = self.back_reference(id, name)? {
-            self.record(name, text);
-            return Ok(());
+            return self.record(name, text);
         }
         if self.ancestors.len() == MAX_DEPTH {
             return Err(Error::limit(format!(
@@ -184,6 +188,7 @@ impl Walk<'_> {
     }
 
     fn add_tensor(&mut self, tensor: Tensor) -> Result<()> {
+        self.tally.count_tensor(&tensor)?;
         self.contents.tensors.push(tensor);
         self.budget.charge(TENSOR_BYTES)
     }
@@ -284,7 +289,7 @@ impl Walk<'_> {
         if let Context::Object { digest, .. } = mem::replace(&mut self.context, enclosing) {
             let key = if name.is_empty() { LONE_OBJECT } else { name };
             let hash = digest.finish_128() as u64;
-            self.add_metadata(key, format!("<{class}, {hash:016x}>"));
+            self.add_metadata(key, format!("<{class}, {hash:016x}>"))?;
         }
         Ok(())
     }
@@ -318,14 +323,16 @@ impl Walk<'_> {
     }
 
     /// Adds a plain value to the metadata or, inside an object, to that object's digest.
-    fn record(&mut self, name: &str, text: String) {
+    fn record(&mut self, name: &str, text: String) -> Result<()> {
         match &mut self.context {
-            Context::Data | Context::Attributes => self.add_metadata(name, text),
+            Context::Data | Context::Attributes => self.add_metadata(name, text)?,
             Context::Object { digest, .. } => digest.write(format!("{name}={text}\n").as_bytes()),
         }
+        Ok(())
     }
 
-    fn add_metadata(&mut self, name: &str, text: String) {
+    fn add_metadata(&mut self, name: &str, text: String) -> Result<()> {
+        self.tally.count_metadata(name, &text)?;
         match self.contents.metadata.entry(name.to_owned()) {
             Entry::Vacant(entry) => {
                 entry.insert(text);
@@ -337,6 +344,7 @@ impl Walk<'_> {
                 values.push_str(&text);
             }
         }
+        Ok(())
     }
 
     /// A plain value, which is a scalar or a list of them, as one text. `None` for any other.
@@ -365,11 +373,14 @@ impl Walk<'_> {
             Value::Bool(false) => "False".to_owned(),
             Value::Int(number) => number.to_string(),
             Value::Float(number) => format!("{number:?}"),
-            Value::Text(text) | Value::Global(text) => text.to_string(),
+            Value::Global(name) => name.to_string(),
+            Value::Text(text) => {
+                self.budget.charge(text.len())?;
+                return Ok(Some(summary::of_text(text)));
+            }
             Value::Bytes(bytes) => {
                 self.budget.charge(bytes.len())?;
-                let hash = XxHash3_128::oneshot(bytes);
-                format!("<{} bytes, {hash:032x}>", bytes.len())
+                summary::of_bytes(bytes)
             }
             Value::Persistent(_) => match self.pickle.global(id) {
                 Some(class) => class.to_owned(),

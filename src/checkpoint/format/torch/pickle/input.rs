@@ -6,6 +6,9 @@ use std::str::FromStr;
 use crate::error::{Error, Result};
 use crate::store::MAX_HEADER_LEN;
 
+/// A line holds a number, or the name of a module or a class.
+const MAX_LINE_BYTES: usize = 4 << 10;
+
 pub(super) struct Input<R> {
     reader: Take<R>,
     /// The bytes from the pickle's start to the end of its file.
@@ -64,6 +67,9 @@ impl<R: BufRead> Input<R> {
         loop {
             match self.byte()? {
                 b'\n' => return Ok(String::from_utf8_lossy(&line).into_owned()),
+                _ if line.len() == MAX_LINE_BYTES => {
+                    return Err(self.invalid("a name or a number is too long"));
+                }
                 byte => line.push(byte),
             }
         }

@@ -5,21 +5,25 @@ use std::io::BufRead;
 use foldhash::HashMap;
 
 use super::input::Input;
+use super::memory::{self, ITEM_BYTES, MARK_BYTES, MEMO_ENTRY_BYTES};
 use super::{Call, Id, Pickle, Value, opcode as op};
 use crate::error::{Error, Result};
 
 /// Bounds the time: ten times the opcodes that 100,000 tensors take.
 const MAX_STEPS: usize = 30_000_000;
-/// Bounds the memory, since one byte of a pickle can make a value.
-const MAX_VALUES: usize = 8_000_000;
+/// Just under a power of two, past which the list of values would double its memory.
+const MAX_VALUES: usize = 4_000_000;
 /// `STACK_GLOBAL` copies a module and a name that the memo can supply again and again. Each is cut to
 /// this many characters.
 const MAX_NAME_CHARS: usize = 200;
 
 /// Reads one pickle, of the `available` bytes, and nothing past its end.
+///
+/// `held_bytes` is the memory that the same file takes already, which counts towards the limit.
 pub(in crate::checkpoint::format::torch) fn read(
     reader: impl BufRead,
     available: u64,
+    held_bytes: usize,
 ) -> Result<Pickle> {
     let mut machine = Machine {
         input: Input::new(reader, available),
@@ -27,6 +31,7 @@ pub(in crate::checkpoint::format::torch) fn read(
         stack: Vec::new(),
         marks: Vec::new(),
         memo: HashMap::default(),
+        held_bytes,
     };
     for _ in 0..MAX_STEPS {
         let opcode = machine.input.byte()?;
@@ -34,12 +39,13 @@ pub(in crate::checkpoint::format::torch) fn read(
             return machine.finish();
         }
         machine.step(opcode)?;
+        memory::check_held(machine.held_bytes + machine.working_bytes())?;
         if machine.values.len() > MAX_VALUES {
             break;
         }
     }
     Err(Error::limit(
-        "the pickle is past the limit of 8 million values or 30 million steps",
+        "the pickle is past the limit of 4 million values or 30 million steps",
     ))
 }
 
@@ -50,7 +56,9 @@ struct Machine<R> {
     /// The height of the stack at each `MARK` that is still open.
     marks: Vec<usize>,
     /// The values that the pickle has stored, to refer to them again.
-    memo: HashMap<u64, Id>,
+    memo: HashMap<u32, Id>,
+    /// The memory that the values take, with what was held before.
+    held_bytes: usize,
 }
 
 impl<R: BufRead> Machine<R> {
@@ -59,7 +67,15 @@ impl<R: BufRead> Machine<R> {
             root: self.pop()?,
             len: self.input.position(),
             values: self.values,
+            held_bytes: self.held_bytes,
         })
+    }
+
+    /// The memory that is freed once the pickle is read.
+    fn working_bytes(&self) -> usize {
+        self.stack.len() * ITEM_BYTES
+            + self.marks.len() * MARK_BYTES
+            + self.memo.len() * MEMO_ENTRY_BYTES
     }
 
     fn step(&mut self, opcode: u8) -> Result<()> {
@@ -241,6 +257,7 @@ impl<R: BufRead> Machine<R> {
 
     /// Puts items into the list, set or object on top of the stack.
     fn append(&mut self, items: &[Id]) -> Result<()> {
+        self.held_bytes += memory::size_of_items(items.len());
         match self.top_value()? {
             Value::List(list) => list.extend_from_slice(items),
             Value::Call(call) => call.appended.extend_from_slice(items),
@@ -251,6 +268,7 @@ impl<R: BufRead> Machine<R> {
 
     /// Puts entries into the dict or object on top of the stack.
     fn set_items(&mut self, keys_and_values: &[Id]) -> Result<()> {
+        self.held_bytes += memory::size_of_items(keys_and_values.len());
         let is_paired = keys_and_values.len().is_multiple_of(2);
         match self.top_value()? {
             _ if !is_paired => return Err(self.input.invalid("a key has no value")),
@@ -266,17 +284,17 @@ impl<R: BufRead> Machine<R> {
             .invalid("items are put into something that holds none")
     }
 
-    fn memo_key(&mut self, opcode: u8) -> Result<u64> {
+    fn memo_key(&mut self, opcode: u8) -> Result<u32> {
         match opcode {
             op::PUT | op::GET => self.input.decimal(),
-            op::BINPUT | op::BINGET => self.input.unsigned::<1>(),
-            op::LONG_BINPUT | op::LONG_BINGET => self.input.unsigned::<4>(),
+            op::BINPUT | op::BINGET => Ok(self.input.byte()?.into()),
+            op::LONG_BINPUT | op::LONG_BINGET => Ok(u32::from_le_bytes(self.input.array()?)),
             // `MEMOIZE` has no argument, and takes the next key.
-            _ => Ok(self.memo.len() as u64),
+            _ => Ok(self.memo.len() as u32),
         }
     }
 
-    fn recall(&self, key: u64) -> Result<Id> {
+    fn recall(&self, key: u32) -> Result<Id> {
         match self.memo.get(&key) {
             Some(&id) => Ok(id),
             None => Err(self
@@ -287,6 +305,7 @@ impl<R: BufRead> Machine<R> {
 
     fn add(&mut self, value: Value) -> Id {
         let id = self.values.len() as Id;
+        self.held_bytes += memory::size_of_value(&value);
         self.values.push(value);
         id
     }
@@ -361,7 +380,7 @@ mod tests {
     use super::*;
 
     fn parse(bytes: &[u8]) -> Result<Pickle> {
-        read(bytes, bytes.len() as u64)
+        read(bytes, bytes.len() as u64, 0)
     }
 
     #[test]
@@ -377,6 +396,27 @@ mod tests {
     fn nothing_past_stop_is_read() {
         let pickle = parse(&[op::NONE, op::STOP, op::NONE, op::STOP]).unwrap();
         assert_eq!(pickle.len, 2);
+    }
+
+    #[test]
+    fn whatever_takes_memory_counts_towards_the_limit() {
+        const REPEATS: usize = 1000;
+        let steps: [&[u8]; 5] = [
+            &[op::NONE, op::POP],
+            &[op::DUP],
+            &[op::MARK],
+            &[op::MEMOIZE],
+            &[op::DUP, op::APPEND],
+        ];
+        for step in steps {
+            let program = [&[op::EMPTY_LIST], &step.repeat(REPEATS)[..], &[op::STOP]].concat();
+            let held_bytes = memory::MAX_HELD_BYTES - REPEATS;
+
+            let result = read(&program[..], program.len() as u64, held_bytes);
+
+            assert!(parse(&program).is_ok(), "{step:?}");
+            assert!(result.is_err(), "{step:?}");
+        }
     }
 
     #[test]

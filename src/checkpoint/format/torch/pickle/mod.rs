@@ -5,12 +5,14 @@
 
 mod input;
 mod machine;
+mod memory;
 pub(crate) mod opcode;
 
 use foldhash::HashSet;
 
 use crate::catalog::MAX_RANK;
 pub(super) use machine::read;
+pub(super) use memory::check_held;
 
 /// A value's index in its pickle.
 pub(super) type Id = u32;
@@ -67,6 +69,8 @@ pub(super) struct Pickle {
     pub root: Id,
     /// The bytes that it took.
     pub len: u64,
+    /// The memory that its values take, with what was held when it was read.
+    pub held_bytes: usize,
 }
 
 impl Pickle {
