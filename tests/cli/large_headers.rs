@@ -27,6 +27,19 @@ fn a_long_shape_is_refused_before_it_is_parsed() {
 }
 
 #[test]
+fn a_long_list_in_place_of_a_string_is_refused() {
+    let list = "1,".repeat(1 << 19);
+    let dir = TestDir::new();
+    dir.write(
+        "m",
+        file_of(&format!(r#"{{"__metadata__":{{"key":[{list}1]}}}}"#)),
+    );
+
+    dir.run("inspect m")
+        .assert_refused(&["key", "limit of 1 MiB"]);
+}
+
+#[test]
 fn a_long_name_is_refused_and_not_quoted() {
     let dir = TestDir::new();
     dir.write("m", file_with_metadata(&json!({"k".repeat(1 << 17): ""})));
@@ -51,7 +64,7 @@ fn the_last_byte_of_a_long_metadata_value_is_a_difference() {
 }
 
 #[test]
-fn a_header_that_is_a_string_is_not_quoted() {
+fn metadata_that_is_one_string_is_not_quoted() {
     let dir = TestDir::new();
     dir.write("m", file_with_metadata(&json!("x".repeat(10_000))));
 

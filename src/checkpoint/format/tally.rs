@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 const MAX_ITEMS: usize = 200_000;
 /// Names, dtypes, shapes and metadata together.
 const MAX_TEXT_BYTES: usize = 24 << 20;
+/// A report diffs metadata by lines, and takes over a hundred bytes for each.
+const MAX_METADATA_LINES: usize = 500_000;
 /// As long as the name of a ZIP archive's member can be.
 const MAX_NAME_BYTES: usize = 64 << 10;
 
@@ -18,6 +20,7 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 pub(super) struct Tally {
     items: usize,
     text_bytes: usize,
+    metadata_lines: usize,
 }
 
 impl Tally {
@@ -35,7 +38,14 @@ impl Tally {
     pub fn count_metadata(&mut self, key: &str, value: &str) -> Result<()> {
         self.count_item()?;
         check_name(key)?;
-        self.count_text(key.len() + value.len())
+        self.count_text(key.len() + value.len())?;
+        self.metadata_lines += value.matches(['\n', '\r']).count();
+        if self.metadata_lines > MAX_METADATA_LINES {
+            return Err(Error::limit(format!(
+                "its metadata is past the limit of {MAX_METADATA_LINES} lines"
+            )));
+        }
+        Ok(())
     }
 
     fn count_item(&mut self) -> Result<()> {
@@ -85,10 +95,16 @@ mod tests {
     }
 
     #[test]
+    fn lines_of_metadata_are_limited() {
+        let lines = "\n".repeat(MAX_METADATA_LINES + 1);
+        assert!(Tally::default().count_metadata("a", &lines).is_err());
+    }
+
+    #[test]
     fn text_is_limited_in_total() {
         let half = "x".repeat(MAX_TEXT_BYTES / 2);
         let mut tally = Tally::default();
-        tally.count_metadata("a", &half).unwrap();
+        tally.count_record(&half, &[]).unwrap();
         assert!(tally.count_metadata("b", &half).is_err());
     }
 }

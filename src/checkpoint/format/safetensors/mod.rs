@@ -145,13 +145,18 @@ fn add_metadata(
         return Ok(());
     };
     for (key, value) in entries {
+        tally::check_name(&key)?;
         let is_string = value.get().starts_with('"');
         let text = if is_string {
             let text: String = serde_json::from_str(value.get()).map_err(bad_metadata)?;
             summary::of_text(&text)
-        } else {
+        } else if value.get().len() <= MAX_ENTRY_BYTES {
             // It stays unparsed: as a tree, JSON takes up to a hundred times its size.
-            summary::of_text(value.get())
+            value.get().to_owned()
+        } else {
+            return Err(Error::limit(format!(
+                "metadata \"{key}\" is not a string, and is past the limit of 1 MiB"
+            )));
         };
         tally.count_metadata(&key, &text)?;
         // One such fault says it all, and there may be a great many.
