@@ -13,7 +13,7 @@ pub struct Verdict {
     pub custom: bool,
     /// Every violation: the files' first, then the tensors' in the diff's order.
     pub violations: Vec<Violation>,
-    /// The limits that the policy sets: those of the top level, and then each rule's.
+    /// The limits that some pair had to meet: those of the top level, and then each rule's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub limits: Vec<StatedLimit>,
     /// How many tensors each pattern matched.

@@ -10,9 +10,11 @@ use regex::{Captures, Regex};
 use serde::de::{self, Deserialize, Deserializer, Error as _, MapAccess, Unexpected, Visitor};
 use serde_json::Value;
 
-/// The most entries of an object, and the most values of a text that is parsed. Each takes a few bytes
+/// The most values of a text that is parsed. Each takes a few bytes
 /// in a file, and a few hundred in memory.
 const MAX_VALUES: usize = 1_000_000;
+/// The most names in an index or a safetensors header. A header of 100 MB has room for fewer tensors.
+const MAX_ENTRIES: usize = 2_000_000;
 /// Pretty-printing gives each value a line, with an indent of up to 256 spaces.
 const MAX_CANONICAL_VALUES: usize = 250_000;
 /// How much of a key an error quotes.
@@ -44,8 +46,8 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut entries = Vec::<(String, V)>::new();
         while let Some(entry) = map.next_entry()? {
-            if entries.len() == MAX_VALUES {
-                return Err(too_many_values());
+            if entries.len() == MAX_ENTRIES {
+                return Err(too_many_values(MAX_ENTRIES));
             }
             entries.push(entry);
         }
@@ -64,13 +66,13 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
 /// Parses what Python's `json` writes: its bare `NaN` and `Infinity` become strings.
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     if count_values(text) > MAX_VALUES {
-        return Err(too_many_values());
+        return Err(too_many_values(MAX_VALUES));
     }
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&quote_nonfinite(text)))
 }
 
-fn too_many_values<E: de::Error>() -> E {
-    E::custom(format!("it is past the limit of {MAX_VALUES} values"))
+fn too_many_values<E: de::Error>(limit: usize) -> E {
+    E::custom(format!("it is past the limit of {limit} values"))
 }
 
 /// About how many values a JSON text has, without parsing it: each follows a comma or an opening bracket.

@@ -101,6 +101,47 @@ fn three_tensors_that_moved_in_a_circle_are_no_rename() {
 }
 
 #[test]
+fn layers_that_traded_places_are_seen_however_they_are_spelled() {
+    let after = model(&["layers.1.mlp.0.w", "layers.0.mlp.0.w"]);
+    for names in [
+        ["layers.0.fc1.w", "layers.1.fc1.w"],
+        ["layer_0.w", "layer_1.w"],
+    ] {
+        let report = TestDir::with_models(&model(&names), &after).json("a b --allow renamed");
+        assert_eq!(report.violations().len(), 2, "{names:?}");
+    }
+}
+
+#[test]
+fn tensors_of_two_shapes_can_trade_places() {
+    let query = Tensor::random(0, &[4, 4]);
+    let key = Tensor::random(1, &[2, 4]);
+    let before = Model::new()
+        .with("attn.q", query.clone())
+        .with("attn.k", key.clone());
+    let after = Model::new().with("att.k", query).with("att.q", key);
+
+    let report = TestDir::with_models(&before, &after).json("a b --allow renamed");
+    assert_eq!(report.violations(), ["att.k swapped", "att.q swapped"]);
+}
+
+#[test]
+fn equal_tensors_cannot_trade_places() {
+    let copies = |names: [&str; 4]| {
+        let mut model = Model::new();
+        for name in names {
+            model.insert(name, Tensor::random(0, &[4]));
+        }
+        model
+    };
+    let before = copies(["h.0.a.f", "h.0.b.f", "h.1.a.f", "h.1.b.f"]);
+    let after = copies(["cross.0.f", "cross.1.f", "self.0.f", "self.1.f"]);
+    TestDir::with_models(&before, &after)
+        .run("a b --allow renamed")
+        .assert_success();
+}
+
+#[test]
 fn new_words_and_shifted_numbers_are_a_rename() {
     let before = model(&["old.1.conv1", "old.1.conv2", "old.2.conv1", "old.3.conv1"]);
     let after = model(&["new.0.first", "new.0.second", "new.1.first", "new.2.first"]);

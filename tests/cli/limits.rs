@@ -109,3 +109,33 @@ fn a_pass_does_not_claim_a_limit_that_was_switched_off() {
     );
     assert!(dir.json("a b --max-rel-l2 1% --allow changed")["gate"]["limits"].is_null());
 }
+
+#[test]
+fn a_pass_does_not_claim_a_limit_that_a_rule_replaced() {
+    let dir = scaled_by(3.0);
+    dir.write("p.toml", "[[rule]]\nmatch = '*'\nmin-cosine = 0.5");
+
+    let report = dir.json("a b --max-rel-l2 1% --policy p.toml");
+    let expected = serde_json::json!([{"rule": "min-cosine", "limit": 0.5, "patterns": ["*"]}]);
+    assert_eq!(report["gate"]["limits"], expected);
+}
+
+#[test]
+fn a_more_specific_finding_does_not_hide_a_denied_one() {
+    let weight = Tensor::random(0, &[128, 128]);
+    let values = weight.values();
+    let transposed = weight.map_indexed(|index, _| values[index % 128 * 128 + index / 128]);
+    let dir = TestDir::with_tensors(&weight, &transposed);
+    assert_eq!(
+        dir.json("a b --allow changed --explain --deny unrelated")
+            .violations(),
+        ["w unrelated"]
+    );
+
+    let dir = TestDir::with_tensors(&Tensor::floats(&[1.0, 2.0]), &Tensor::floats(&[0.0; 3]));
+    assert_eq!(
+        dir.json("a b --allow changed,reshaped --deny resized")
+            .violations(),
+        ["w resized"]
+    );
+}

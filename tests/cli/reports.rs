@@ -106,8 +106,8 @@ fn a_stored_policy_of_version_1_still_opens() {
 }
 
 #[test]
-fn a_status_of_a_later_release_loads_and_is_never_shown_as_unchanged() {
-    let later = STORED_REPORT.replace(r#""status":"unchanged""#, r#""status":"estimated""#);
+fn a_status_of_a_later_release_loads_and_is_shown_as_not_compared() {
+    let later = STORED_REPORT.replace(r#""status":"changed""#, r#""status":"estimated""#);
     let report = Report::from_json(&later).unwrap();
 
     let mut tensors = report.diff.tensors.iter();
@@ -118,7 +118,7 @@ fn a_status_of_a_later_release_loads_and_is_never_shown_as_unchanged() {
         .unwrap();
     let text = String::from_utf8(text).unwrap();
     assert!(text.lines().any(|line| line.starts_with("? ")), "{text}");
-    assert!(!text.lines().any(|line| line.starts_with("= ")), "{text}");
+    assert!(!text.lines().any(|line| line.starts_with("~ ")), "{text}");
 }
 
 #[test]

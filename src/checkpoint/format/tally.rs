@@ -1,7 +1,8 @@
 //! Limits on what one file may list. A few bytes of a header can make a tensor or a metadata key, and
 //! each then takes up to two kilobytes until the report is written.
 //!
-//! Two files at these limits compare within 1 GB.
+//! Two files at these limits compare within 1 GB. The tensors of a safetensors file are not counted:
+//! a file may have a million, and then takes more.
 
 use crate::checkpoint::Tensor;
 use crate::error::{Error, Result};

@@ -27,8 +27,8 @@ mod shards;
 mod sidecars;
 
 use crate::checkpoint::Contents;
-use crate::checkpoint::format::read_file;
 use crate::checkpoint::format::sniff::{self, Format};
+use crate::checkpoint::format::{misnaming, read_file};
 use crate::error::Result;
 use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
@@ -88,7 +88,13 @@ fn read_named_file(
         Format::Json if name == PIPELINE_INDEX => {
             return read_folder(dir, variant, decode_quantized);
         }
-        Format::Json => Index::parse(store.clone())?.read_shards(dir)?,
+        Format::Json => {
+            let mut shards = Index::parse(store.clone())?.read_shards(dir)?;
+            shards
+                .malformed
+                .extend(misnaming(store.name(), Format::Json));
+            shards
+        }
         _ => read_file(store)?,
     };
     let is_split_gguf = contents.gguf.is_some_and(|split| split.files > 1);

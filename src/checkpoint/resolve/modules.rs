@@ -72,7 +72,7 @@ impl Module {
 
     /// Its folder, as [`Components`] takes it, if the file that lists it is in `parent`.
     fn folder(&self, parent: &str) -> Result<String> {
-        if self.path.is_empty() || self.path == "." {
+        if matches!(self.path.as_str(), "" | "." | "./") {
             return Ok(parent.to_owned());
         }
         Ok(format!("{parent}{}", manifest::subfolder(&self.path)?))

@@ -74,6 +74,13 @@ pub(super) fn collapsed_or_resized(diff: &TensorDiff) -> Option<Finding> {
     Some(finding.about(&diff.name))
 }
 
+/// The `resized` that [`collapsed_or_resized`] leaves unsaid, because the tensor also collapsed.
+pub(super) fn collapsed_and_resized(diff: &TensorDiff) -> Option<Finding> {
+    let (before, after) = diff.sides()?;
+    emptied(before, after).or_else(|| zeroed(before, after))?;
+    Some(resized(before, after)?.about(&diff.name))
+}
+
 fn emptied(before: &Side, after: &Side) -> Option<Finding> {
     if after.elements() > 0 || before.elements() == 0 {
         return None;

@@ -64,6 +64,14 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     }
     findings.extend(causes.findings);
 
+    // A finding gives way to a more specific one, unless the verdict depends on it.
+    let policy = &options.policy;
+    if policy.denies_finding("resized") {
+        findings.extend(diffs().filter_map(from_figures::collapsed_and_resized));
+    }
+    if policy.denies_finding("unrelated") {
+        causes.explained.clear();
+    }
     let unexplained = diffs().filter(|diff| !causes.explained.contains(diff.name.as_str()));
     findings.extend(unexplained.filter_map(from_figures::unrelated));
 
@@ -118,7 +126,7 @@ fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes
     Ok(causes)
 }
 
-/// What each detector says, up to the first that finds the cause.
+/// What each detector says, as a rule up to the first that finds the cause.
 fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> {
     let mut detections = Vec::new();
     for detect in DETECTORS {
@@ -133,7 +141,8 @@ fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> 
         }
         let is_found = matches!(detection, Detection::Found(_));
         detections.push(detection);
-        if is_found {
+        // A less specific cause may hold too, and matters if it is denied.
+        if is_found && !policy.deny.iter().any(|denial| denial.needs_explain()) {
             break;
         }
     }

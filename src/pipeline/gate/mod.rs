@@ -63,11 +63,12 @@ fn denied_findings(diff: &Diff, policy: &Policy) -> Vec<Violation> {
     violations
 }
 
-/// The limits that a pass can claim. Those that `--allow changed` has switched off are left out.
+/// The limits that a pass can claim. Those that no pair had to meet are left out: a rule has
+/// replaced them, or `--allow changed` has switched them off.
 fn stated_limits(policy: &Policy, in_use: &LimitsInUse) -> Vec<StatedLimit> {
     let mut stated = Vec::new();
     let mut state = |limits: Limits, patterns: &[Pattern]| {
-        if in_use.are_switched_off(limits) {
+        if !in_use.bind(limits) {
             return;
         }
         for (limit, value) in limits.given() {

@@ -2,28 +2,23 @@
 //!
 //! A rename replaces some words of a name by others. In an honest one, no word comes back: `conv1`
 //! may become `convolution`, or layer 3 become layer 2. Where `q` becomes `k` in one tensor and `k`
-//! becomes `q` in another of its shape, the replacements form a cycle, and a loader would get each
+//! becomes `q` in another, the replacements form a cycle, and a loader would get each
 //! tensor in the other's place.
 
 use foldhash::HashMap;
 
-use crate::names::Parts;
 use crate::result::{RenamedBy, TensorDiff};
 
-/// How many of the last words of a name are looked at. Each lost word is set against each gained one.
-const MAX_WORDS: usize = 12;
+/// How much of a name is looked at. Each word that it lost is set against each that it gained.
+const MAX_SEGMENTS: usize = 24;
 
 /// For each tensor that traded places, by its index: what shows it.
 pub(super) fn find(tensors: &[TensorDiff]) -> HashMap<usize, String> {
     let mut replacements = Vec::new();
-    for (index, tensor) in tensors.iter().enumerate() {
-        if tensor.renamed_by == Some(RenamedBy::Content) {
-            replacements.extend(replacements_of(index, tensor));
-        }
+    for index in distinct_and_renamed_by_content(tensors) {
+        replacements.extend(replacements_of(index, &tensors[index]));
     }
-    // What leads into a cycle goes, and then what leads out of one.
-    replacements = without_sources(replacements, |each| [each.from, each.to]);
-    replacements = without_sources(replacements, |each| [each.to, each.from]);
+    let replacements = on_cycles(replacements);
 
     let describe = |each: Replacement| {
         let evidence = format!(
@@ -36,13 +31,34 @@ pub(super) fn find(tensors: &[TensorDiff]) -> HashMap<usize, String> {
     replacements.into_iter().map(describe).collect()
 }
 
-/// A segment of the names of the tensors of one shape.
+/// Of several equal tensors, which one got which name is a guess, and trading places changes nothing.
+fn distinct_and_renamed_by_content(tensors: &[TensorDiff]) -> Vec<usize> {
+    let mut by_norm_and_mean = HashMap::<_, Vec<usize>>::default();
+    for (index, tensor) in tensors.iter().enumerate() {
+        if tensor.renamed_by == Some(RenamedBy::Content)
+            && let Some(after) = &tensor.after
+            && let Some(stats) = &after.stats
+        {
+            let key = (
+                &after.shape,
+                stats.l2.map(f64::to_bits),
+                stats.mean.map(f64::to_bits),
+            );
+            by_norm_and_mean.entry(key).or_default().push(index);
+        }
+    }
+    let alone = by_norm_and_mean
+        .into_values()
+        .filter(|alike| alike.len() == 1);
+    alone.flatten().collect()
+}
+
+/// A segment of a name, or either half of one such as `layer_3`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Word<'a> {
-    shape: &'a [u64],
-    /// For a number: which of its name's numbers it is. A layer does not trade places with an expert.
-    axis: Option<usize>,
     text: &'a str,
+    /// For a number: how many come before it in its name. A layer does not trade places with an expert.
+    axis: Option<usize>,
 }
 
 /// A word that a tensor's name lost, and one that it gained.
@@ -52,15 +68,25 @@ struct Replacement<'a> {
     to: Word<'a>,
 }
 
+impl Replacement<'_> {
+    fn reversed(self) -> Self {
+        Self {
+            from: self.to,
+            to: self.from,
+            ..self
+        }
+    }
+}
+
 fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
     let Some((before, after)) = tensor.sides() else {
         return Vec::new();
     };
-    let words_before = words(&before.name, &after.shape);
-    let words_after = words(&after.name, &after.shape);
-    // Numbers correspond only between names that have as many.
-    let numbers_correspond =
-        Parts::of(&before.name).numbers.len() == Parts::of(&after.name).numbers.len();
+    let words_before = words(&before.name);
+    let words_after = words(&after.name);
+    // Where one name has more numbers, only their first are taken for the same thing: the layer.
+    let numbers = |words: &[Word]| words.iter().filter(|word| word.axis.is_some()).count();
+    let has_same_axes = numbers(&words_before) == numbers(&words_after);
 
     let mut replacements = Vec::new();
     for &from in words_before
@@ -71,7 +97,7 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
             .iter()
             .filter(|word| !words_before.contains(word))
         {
-            if from.axis == to.axis && (from.axis.is_none() || numbers_correspond) {
+            if from.axis == to.axis && (has_same_axes || matches!(from.axis, None | Some(0))) {
                 replacements.push(Replacement {
                     tensor: index,
                     from,
@@ -83,31 +109,54 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
     replacements
 }
 
-fn words<'a>(name: &'a str, shape: &'a [u64]) -> Vec<Word<'a>> {
+fn words(name: &str) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut numbers = 0;
-    for text in name.rsplit(['.', '/']).take(MAX_WORDS) {
-        let mut axis = None;
-        if text.parse::<u64>().is_ok() {
-            axis = Some(numbers);
-            numbers += 1;
+    for segment in name.split(['.', '/']).take(MAX_SEGMENTS) {
+        let (stem, end) = segment.rsplit_once('_').unwrap_or(("", segment));
+        if end.parse::<u64>().is_err() {
+            words.push(Word {
+                text: segment,
+                axis: None,
+            });
+            continue;
         }
-        words.push(Word { shape, axis, text });
+        if !stem.is_empty() {
+            words.push(Word {
+                text: stem,
+                axis: None,
+            });
+        }
+        words.push(Word {
+            text: end,
+            axis: Some(numbers),
+        });
+        numbers += 1;
     }
     words
 }
 
-/// Takes the replacements as edges, each with the start and end that `ends` gives. Drops those that
-/// start where no edge ends, until there are none: Kahn's algorithm.
-fn without_sources<'a>(
-    edges: Vec<Replacement<'a>>,
-    ends: fn(&Replacement<'a>) -> [Word<'a>; 2],
-) -> Vec<Replacement<'a>> {
+/// Takes the replacements as the edges of a graph of words, and keeps those on or between cycles.
+fn on_cycles(edges: Vec<Replacement>) -> Vec<Replacement> {
+    let not_leading_in = without_sources(edges);
+    // What leads out of a cycle leads into one when every edge is reversed.
+    let reversed = not_leading_in
+        .into_iter()
+        .map(Replacement::reversed)
+        .collect();
+    without_sources(reversed)
+        .into_iter()
+        .map(Replacement::reversed)
+        .collect()
+}
+
+/// Drops the edges that start where no edge ends, until there are none: Kahn's algorithm.
+fn without_sources(mut edges: Vec<Replacement>) -> Vec<Replacement> {
     let mut successors = HashMap::<Word, Vec<Word>>::default();
     let mut incoming = HashMap::<Word, usize>::default();
-    for [start, end] in edges.iter().map(ends) {
-        successors.entry(start).or_default().push(end);
-        *incoming.entry(end).or_default() += 1;
+    for edge in &edges {
+        successors.entry(edge.from).or_default().push(edge.to);
+        *incoming.entry(edge.to).or_default() += 1;
     }
 
     let mut sources: Vec<Word> = successors
@@ -125,9 +174,6 @@ fn without_sources<'a>(
         }
     }
 
-    let is_kept = |edge: &Replacement<'a>| {
-        let [start, _] = ends(edge);
-        successors.contains_key(&start)
-    };
-    edges.into_iter().filter(is_kept).collect()
+    edges.retain(|edge| successors.contains_key(&edge.from));
+    edges
 }

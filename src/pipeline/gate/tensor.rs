@@ -77,10 +77,12 @@ impl TensorGate<'_> {
         }
         let lacks_figures = matches!(tensor.status, Status::NotCompared | Status::Reshaped)
             && tensor.delta.is_none();
-        if lacks_figures && !self.structure_only {
+        let is_any_denied = self.policy.deny.contains(&Denial::Nonfinite);
+        // Bytes that cannot be decoded may have become NaN.
+        let changed_as_bytes = tensor.status == Status::Changed && tensor.delta.is_none();
+        if (lacks_figures && !self.structure_only) || (changed_as_bytes && is_any_denied) {
             kinds.push(Kind::NotCompared);
         }
-        let is_any_denied = self.policy.deny.contains(&Denial::Nonfinite);
         if tensor.has_new_nonfinite() || (is_any_denied && tensor.has_nonfinite()) {
             kinds.push(Kind::Nonfinite);
         }

@@ -44,10 +44,10 @@ impl LimitsInUse {
         self.sets[index].binds |= !checks.allows(Kind::Changed);
     }
 
-    /// Whether every pair that has these limits is allowed to change.
-    pub fn are_switched_off(&self, limits: Limits) -> bool {
+    /// Whether some pair has to meet these limits.
+    pub fn bind(&self, limits: Limits) -> bool {
         let index = self.index_of.get(&key(limits));
-        index.is_some_and(|&index| !self.sets[index].binds)
+        index.is_some_and(|&index| self.sets[index].binds)
     }
 
     pub fn warnings(&self) -> Vec<String> {

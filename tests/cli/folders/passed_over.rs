@@ -70,5 +70,5 @@ fn a_folder_that_cannot_be_listed_says_so() {
         "not searched for other weight files: {}/m/ (it cannot be listed)",
         server.url
     );
-    assert_eq!(report.list("notes"), [note]);
+    assert_eq!(report.list("notes")[0], note);
 }

@@ -85,6 +85,7 @@ fn parse_header(
     let mut dtypes = HashMap::<String, Dtype>::default();
 
     let mut tensors = Vec::new();
+    // Tensors are not counted. Each takes a whole entry, so the header's own limit bounds them.
     let mut tally = Tally::default();
     for (name, json) in entries {
         tally::check_name(&name)?;
@@ -100,7 +101,6 @@ fn parse_header(
             .or_insert_with_key(|name| dtype_named(name));
         let storage = Storage::new(file.clone(), range.start, range.end - range.start);
         let tensor = Tensor::stored(&name, dtype.clone(), &entry.shape, storage, store)?;
-        tally.count_tensor(&tensor)?;
         tensors.push(Located { range, tensor });
     }
     Ok(tensors)
