@@ -24,6 +24,10 @@ pub(crate) struct Contents {
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
+    /// The notes on a folder's weight files that were not read.
+    pub passed_over: Vec<String>,
+    /// The labels of the weight files and shard indexes that were read from a folder.
+    pub own_files: Vec<String>,
     /// Every file that was read.
     pub stores: Vec<Arc<dyn Store>>,
 }
@@ -65,6 +69,7 @@ impl Contents {
         self.gguf = self.gguf.or(other.gguf);
         self.malformed.extend(other.malformed);
         self.notes.extend(other.notes);
+        self.own_files.extend(other.own_files);
         self.stores.extend(other.stores);
     }
 

@@ -15,7 +15,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use contents::Contents;
-use resolve::Dir;
+use resolve::{Dir, Root};
+pub(crate) use resolve::{Inventory, is_readable};
 pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef};
 
 use crate::catalog::{Catalog, TensorId};
@@ -71,6 +72,10 @@ pub(crate) struct Origin {
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
+    /// Those of the notes that are on weight files that were not read.
+    pub passed_over: Vec<String>,
+    /// `None` unless it was opened as a folder.
+    pub root: Option<Root>,
     /// Every file that was read.
     stores: Vec<Arc<dyn Store>>,
 }
@@ -106,6 +111,15 @@ impl Checkpoint {
         let mut contents = format::read_file(&store)?;
         quantized::decode(&mut contents, None).map_err(|error| error.in_file(name))?;
         Self::new(contents, name, None, &OpenOptions::default())
+    }
+
+    /// One file by itself, with its tensors as they are stored.
+    pub(crate) fn from_store(store: &Arc<dyn Store>) -> Result<Self> {
+        let options = OpenOptions {
+            raw: true,
+            ..OpenOptions::default()
+        };
+        Self::new(format::read_file(store)?, store.name(), None, &options)
     }
 
     /// The path or address that was opened, without any password or query.
@@ -168,14 +182,15 @@ impl Checkpoint {
         };
         let variant = options.variant.as_deref();
         let mut contents = resolve::read_place(place, variant, &decode_quantized)?;
+        contents.notes.extend_from_slice(&contents.passed_over);
         contents.notes.extend(place.folder.caveat());
-        Self::new(contents, &place.label, place.revision.clone(), options)
+        Self::new(contents, &place.label, Some(place), options)
     }
 
     fn new(
         contents: Contents,
         source: &str,
-        revision: Option<String>,
+        place: Option<&Place>,
         options: &OpenOptions,
     ) -> Result<Self> {
         format::check_gguf_parts(&contents, source)?;
@@ -183,9 +198,13 @@ impl Checkpoint {
         for (position, tensor) in tensors.iter_mut().enumerate() {
             tensor.history.position = position;
         }
+        let root = match place {
+            Some(place) if contents.is_folder => Some(Root::new(place, &contents.own_files)),
+            _ => None,
+        };
         let origin = Origin {
             source: source.to_owned(),
-            revision,
+            revision: place.and_then(|place| place.revision.clone()),
             raw: options.raw,
             is_gguf: contents.gguf.is_some(),
             is_folder: contents.is_folder,
@@ -193,6 +212,8 @@ impl Checkpoint {
             sidecars: contents.sidecars,
             malformed: contents.malformed,
             notes: contents.notes,
+            passed_over: contents.passed_over,
+            root,
             stores: contents.stores,
         };
         Self::from_tensors(tensors, Arc::new(origin))

@@ -199,6 +199,9 @@ pub struct CompareArgs {
     /// Read headers alone
     #[arg(long)]
     pub structure_only: bool,
+    /// Also compare every other file of two folders, and fail if one differs or is on one side only
+    #[arg(long)]
+    pub whole: bool,
     /// Look for causes: a cast, a scale, a transpose, a merged LoRA and more
     #[arg(long)]
     pub explain: bool,

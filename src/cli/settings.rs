@@ -39,6 +39,7 @@ impl CompareArgs {
         }
         options.no_renames = self.no_renames;
         options.structure_only = self.structure_only;
+        options.whole = self.whole;
         options.explain = self.explain;
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! The main job: two checkpoints in, a report out.
 
+use std::collections::BTreeMap;
+
 use super::explain::{self, Explanation};
 use super::measure::{self, Measured};
 use super::options::Options;
+use super::whole::{self, OtherFiles};
 use super::{align, gate, listing, metadata, rematch, select, structure, summary, ties};
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
 use crate::policy::Policy;
 use crate::result::{Diff, RenameRule, RenamedBy, Report};
@@ -26,6 +29,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         after: after.clone(),
     };
 
+    let folders = whole::list(&inputs, options)?;
     let transformed = transform::apply(&inputs, options.transforms())?;
     let sides = &transformed.sides;
     let alignment = align::align(
@@ -45,6 +49,10 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let listing = listing::list(measured, selection.unread, policy)?;
     let listed = ties::mark(listing.tensors, options)?;
     let explanation = explain::explain(&listed, options)?;
+    let other_files = match folders {
+        Some(folders) => Some(folders.compare(options, compare)?),
+        None => None,
+    };
     verify_unchanged(&inputs, options)?;
 
     let outcome = Outcome {
@@ -53,6 +61,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         ignored: listing.ignored,
         listed,
         explanation,
+        other_files,
     };
     let diff = outcome.into_diff(&inputs, options);
     let verdict = gate::judge(&diff, policy, listing.patterns);
@@ -77,6 +86,8 @@ struct Outcome<'a> {
     /// How many tensors were filtered out.
     ignored: usize,
     explanation: Explanation,
+    /// `None` without `--whole`.
+    other_files: Option<OtherFiles>,
 }
 
 impl Outcome<'_> {
@@ -86,7 +97,7 @@ impl Outcome<'_> {
         let before = inputs.before.origin();
         let after = inputs.after.origin();
 
-        let mut notes = [before.notes.as_slice(), after.notes.as_slice()].concat();
+        let mut notes = [notes_on(before, options), notes_on(after, options)].concat();
         notes.dedup();
         notes.extend_from_slice(&self.transformed.notes);
         for unused in renames.iter().filter(|rename| rename.tensors == 0) {
@@ -96,7 +107,7 @@ impl Outcome<'_> {
 
         let summary = summary::summarize(&self.listed, self.ignored, options);
         let tensors = self.listed.into_iter().map(|tensor| tensor.diff);
-        Diff {
+        let mut diff = Diff {
             before: summary::input(&inputs.before),
             after: summary::input(&inputs.after),
             structure_only: options.structure_only,
@@ -104,10 +115,27 @@ impl Outcome<'_> {
             tensors: tensors.collect(),
             renames,
             metadata: metadata::changes(before, after),
+            other_files: None,
+            differing_files: BTreeMap::new(),
             findings: self.explanation.findings,
             notes,
+        };
+        if let Some(files) = self.other_files {
+            diff.other_files = Some(files.compared);
+            diff.differing_files = files.differing;
+            diff.notes.extend(files.note);
         }
+        diff
     }
+}
+
+/// With `--whole` no weight file is passed over, whatever opening the checkpoint left unread.
+fn notes_on(origin: &Origin, options: &Options) -> Vec<String> {
+    let mut notes = origin.notes.clone();
+    if options.whole {
+        notes.retain(|note| !origin.passed_over.contains(note));
+    }
+    notes
 }
 
 fn user_renames(policy: &Policy, transformed: &Transformed) -> Vec<RenameRule> {

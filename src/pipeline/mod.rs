@@ -30,6 +30,7 @@ mod explain;
 // The parts of a diff that are about the checkpoints as wholes.
 mod metadata;
 mod summary;
+mod whole;
 
 mod gate;
 

@@ -22,6 +22,8 @@ pub struct Options {
     pub lora: Option<Arc<Adapter>>,
     /// Read headers alone.
     pub structure_only: bool,
+    /// Also compare every other file of the two folders. One that differs is a `file` violation.
+    pub whole: bool,
     /// Align by exact name and by the policy's renames alone.
     pub no_renames: bool,
     /// Also look for the causes that need further passes.
@@ -74,6 +76,8 @@ impl Options {
             Some("explain")
         } else if self.lora.is_some() {
             Some("lora")
+        } else if self.whole {
+            Some("whole")
         } else {
             None
         }

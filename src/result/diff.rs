@@ -1,5 +1,7 @@
 //! Everything that differs between two checkpoints.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,12 @@ pub struct Diff {
     pub renames: Vec<RenameRule>,
     /// The header keys and config files that differ.
     pub metadata: Vec<MetadataChange>,
+    /// With `--whole`: how many files were compared besides the checkpoints' own weights.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_files: Option<usize>,
+    /// Those of them that differ or are on one side only: how, by the path in the folder.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub differing_files: BTreeMap<String, String>,
     /// What happened, as far as it can be told.
     pub findings: Vec<Finding>,
     /// What a reader should know besides: files passed over, checks skipped.

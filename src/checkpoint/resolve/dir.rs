@@ -50,7 +50,9 @@ impl<'a> Dir<'a> {
     /// The contents of each of `files`, in their order. `why` is as for [`Self::require`].
     pub(super) fn read_files(self, files: &[String], why: &str) -> Result<Vec<Contents>> {
         workers::map(self.folder.concurrency(), files, |file| {
-            read_file(&self.require(file, why)?)
+            let mut contents = read_file(&self.require(file, why)?)?;
+            contents.own_files.push(self.label(file));
+            Ok(contents)
         })
     }
 

@@ -138,7 +138,7 @@ pub(super) fn is_safetensors(file: &str) -> bool {
 }
 
 /// Whether the extension is that of a format that we read.
-pub(super) fn is_readable(file: &str) -> bool {
+pub(crate) fn is_readable(file: &str) -> bool {
     READABLE_EXTENSIONS.contains(&extension(file))
 }
 
@@ -153,6 +153,13 @@ pub(super) fn may_hold_weights(file: &str) -> bool {
 /// Among hidden names are `.git`, and the `._model.safetensors` that macOS leaves on other disks.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with('.')
+}
+
+/// Whether `name`, in the folder `path`, is where git or the Hub's client records how this copy was
+/// made. Two copies of one model differ there.
+pub(super) fn is_record_of_copy(path: &str, name: &str) -> bool {
+    let is_in_cache = path == ".cache/" || path.ends_with("/.cache/");
+    name == ".git" || (is_in_cache && name == "huggingface")
 }
 
 pub(super) fn is_trainer_state(file: &str) -> bool {

@@ -74,6 +74,7 @@ impl Index {
         for fault in faults {
             whole.malformed.push(format!("{index_name}: {fault}"));
         }
+        whole.own_files.push(index_name.to_owned());
         whole.stores.push(self.store.clone());
         Ok(whole)
     }

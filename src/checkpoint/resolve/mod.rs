@@ -10,11 +10,13 @@
 //! | any other file | itself |
 //!
 //! A folder also has [`sidecars`], which are metadata, and its other weight files are [`passed_over`].
+//! Its [`inventory`] has every file.
 
 mod components;
 mod dir;
 mod file_names;
 mod index;
+mod inventory;
 mod layout;
 mod listing;
 mod manifest;
@@ -23,6 +25,7 @@ mod modules;
 mod numbering;
 mod passed_over;
 mod pipeline;
+mod search;
 mod shards;
 mod sidecars;
 
@@ -32,8 +35,10 @@ use crate::checkpoint::format::{misnaming, read_file};
 use crate::error::Result;
 use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
+pub(crate) use file_names::is_readable;
 use file_names::{MODULES_INDEX, PIPELINE_INDEX};
 use index::Index;
+pub(crate) use inventory::{Inventory, Root};
 use listing::Listing;
 
 /// Joins a model's quantized weights with their scales, by the config in the folder that it is given.
@@ -73,7 +78,7 @@ fn read_folder(
     } else {
         return Err(layout::not_found(&listing, variant));
     };
-    passed_over::note(dir, &mut contents);
+    contents.passed_over = passed_over::notes(dir, &contents);
     Ok(contents)
 }
 

@@ -4,6 +4,9 @@ use crate::names::Names;
 use crate::policy::{Denial, Kind, Policy};
 use crate::result::{Diff, Violation};
 
+/// The rule that a file breaks by differing under `--whole`. No allowance waives it.
+const FILE_RULE: &str = "file";
+
 pub(super) fn violations(diff: &Diff, policy: &Policy) -> Vec<Violation> {
     let mut violations = Vec::new();
     for input in [&diff.before, &diff.after] {
@@ -24,6 +27,10 @@ pub(super) fn violations(diff: &Diff, policy: &Policy) -> Vec<Violation> {
             }
             violations.push(Violation::of_file(Denial::Metadata.name(), &change.key));
         }
+    }
+    for (path, difference) in &diff.differing_files {
+        let detail = format!("{path}: {difference}");
+        violations.push(Violation::of_file(FILE_RULE, &detail));
     }
     violations
 }

@@ -64,18 +64,33 @@ pub(super) fn failed_tensors(gate: &Verdict) -> HashSet<&str> {
 
 fn headline(report: &Report) -> String {
     let total = plural(report.diff.tensors.len(), "tensor");
+    let other_files = report.diff.other_files;
+    let files = other_files.map(|count| plural(count, "other file"));
     if report.gate.passed {
         return if report.diff.structure_only {
             format!("PASS: the structure of {total} checked")
+        } else if let Some(files) = files {
+            format!("PASS: {total} and {files} checked")
         } else {
             format!("PASS: {total} checked")
         };
     }
     let count = plural(report.gate.violations.len(), "violation");
-    match failed_tensors(&report.gate).len() {
-        0 => format!("FAIL: {count}"),
-        failed => format!("FAIL: {count} in {failed} of {total}"),
+    let mut places = Vec::new();
+    let failed = failed_tensors(&report.gate).len();
+    if failed > 0 {
+        places.push(format!("{failed} of {total}"));
     }
+    let differing = report.diff.differing_files.len();
+    if differing > 0
+        && let Some(files) = files
+    {
+        places.push(format!("{differing} of {files}"));
+    }
+    if places.is_empty() {
+        return format!("FAIL: {count}");
+    }
+    format!("FAIL: {count} in {}", places.join(" and "))
 }
 
 fn caveat(report: &Report) -> Option<&'static str> {

@@ -7,7 +7,12 @@ use super::violation_text;
 use crate::names::{Family, FoldItem, Parts, literal};
 use crate::render::style::Detail;
 use crate::result::{Diff, TensorDiff, Violation};
-use crate::text::escape;
+use crate::text::{escape, plural};
+
+/// The rule that a file breaks by differing under `--whole`.
+const FILE_RULE: &str = "file";
+/// How many such files a brief report names. One missing folder may hold thousands.
+const BRIEF_FILES: usize = 20;
 
 /// One rule, broken by a file or by a family of tensors.
 pub struct ViolationRow {
@@ -26,7 +31,7 @@ impl ViolationRow {
     }
 }
 
-/// The files' violations, and then the tensors' by rule. None is ever left out.
+/// The files' violations, and then the tensors' by rule. Each has a row, or is counted in one.
 pub(super) fn violation_rows(
     violations: &[&Violation],
     diff: &Diff,
@@ -50,6 +55,8 @@ pub(super) fn violation_rows(
         }
     }
 
+    count_surplus_files(&mut rows, detail.limit(BRIEF_FILES));
+
     let items = of_tensors.iter().enumerate().map(|(index, each)| FoldItem {
         index,
         name: &each.tensor.name,
@@ -71,6 +78,26 @@ fn own_row(violation: &Violation) -> ViolationRow {
         text: violation_text::of_fields(violation),
         violations: 1,
     }
+}
+
+/// Keeps the rows of the first `most` differing files, and puts one row in place of the rest.
+fn count_surplus_files(rows: &mut Vec<ViolationRow>, most: usize) {
+    let Some(first) = rows.iter().position(|row| row.rule == FILE_RULE) else {
+        return;
+    };
+    let files = rows[first..].iter().take_while(|row| row.rule == FILE_RULE);
+    let surplus = files.count().saturating_sub(most);
+    if surplus == 0 {
+        return;
+    }
+    let count_row = ViolationRow {
+        rule: FILE_RULE.to_owned(),
+        family: None,
+        text: format!("{}; --all lists them", plural(surplus, "more file")),
+        violations: surplus,
+    };
+    let start = first + most;
+    rows.splice(start..start + surplus, [count_row]);
 }
 
 /// A family's row tells of its worst member: the first, if several are as bad.

@@ -5,6 +5,7 @@ mod configured;
 mod passed_over;
 mod shards;
 mod sidecars;
+mod whole;
 
 use crate::support::{Model, Tensor};
 #[cfg(feature = "remote")]
