@@ -1,15 +1,44 @@
 #!/usr/bin/env bash
-# Fuzzes each parser from our own fixtures, all at once. Usage: scripts/fuzz.sh [SECONDS]
+# Fuzzes the comparison of two files, from our own fixtures. Usage: scripts/fuzz.sh [SECONDS]
+# An input that fails is left in fuzz/artifacts.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-600}
-formats=tests/fixtures/formats
-declare -A seeds=(
-  [safetensors]="$formats/zip.safetensors $formats/arrays.safetensors tests/fixtures/quantized/bnb-nf4-odd/model.safetensors"
-  [torch]="$formats/zip.bin $formats/deflated.bin $formats/legacy.bin $formats/module.pt $formats/extras.pt $formats/framed.pt $formats/chalf.pt"
-  [numpy]="$formats/one.npy $formats/stored.npz $formats/compressed.npz"
-  [gguf]="$formats/blocks.gguf $formats/llama.gguf"
-)
+fixtures=tests/fixtures
+formats=$fixtures/formats
+corpus=fuzz/corpus
+mkdir -p $corpus fuzz/artifacts
+
+# seed BEFORE AFTER [ADAPTER_WEIGHTS ADAPTER_CONFIG] joins the files as input.rs splits them.
+seeds=0
+seed() {
+  seeds=$((seeds + 1))
+  {
+    cat "$1"
+    for file in "${@:2}"; do
+      printf '<next file>'
+      cat "$file"
+    done
+  } >"$corpus/seed-$seeds"
+}
+
+# A file with itself is one mutation away from a pair that barely differs, where a wrong pass would be.
+for file in $formats/{zip.safetensors,arrays.safetensors,zip.bin,deflated.bin,legacy.bin} \
+  $formats/{module.pt,extras.pt,framed.pt,chalf.pt,one.npy,stored.npz,compressed.npz,blocks.gguf,llama.gguf} \
+  $fixtures/quantized/bnb-{nf4-odd,int8}/model.safetensors; do
+  seed "$file" "$file"
+done
+for file in $formats/{zip.bin,legacy.bin,module.pt,framed.pt,one.npy,llama.gguf,gemma2.gguf}; do
+  seed "$file" "${file%.*}.safetensors"
+done
+for file in "$fixtures"/pickles/*.a.pt; do
+  seed "$file" "${file%.a.pt}.b.pt"
+done
+seed $formats/qwen2.safetensors $formats/qwen3.safetensors
+seed $fixtures/quantized/bnb-nf4-odd{,/model}.safetensors
+for case in $fixtures/lora/{dora,conv1d,embedding,lora-bias,modules-to-save,tied-both}; do
+  seed "$case"/{base,merged}/model.safetensors "$case"/adapter/adapter_{model.safetensors,config.json}
+done
 
 # libFuzzer follows these coverage counters. The crate has no unsafe code, so no sanitizer is needed,
 # and stable Rust will do. Naming the target keeps the flags away from build scripts.
@@ -24,16 +53,5 @@ host=$(rustc --print host-tuple)
 RUSTFLAGS="${coverage[*]}" cargo build --release --manifest-path fuzz/Cargo.toml --example checkpoint \
   --target "$host" --target-dir fuzz/target
 built=fuzz/target/$host/release/examples/checkpoint
-jobs=()
-for parser in "${!seeds[@]}"; do
-  mkdir -p "fuzz/corpus/$parser"
-  # shellcheck disable=SC2086
-  cp ${seeds[$parser]} "fuzz/corpus/$parser"
-  "$built" "fuzz/corpus/$parser" -artifact_prefix="fuzz/corpus/$parser-" \
-    -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=512 -print_final_stats=1 2>"fuzz/corpus/$parser.log" &
-  jobs+=($!)
-done
-status=0
-for job in "${jobs[@]}"; do wait "$job" || status=1; done
-grep -E '^Done|panicked|ERROR' fuzz/corpus/*.log
-exit $status
+exec "$built" $corpus -artifact_prefix=fuzz/artifacts/ \
+  -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=512 -print_final_stats=1
