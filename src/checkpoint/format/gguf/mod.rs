@@ -5,6 +5,8 @@ mod dequantize;
 mod fields;
 mod header;
 mod split;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::ops::Range;
