@@ -6,6 +6,7 @@ use std::fs;
 use fastrand::Rng;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use serde_json::Value;
 use stdiff::Checkpoint;
 use tempfile::TempDir;
 
@@ -13,6 +14,7 @@ use crate::flip::{compare, fixture_path, flipped, is_sign_of_zero, range_in, sam
 
 const WEIGHTS_FILE: &str = "model.safetensors";
 const CONFIG_FILE: &str = "config.json";
+const NF4_STATE: &str = "proj.weight.quant_state.bitsandbytes__nf4";
 const WORD_BITS: usize = 32;
 /// Besides the first bit and the last.
 const FLIPS_PER_PART: usize = 2;
@@ -45,10 +47,8 @@ enum Slack {
         columns: usize,
         used: usize,
     },
-    /// The `f32` entries of a table that no code selects.
-    Unselected {
-        codes: BTreeSet<u8>,
-    },
+    /// The entries that no code selects, and the bits that the scale's rounding loses.
+    NestedTable(NestedScales),
 }
 
 impl Slack {
@@ -74,11 +74,7 @@ impl Slack {
                 columns: part.shape()[1],
                 used: 20 * 4,
             },
-            (_, "nested_quant_map") => {
-                let codes = tensors.tensor(&name.replace(ending, "absmax")).unwrap();
-                let codes = codes.data().iter().copied().collect();
-                Self::Unselected { codes }
-            }
+            (_, "nested_quant_map") => Self::NestedTable(NestedScales::of(tensors)),
             _ if is_codes && case.contains("fp4") => Self::SignsOfZero { width: 4 },
             _ if is_codes && case.contains("mxfp8") => Self::SignsOfZero { width: 8 },
             _ => Self::of_dtype(part.dtype()),
@@ -104,16 +100,45 @@ impl Slack {
             Self::EndsOfColumns { columns, used } => {
                 word / columns * WORD_BITS + bit % WORD_BITS >= *used
             }
-            Self::Unselected { codes } => !codes.contains(&(word as u8)),
+            Self::NestedTable(scales) => {
+                !scales.codes.contains(&(word as u8))
+                    || scales.scale(data, word) == scales.scale(&flipped(data, bit), word)
+            }
         }
     }
 }
 
+/// What turns the table of bitsandbytes' double quantization into scales. The fixture has one block.
+struct NestedScales {
+    codes: Vec<u8>,
+    absmax: f32,
+    offset: f32,
+}
+
+impl NestedScales {
+    fn of(tensors: &SafeTensors) -> Self {
+        let part = |name: &str| tensors.tensor(name).unwrap().data();
+        let state: Value = serde_json::from_slice(part(NF4_STATE)).unwrap();
+        Self {
+            codes: part("proj.weight.absmax").to_vec(),
+            absmax: float_at(part("proj.weight.nested_absmax"), 0),
+            offset: state["nested_offset"].as_f64().unwrap() as f32,
+        }
+    }
+
+    fn scale(&self, table: &[u8], code: usize) -> f32 {
+        float_at(table, code) * self.absmax + self.offset
+    }
+}
+
+fn float_at(floats: &[u8], index: usize) -> f32 {
+    let (floats, _) = floats.as_chunks();
+    f32::from_le_bytes(floats[index])
+}
+
 /// Whether the flip turns a table's zero into a float so small that scaling may round it back.
 fn may_underflow(table: &[u8], bit: usize) -> bool {
-    let (entries, _) = table.as_chunks();
-    let entry = f32::from_le_bytes(entries[bit / WORD_BITS]);
-    entry == 0.0 && bit % WORD_BITS < UNDERFLOWING_BITS
+    float_at(table, bit / WORD_BITS) == 0.0 && bit % WORD_BITS < UNDERFLOWING_BITS
 }
 
 /// A fixture, and a folder for its altered copies.
@@ -220,12 +245,28 @@ fn a_flip_in_the_offset_of_a_double_quantization_fails() {
     const KEY: &str = "\"nested_offset\": 0.";
     let case = Case::open("bnb-nf4-double");
     let tensors = SafeTensors::deserialize(&case.file).unwrap();
-    let state = tensors.tensor("proj.weight.quant_state.bitsandbytes__nf4");
-    let state = state.unwrap();
+    let state = tensors.tensor(NF4_STATE).unwrap();
     let decimals = str::from_utf8(state.data()).unwrap().find(KEY).unwrap() + KEY.len();
 
     // The offset is an `f32`, which holds about seven of them.
     for digit in decimals..decimals + 7 {
         assert_eq!(case.flip(&state, digit * 8), Outcome::Failed);
+    }
+}
+
+#[test]
+fn the_last_bit_of_a_nested_table_counts_where_it_moves_the_scale() {
+    let case = Case::open("bnb-nf4-double");
+    let tensors = SafeTensors::deserialize(&case.file).unwrap();
+    let table = tensors.tensor("proj.weight.nested_quant_map").unwrap();
+    let scales = NestedScales::of(&tensors);
+    let codes = scales.codes.clone();
+    let slack = Slack::NestedTable(scales);
+    for code in codes {
+        let bit = usize::from(code) * WORD_BITS;
+
+        let passed = case.flip(&table, bit) == Outcome::Passed;
+
+        assert_eq!(passed, slack.contains(table.data(), bit), "entry {code}");
     }
 }
