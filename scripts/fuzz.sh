@@ -53,5 +53,5 @@ host=$(rustc --print host-tuple)
 RUSTFLAGS="${coverage[*]}" cargo build --release --manifest-path fuzz/Cargo.toml --example checkpoint \
   --target "$host" --target-dir fuzz/target
 built=fuzz/target/$host/release/examples/checkpoint
-exec "$built" $corpus -artifact_prefix=fuzz/artifacts/ \
+exec nice -n 10 "$built" $corpus -artifact_prefix=fuzz/artifacts/ \
   -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=512 -print_final_stats=1
