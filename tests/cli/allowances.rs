@@ -142,6 +142,15 @@ fn equal_tensors_cannot_trade_places() {
 }
 
 #[test]
+fn a_block_number_is_not_taken_for_a_stage_number() {
+    let before = model(&["layer1.1.conv1.w", "layer2.0.conv1.w"]);
+    let after = model(&["stages.0.layers.1.layer.0.w", "stages.1.layers.0.layer.0.w"]);
+    TestDir::with_models(&before, &after)
+        .run("a b --allow renamed")
+        .assert_success();
+}
+
+#[test]
 fn new_words_and_shifted_numbers_are_a_rename() {
     let before = model(&["old.1.conv1", "old.1.conv2", "old.2.conv1", "old.3.conv1"]);
     let after = model(&["new.0.first", "new.0.second", "new.1.first", "new.2.first"]);

@@ -84,9 +84,16 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
     };
     let words_before = words(&before.name);
     let words_after = words(&after.name);
-    // Where one name has more numbers, only their first are taken for the same thing: the layer.
+    // Where one name has more numbers, only their first may stand for the same thing, and only if
+    // both names call it alike. A block of `layer4.2` is no stage of `stages.3.layers.2`.
     let numbers = |words: &[Word]| words.iter().filter(|word| word.axis.is_some()).count();
     let has_same_axes = numbers(&words_before) == numbers(&words_after);
+    let has_same_first_axis = first_counted(&words_before) == first_counted(&words_after);
+    let corresponds = |axis: Option<usize>| match axis {
+        None => true,
+        Some(0) => has_same_axes || has_same_first_axis,
+        Some(_) => has_same_axes,
+    };
 
     let mut replacements = Vec::new();
     for &from in words_before
@@ -97,7 +104,7 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
             .iter()
             .filter(|word| !words_before.contains(word))
         {
-            if from.axis == to.axis && (has_same_axes || matches!(from.axis, None | Some(0))) {
+            if from.axis == to.axis && corresponds(from.axis) {
                 replacements.push(Replacement {
                     tensor: index,
                     from,
@@ -107,6 +114,12 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
         }
     }
     replacements
+}
+
+/// What a name's first number counts, in the singular: the `layer` of `layers.3`.
+fn first_counted<'a>(words: &[Word<'a>]) -> Option<&'a str> {
+    let before_number = words.iter().take_while(|word| word.axis.is_none()).last()?;
+    Some(before_number.text.trim_end_matches('s'))
 }
 
 fn words(name: &str) -> Vec<Word<'_>> {
