@@ -14,6 +14,8 @@ use crate::text::{abridge, escape, json, plural};
 /// How many keys a brief report shows, and how many lines of each one's diff.
 const MAX_KEYS: usize = 8;
 const MAX_LINES: usize = 14;
+/// The diffs of all keys share this many lines, so that a new tokenizer leaves the weights on the screen.
+const LINES_FOR_ALL_KEYS: usize = 20;
 
 /// Keys come from the file, and may be of any length.
 const MAX_KEY_CHARS: usize = 200;
@@ -50,17 +52,34 @@ pub fn key_changes(changes: &[MetadataChange], detail: Detail) -> Section<KeyCha
     let mut changes: Vec<&MetadataChange> = changes.iter().collect();
     changes.sort_by_key(|change| change.before.is_none() || change.after.is_none());
     let shown = Section::truncated(changes, detail.limit(MAX_KEYS), |_| 1);
-    let rows = shown.rows.iter().map(|change| key_change(change, detail));
+    let diffs = shown
+        .rows
+        .iter()
+        .filter(|change| needs_diff(change))
+        .count();
+    let max_lines = detail.limit(MAX_LINES.min(LINES_FOR_ALL_KEYS / diffs.max(1)));
+    let rows = shown
+        .rows
+        .iter()
+        .map(|change| key_change(change, max_lines));
     Section {
         rows: rows.collect(),
         hidden: shown.hidden,
     }
 }
 
-fn key_change(change: &MetadataChange, detail: Detail) -> KeyChange {
+/// Whether it is on both sides, and too long for a summary in one line.
+fn needs_diff(change: &MetadataChange) -> bool {
+    match (&change.before, &change.after) {
+        (Some(_), Some(after)) => is_multiline(&field_per_line(after)),
+        _ => false,
+    }
+}
+
+fn key_change(change: &MetadataChange, max_lines: usize) -> KeyChange {
     let key = escape(&abridge(&change.key, MAX_KEY_CHARS)).into_owned();
     match (change.before.as_deref(), change.after.as_deref()) {
-        (Some(before), Some(after)) => changed_value(key, before, after, detail),
+        (Some(before), Some(after)) => changed_value(key, before, after, max_lines),
         (Some(before), None) => summarized(Sign::Removed, key, lone_value(before)),
         (None, after) => summarized(Sign::Added, key, lone_value(after.unwrap_or_default())),
     }
@@ -83,7 +102,7 @@ fn summarized(sign: Sign, key: String, summary: String) -> KeyChange {
     }
 }
 
-fn changed_value(key: String, raw_before: &str, raw_after: &str, detail: Detail) -> KeyChange {
+fn changed_value(key: String, raw_before: &str, raw_after: &str, max_lines: usize) -> KeyChange {
     let mut before = field_per_line(raw_before);
     let mut after = field_per_line(raw_after);
     // Where laying the values out hides their difference, they are shown as they are.
@@ -96,7 +115,7 @@ fn changed_value(key: String, raw_before: &str, raw_after: &str, detail: Detail)
             sign: Sign::Changed,
             key,
             summary: String::new(),
-            lines: line_diff(&before, &after, detail),
+            lines: line_diff(&before, &after, max_lines),
         };
     }
     let focus = common_prefix_chars(&before, &after);
@@ -123,16 +142,15 @@ fn is_multiline(value: &str) -> bool {
 }
 
 /// A diff that is too long gives up its context first, and then its last lines.
-fn line_diff(before: &str, after: &str, detail: Detail) -> Vec<DiffLine> {
+fn line_diff(before: &str, after: &str, max_lines: usize) -> Vec<DiffLine> {
     let diff = TextDiff::configure()
         .timeout(DIFF_TIMEOUT)
         .diff_lines(before, after);
-    let limit = detail.limit(MAX_LINES);
     let with_context = diff_lines(&diff, 1);
-    if with_context.len() <= limit {
+    if with_context.len() <= max_lines {
         return with_context;
     }
-    let Section { mut rows, hidden } = Section::truncated(diff_lines(&diff, 0), limit, |_| 1);
+    let Section { mut rows, hidden } = Section::truncated(diff_lines(&diff, 0), max_lines, |_| 1);
     if hidden > 0 {
         let more = plural(hidden, "more changed line");
         rows.push(DiffLine {
@@ -191,4 +209,31 @@ fn excerpt(value: &str, focus: usize) -> String {
     let start = first_shown.map_or(0, |(offset, _)| offset);
     let shown = format!("…{}", abridge(&value[start..], EXCERPT_CHARS));
     escape(&shown).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_long_diffs_share_one_screen() {
+        let lines = |word: &str| (0..30).map(|index| format!("{word} {index}\n")).collect();
+        let change = |key: &str| MetadataChange {
+            key: key.to_owned(),
+            before: Some(lines("old")),
+            after: Some(lines("new")),
+        };
+        let changes = ["a", "b", "c", "d"].map(change);
+
+        for row in key_changes(&changes, Detail::Brief).rows {
+            // Five lines of the diff, and one that counts the rest.
+            assert_eq!(row.lines.len(), 6);
+        }
+        assert_eq!(
+            key_changes(&changes[..1], Detail::Brief).rows[0]
+                .lines
+                .len(),
+            15
+        );
+    }
 }
