@@ -135,13 +135,32 @@ fn only_selects_a_renamed_tensor_by_its_name_after() {
 }
 
 #[test]
-fn ignore_drops_a_renamed_tensor_by_its_name_before() {
-    let report = renamed_without_a_rule().json("a b --ignore fc.*");
+fn ignore_reaches_through_a_rename_by_content_only_if_renames_are_allowed() {
+    let dir = renamed_without_a_rule();
 
     assert_eq!(
-        report.counts(),
+        dir.json("a b --ignore fc.* --allow renamed").counts(),
         "2 added, 2 removed, 1 renamed, 1 unchanged"
     );
+    assert_eq!(
+        dir.json("a b --ignore fc.*").counts(),
+        "4 added, 2 removed, 1 renamed, 1 unchanged"
+    );
+}
+
+#[test]
+fn a_guess_does_not_hide_a_new_tensor_behind_an_ignored_one() {
+    let body = Model::new().with("body", Tensor::random(1, &[8]));
+    let before = body.clone().with("module.head", Tensor::random(2, &[8]));
+    let after = body.with("head", Tensor::random(3, &[8]));
+    let dir = TestDir::with_models(&before, &after);
+
+    assert_eq!(
+        dir.json("a b --ignore module.*").violations(),
+        ["head added"]
+    );
+    dir.run("a b --ignore module.* --allow renamed")
+        .assert_success();
 }
 
 #[test]

@@ -7,10 +7,10 @@ use foldhash::HashSet;
 pub(super) use coverage::{count_matches, refuse_idle_patterns};
 
 use super::options::Options;
-use super::pairing::{Evidence, Pair, Pairing};
+use super::pairing::{Evidence, Pairing};
 use crate::error::Result;
 use crate::names::{Names, Which};
-use crate::policy::Matcher;
+use crate::policy::{Kind, Matcher};
 use crate::transform::Sides;
 
 pub(super) struct Selection<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Selection<'a> {
 /// Splits off the tensors that need not be read.
 ///
 /// A leftover that is filtered out is still read if it could be a selected one under another
-/// name, because filters go by either side's name. But an added one that is ignored is nobody's partner.
+/// name, because filters go by either side's name.
 ///
 /// # Errors
 /// If the policy would check nothing. That is found here, before the slow work.
@@ -34,7 +34,7 @@ pub(super) fn select<'a>(
     options: &Options,
 ) -> Result<Selection<'a>> {
     let matcher = Matcher::new(&options.policy);
-    let pairings = undo_renames_into_ignored(sides, pairings, &matcher);
+    let pairings = undo_guesses_that_hide(sides, pairings, &matcher);
     let names = |pairing: &Pairing| pairing.tensors(sides).names();
     let all_names: Vec<Names> = pairings.iter().map(names).collect();
     refuse_idle_patterns(&options.policy, &all_names)?;
@@ -52,39 +52,47 @@ pub(super) fn select<'a>(
     }
     let mut unread = Vec::new();
     for pairing in filtered_out {
-        let is_ignored = names(&pairing)
-            .after
-            .is_some_and(|name| matcher.ignores(name));
-        match Leftover::of(pairing, sides) {
-            Some(leftover) if !is_ignored && possible_partners.contains(&leftover) => {
-                to_read.push(pairing)
-            }
-            _ => unread.push(names(&pairing)),
+        let is_possible_partner = Leftover::of(pairing, sides)
+            .is_some_and(|leftover| possible_partners.contains(&leftover));
+        if is_possible_partner && !would_hide_partner(names(&pairing), &matcher) {
+            to_read.push(pairing);
+        } else {
+            unread.push(names(&pairing));
         }
     }
     Ok(Selection { to_read, unread })
 }
 
-/// Splits each inferred pair that is ignored by its name in AFTER alone. Were it kept, a copy under an ignored
-/// name, such as `ema.`, would excuse the loss of the tensor itself.
-fn undo_renames_into_ignored(
+/// Whether `--ignore` matches one of these names alone, and may not reach the other through an
+/// inferred rename.
+///
+/// From AFTER's name it never may: a copy under `ema.` would excuse the loss of the tensor itself.
+/// From BEFORE's it may where the policy accepts inferred renames.
+fn would_hide_partner(names: Names, matcher: &Matcher) -> bool {
+    let is_before_ignored = names.before.is_some_and(|name| matcher.ignores(name));
+    let is_after_ignored = names.after.is_some_and(|name| matcher.ignores(name));
+    if is_before_ignored == is_after_ignored {
+        return false;
+    }
+    is_after_ignored || !matcher.checks(names).allows(Kind::Renamed)
+}
+
+/// Splits each inferred pair that would hide a tensor which the user did not ignore.
+fn undo_guesses_that_hide(
     sides: &Sides,
     pairings: Vec<Pairing>,
     matcher: &Matcher,
 ) -> Vec<Pairing> {
-    let leads_into_ignored = |pair: Pair| {
-        let before = sides.before.tensor(pair.before).stored_name();
-        let after = sides.after.tensor(pair.after).stored_name();
-        matcher.ignores(after) && !matcher.ignores(before)
-    };
     let mut kept = Vec::with_capacity(pairings.len());
     for pairing in pairings {
-        match pairing {
-            Pairing::Paired(pair) if pair.by == Evidence::Rule && leads_into_ignored(pair) => {
-                kept.push(Pairing::Added(pair.after));
-                kept.push(Pairing::Removed(pair.before));
-            }
-            _ => kept.push(pairing),
+        if let Pairing::Paired(pair) = pairing
+            && pair.by == Evidence::Rule
+            && would_hide_partner(pairing.tensors(sides).names(), matcher)
+        {
+            kept.push(Pairing::Added(pair.after));
+            kept.push(Pairing::Removed(pair.before));
+        } else {
+            kept.push(pairing);
         }
     }
     kept
