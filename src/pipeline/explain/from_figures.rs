@@ -65,20 +65,21 @@ pub(super) fn nonfinite(measured: &[Measured]) -> Option<Finding> {
     Some(finding)
 }
 
-/// `emptied`, `zeroed` or `resized`.
-pub(super) fn collapsed_or_resized(diff: &TensorDiff) -> Option<Finding> {
-    let (before, after) = diff.sides()?;
-    let finding = emptied(before, after)
-        .or_else(|| zeroed(before, after))
-        .or_else(|| resized(before, after))?;
-    Some(finding.about(&diff.name))
-}
-
-/// The `resized` that [`collapsed_or_resized`] leaves unsaid, because the tensor also collapsed.
-pub(super) fn collapsed_and_resized(diff: &TensorDiff) -> Option<Finding> {
-    let (before, after) = diff.sides()?;
-    emptied(before, after).or_else(|| zeroed(before, after))?;
-    Some(resized(before, after)?.about(&diff.name))
+/// What became of a pair's extent and contents, from the most specific finding to the least.
+pub(super) fn collapsed_or_resized(diff: &TensorDiff) -> Vec<Finding> {
+    let Some((before, after)) = diff.sides() else {
+        return Vec::new();
+    };
+    let findings = [
+        emptied(before, after),
+        zeroed(before, after),
+        resized(before, after),
+    ];
+    findings
+        .into_iter()
+        .flatten()
+        .map(|finding| finding.about(&diff.name))
+        .collect()
 }
 
 fn emptied(before: &Side, after: &Side) -> Option<Finding> {

@@ -48,10 +48,16 @@ pub(super) struct Explanation {
 }
 
 pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explanation> {
+    let policy = &options.policy;
     let diffs = || measured.iter().map(|tensor| &tensor.diff);
     let mut findings = Vec::new();
     findings.extend(from_figures::nonfinite(measured));
-    findings.extend(diffs().filter_map(from_figures::collapsed_or_resized));
+    for diff in diffs() {
+        findings.extend(most_specific(
+            from_figures::collapsed_or_resized(diff),
+            policy,
+        ));
+    }
     findings.extend(diffs().filter_map(from_figures::tied));
     findings.extend(from_figures::inert_adapter(measured));
 
@@ -64,21 +70,34 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     }
     findings.extend(causes.findings);
 
-    // A finding gives way to a more specific one, unless the verdict depends on it.
-    let policy = &options.policy;
-    if policy.denies_finding("resized") {
-        findings.extend(diffs().filter_map(from_figures::collapsed_and_resized));
+    for diff in diffs() {
+        if let Some(unrelated) = from_figures::unrelated(diff)
+            && (!causes.explained.contains(diff.name.as_str()) || is_denied(&unrelated, policy))
+        {
+            findings.push(unrelated);
+        }
     }
-    if policy.denies_finding("unrelated") {
-        causes.explained.clear();
-    }
-    let unexplained = diffs().filter(|diff| !causes.explained.contains(diff.name.as_str()));
-    findings.extend(unexplained.filter_map(from_figures::unrelated));
 
     Ok(Explanation {
         findings: join_alike(findings),
         notes: causes.notes,
     })
+}
+
+/// The first of one tensor's findings, and any other that is denied.
+fn most_specific(mut findings: Vec<Finding>, policy: &Policy) -> Vec<Finding> {
+    let less_specific = findings.split_off(findings.len().min(1));
+    findings.extend(
+        less_specific
+            .into_iter()
+            .filter(|finding| is_denied(finding, policy)),
+    );
+    findings
+}
+
+/// A finding gives way to a more specific one, unless the verdict depends on it.
+fn is_denied(finding: &Finding, policy: &Policy) -> bool {
+    policy.denies_finding(&finding.id)
 }
 
 /// The findings that need no BEFORE.
@@ -126,9 +145,10 @@ fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes
     Ok(causes)
 }
 
-/// What each detector says, as a rule up to the first that finds the cause.
+/// What each detector says up to the first that finds the cause, and any later cause that is denied.
 fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> {
     let mut detections = Vec::new();
+    let mut has_cause = false;
     for detect in DETECTORS {
         let detection = detect(pair)?;
         if let Detection::TooLarge { check } = detection
@@ -139,10 +159,15 @@ fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> 
                 Error::usage(cause, "leave it out with --ignore").of_tensor(&pair.diff.name)
             );
         }
-        let is_found = matches!(detection, Detection::Found(_));
-        detections.push(detection);
-        // A less specific cause may hold too, and matters if it is denied.
-        if is_found && !policy.deny.iter().any(|denial| denial.needs_explain()) {
+        let is_wanted = match &detection {
+            Detection::Found(finding) => !has_cause || is_denied(finding, policy),
+            _ => !has_cause,
+        };
+        has_cause |= matches!(detection, Detection::Found(_));
+        if is_wanted {
+            detections.push(detection);
+        }
+        if has_cause && !policy.deny.iter().any(|denial| denial.needs_explain()) {
             break;
         }
     }
