@@ -167,6 +167,10 @@ pub(crate) struct AppliedSums {
     pub products: f64,
     /// The sum of D².
     pub update_squares: f64,
+    /// The largest |D|.
+    pub update_max: f64,
+    /// The largest |after − merged| − rounding·|merged|, or 0: what rounding cannot explain at one element.
+    pub residual_max: f64,
 }
 
 impl AppliedSums {
@@ -174,5 +178,7 @@ impl AppliedSums {
     pub fn merge(&mut self, next: &Self) {
         self.products += next.products;
         self.update_squares += next.update_squares;
+        self.update_max = self.update_max.max(next.update_max);
+        self.residual_max = self.residual_max.max(next.residual_max);
     }
 }

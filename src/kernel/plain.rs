@@ -125,13 +125,21 @@ pub(super) fn find_distance(pair: Pair, distance: f64) -> Option<usize> {
 }
 
 /// The sums over the positions that are finite in all three.
-pub(super) fn applied(base: Elements, merged: Elements, after: Elements) -> AppliedSums {
+pub(super) fn applied(
+    base: Elements,
+    merged: Elements,
+    after: Elements,
+    rounding: f64,
+) -> AppliedSums {
     let mut sums = AppliedSums::default();
     for ((base, merged), after) in base.numbers().zip(merged.numbers()).zip(after.numbers()) {
         if base.re.is_finite() && merged.re.is_finite() && after.re.is_finite() {
             let update = merged.re - base.re;
             sums.products += (after.re - base.re) * update;
             sums.update_squares += update * update;
+            sums.update_max = sums.update_max.max(update.abs());
+            let residual = (after.re - merged.re).abs() - rounding * merged.re.abs();
+            sums.residual_max = sums.residual_max.max(residual);
         }
     }
     sums

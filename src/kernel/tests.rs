@@ -73,29 +73,38 @@ fn a_product_matches_its_definition() {
 fn an_update_applied_twice_counts_twice_where_it_is_finite() {
     /// Only the longer runs reach it, so both kernels are tried.
     const NAN_INDEX: usize = 70;
+    const ROUNDING: f64 = 0.25;
     let rng = &mut Rng::with_seed(2);
     for len in (0..200).step_by(7) {
         let base = small_integers(rng, len);
         let mut merged = base.clone();
         let mut twice = base.clone();
         let mut update_squares = 0.0;
+        let mut update_max = 0.0f64;
+        let mut residual_max = 0.0f64;
         for (index, update) in small_integers(rng, len).into_iter().enumerate() {
             merged[index] += update;
             if index == NAN_INDEX {
                 twice[index] = f32::NAN;
             } else {
                 twice[index] += 2.0 * update;
-                update_squares += f64::from(update).powi(2);
+                let size = f64::from(update).abs();
+                update_squares += size.powi(2);
+                update_max = update_max.max(size);
+                residual_max = residual_max.max(size - ROUNDING * f64::from(merged[index]).abs());
             }
         }
         let found = applied(
             f32_elements(&base),
             f32_elements(&merged),
             f32_elements(&twice),
+            ROUNDING,
         );
         let expected = AppliedSums {
             products: 2.0 * update_squares,
             update_squares,
+            update_max,
+            residual_max,
         };
         assert_eq!(found, expected);
     }

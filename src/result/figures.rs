@@ -73,6 +73,10 @@ pub struct Delta {
     /// With an adapter: the Euclidean norm of its update.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_l2: Option<f64>,
+    /// With an adapter: how far the worst element is from the merge, beyond rounding, as a share of
+    /// the update's largest element.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_residual: Option<f64>,
 }
 
 fn is_zero(count: &u64) -> bool {

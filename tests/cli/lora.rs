@@ -173,25 +173,25 @@ fn applied_within_alone_passes_the_rounding_of_every_merge_by_peft() {
     }
 }
 
-/// A model `a`, an adapter `lora` whose update is 1 in the first element alone, and `after` as `b`.
-fn one_element_update(after: &[f32; 4]) -> TestDir {
-    let weight =
-        |values: &[f32]| Model::new().with("fc.weight", Tensor::floats(values).reshape(&[2, 2]));
-    let dir = TestDir::with_models(&weight(&[1.0; 4]), &weight(after));
+/// Saves `lora`, whose update to `fc.weight` is `b × a`, of rank 1.
+fn save_adapter(dir: &TestDir, a: Tensor, b: Tensor) {
     let adapter = Model::new()
-        .with(
-            "fc.lora_A.weight",
-            Tensor::floats(&[1.0, 0.0]).reshape(&[1, 2]),
-        )
-        .with(
-            "fc.lora_B.weight",
-            Tensor::floats(&[1.0, 0.0]).reshape(&[2, 1]),
-        );
+        .with("fc.lora_A.weight", a)
+        .with("fc.lora_B.weight", b);
     dir.save("lora/adapter_model.safetensors", &adapter);
     dir.write(
         "lora/adapter_config.json",
         json!({"peft_type": "LORA", "r": 1, "lora_alpha": 1}).to_string(),
     );
+}
+
+/// A model `a`, an adapter `lora` whose update is 1 in the first element alone, and `after` as `b`.
+fn one_element_update(after: &[f32; 4]) -> TestDir {
+    let weight =
+        |values: &[f32]| Model::new().with("fc.weight", Tensor::floats(values).reshape(&[2, 2]));
+    let dir = TestDir::with_models(&weight(&[1.0; 4]), &weight(after));
+    let first = Tensor::floats(&[1.0, 0.0]);
+    save_adapter(&dir, first.clone().reshape(&[1, 2]), first.reshape(&[2, 1]));
     dir
 }
 
@@ -210,6 +210,27 @@ fn applied_within_alone_bounds_what_the_update_does_not_explain() {
     damaged
         .run(&format!("{command} --max-rel-l2 5%"))
         .assert_success();
+}
+
+#[test]
+fn applied_within_alone_finds_one_bad_element_that_the_norm_hides() {
+    const SIDE: usize = 128;
+    let weight = |values: &[f32]| {
+        let tensor = Tensor::floats(values).reshape(&[SIDE; 2]);
+        Model::new().with("fc.weight", tensor.cast(Dtype::BF16))
+    };
+    let mut merged = vec![1.125; SIDE * SIDE];
+    merged[77] = 1.5;
+    let dir = TestDir::with_models(&weight(&[1.0; SIDE * SIDE]), &weight(&merged));
+    let a = Tensor::floats(&[0.125; SIDE]).reshape(&[1, SIDE]);
+    let b = Tensor::floats(&[1.0; SIDE]).reshape(&[SIDE, 1]);
+    save_adapter(&dir, a, b);
+
+    let report = dir.json("a b --lora lora --applied-within 5%");
+
+    assert_eq!(report.violations(), ["fc.weight unexplained-element"]);
+    // 0.375 off, less four BF16 steps of 1.125, in updates of 0.125.
+    assert_eq!(report.tensor("fc.weight")["delta"]["max_residual"], 2.71875);
 }
 
 #[test]

@@ -11,8 +11,9 @@ pub(crate) fn applied(
     base: &[f32],
     merged: &[f32],
     after: &[f32],
+    rounding: f64,
 ) -> Option<AppliedSums> {
-    let sums = dispatch!(level, simd => sum_by_vector(simd, base, merged, after));
+    let sums = dispatch!(level, simd => sum_by_vector(simd, base, merged, after, rounding));
     if (sums.products + sums.update_squares).is_finite() {
         Some(sums)
     } else {
@@ -21,14 +22,20 @@ pub(crate) fn applied(
 }
 
 #[inline(always)]
-fn sum_by_vector<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f32]) -> AppliedSums {
+fn sum_by_vector<S: Simd>(
+    simd: S,
+    base: &[f32],
+    merged: &[f32],
+    after: &[f32],
+    rounding: f64,
+) -> AppliedSums {
     let base = base.chunks_exact(S::f32s::LEN);
     let merged = merged.chunks_exact(S::f32s::LEN);
     let after = after.chunks_exact(S::f32s::LEN);
     let base_rest = base.remainder();
     let merged_rest = merged.remainder();
     let after_rest = after.remainder();
-    let mut sums = VectorAppliedSums::new(simd);
+    let mut sums = VectorAppliedSums::new(simd, rounding);
     for ((base, merged), after) in base.zip(merged).zip(after) {
         sums.add(
             S::f32s::from_slice(simd, base),
@@ -50,14 +57,20 @@ fn sum_by_vector<S: Simd>(simd: S, base: &[f32], merged: &[f32], after: &[f32]) 
 struct VectorAppliedSums<S: Simd> {
     products: S::f64s,
     update_squares: S::f64s,
+    update_max: S::f64s,
+    residual_max: S::f64s,
+    rounding: S::f64s,
 }
 
 impl<S: Simd> VectorAppliedSums<S> {
     #[inline(always)]
-    fn new(simd: S) -> Self {
+    fn new(simd: S, rounding: f64) -> Self {
         Self {
             products: S::f64s::splat(simd, 0.0),
             update_squares: S::f64s::splat(simd, 0.0),
+            update_max: S::f64s::splat(simd, 0.0),
+            residual_max: S::f64s::splat(simd, 0.0),
+            rounding: S::f64s::splat(simd, rounding),
         }
     }
 
@@ -66,12 +79,18 @@ impl<S: Simd> VectorAppliedSums<S> {
         let (base_low, base_high) = base.widen();
         let (merged_low, merged_high) = merged.widen();
         let (after_low, after_high) = after.widen();
-        let update_low = merged_low - base_low;
-        let update_high = merged_high - base_high;
-        let change_low = after_low - base_low;
-        let change_high = after_high - base_high;
-        self.products += change_low.mul_add(update_low, change_high * update_high);
-        self.update_squares += update_low.mul_add(update_low, update_high * update_high);
+        self.add_wide(base_low, merged_low, after_low);
+        self.add_wide(base_high, merged_high, after_high);
+    }
+
+    #[inline(always)]
+    fn add_wide(&mut self, base: S::f64s, merged: S::f64s, after: S::f64s) {
+        let update = merged - base;
+        self.products = (after - base).mul_add(update, self.products);
+        self.update_squares = update.mul_add(update, self.update_squares);
+        self.update_max = self.update_max.max(update.abs());
+        let residual = (after - merged).abs() - self.rounding * merged.abs();
+        self.residual_max = self.residual_max.max(residual);
     }
 
     /// Adds up the lanes.
@@ -80,6 +99,8 @@ impl<S: Simd> VectorAppliedSums<S> {
         AppliedSums {
             products: self.products.reduce_sum(),
             update_squares: self.update_squares.reduce_sum(),
+            update_max: self.update_max.reduce_max(),
+            residual_max: self.residual_max.reduce_max(),
         }
     }
 }

@@ -8,16 +8,18 @@ const UPDATE_ROUNDING: f64 = 1.0 / 128.0;
 /// From this `applied` on, AFTER is nearer to the merge than to the base.
 const MOSTLY_APPLIED: f64 = 0.5;
 
-/// What is left of AFTER − base when its part along the update is taken away, and how much rounding
-/// can leave. Both are relative to the norm of the merged tensor.
+/// A part of AFTER's change that the update does not explain, and how large it may be.
 pub(super) struct Unexplained {
     pub found: f64,
     pub limit: f64,
 }
 
 impl Unexplained {
+    /// What is left of AFTER − base when its part along the update is taken away, relative to the
+    /// norm of the merged tensor. It may be rounding.
+    ///
     /// `None` if a figure that it needs is undefined.
-    pub fn of(tensor: &TensorDiff) -> Option<Self> {
+    pub fn in_norm(tensor: &TensorDiff) -> Option<Self> {
         let (merged, after) = tensor.sides()?;
         let delta = tensor.delta.as_ref()?;
         let merged_norm = merged.stats.as_ref()?.l2?;
@@ -35,6 +37,15 @@ impl Unexplained {
         Some(Self {
             found,
             limit: step + UPDATE_ROUNDING * update,
+        })
+    }
+
+    /// The worst single element, which a large tensor's norm would hide. It may be as far from the
+    /// merge as `applied_within` lets the update's largest element be.
+    pub fn in_one_element(tensor: &TensorDiff, applied_within: f64) -> Option<Self> {
+        Some(Self {
+            found: tensor.delta.as_ref()?.max_residual?,
+            limit: applied_within + UPDATE_ROUNDING,
         })
     }
 }

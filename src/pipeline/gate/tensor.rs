@@ -1,7 +1,7 @@
 //! The rules, as they apply to one tensor.
 
 use super::merge::{self, Unexplained};
-use crate::policy::{Checks, Denial, Kind, Limit, Limits, Policy};
+use crate::policy::{Checks, Denial, Kind, Limit, Policy};
 use crate::result::{Delta, RenamedBy, Status, TensorDiff, Violation};
 
 /// One tensor, and what it is judged by.
@@ -113,16 +113,23 @@ impl TensorGate<'_> {
 
     /// `applied` is blind to any change at right angles to the update. Where no other limit bounds
     /// that, it must be no more than rounding.
-    fn unexplained_change(&self) -> Option<Violation> {
-        let violation = self.violation("unexplained");
-        match Unexplained::of(self.tensor) {
+    fn unexplained_change(&self, applied_within: f64) -> Option<Violation> {
+        let in_norm = Unexplained::in_norm(self.tensor);
+        let in_one_element = Unexplained::in_one_element(self.tensor, applied_within);
+        self.exceeded("unexplained", in_norm)
+            .or_else(|| self.exceeded("unexplained-element", in_one_element))
+    }
+
+    /// A violation of `rule`, unless the figure is defined and within its limit.
+    fn exceeded(&self, rule: &str, unexplained: Option<Unexplained>) -> Option<Violation> {
+        match unexplained {
             Some(Unexplained { found, limit }) if found <= limit => None,
             Some(Unexplained { found, limit }) => Some(Violation {
                 limit: Some(limit),
                 found: Some(found),
-                ..violation
+                ..self.violation(rule)
             }),
-            None => Some(violation),
+            None => Some(self.violation(rule)),
         }
     }
 
@@ -164,8 +171,11 @@ impl TensorGate<'_> {
                 });
             }
         }
-        if violations.is_empty() && is_applied_within_alone(limits) {
-            violations.extend(self.unexplained_change());
+        if let Some(applied_within) = limits.applied_within
+            && limits.given().count() == 1
+            && violations.is_empty()
+        {
+            violations.extend(self.unexplained_change(applied_within));
         }
         violations
     }
@@ -194,9 +204,4 @@ fn meets(limit: Limit, bound: f64, found: f64) -> bool {
         Limit::AppliedWithin => (found - 1.0).abs() <= bound,
         _ => found <= bound,
     }
-}
-
-fn is_applied_within_alone(limits: Limits) -> bool {
-    let given: Vec<Limit> = limits.given().map(|(limit, _)| limit).collect();
-    given == [Limit::AppliedWithin]
 }

@@ -77,6 +77,7 @@ pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
         // Without an adapter this is 0 / 0.
         applied: finite(sums.applied.products / sums.applied.update_squares),
         update_l2: divisor(sums.applied.update_squares),
+        max_residual: finite(sums.applied.residual_max / sums.applied.update_max),
     }
 }
 

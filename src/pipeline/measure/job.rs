@@ -3,12 +3,17 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::kernel::{self, AppliedSums, Grid, Moments, PairMoments, Spread, Tally, Tolerance};
+use crate::kernel::{
+    self, AppliedSums, FloatFormat, Grid, Moments, PairMoments, Spread, Tally, Tolerance,
+};
 use crate::pipeline::content::{Chunk, chunks};
 use crate::view::View;
 
 /// Bytes of the wider side in one read. Both sides' reads stay in the L2 cache.
 const READ_BYTES: usize = 128 << 10;
+/// How many steps of its dtype a merged value may be off. A DoRA merge in that dtype rounds the
+/// sum, the norm, their quotient and the product.
+const MERGE_STEPS: f64 = 4.0;
 
 /// `count` values to describe, or to compare with a baseline.
 pub(super) struct Job {
@@ -106,12 +111,23 @@ impl Job {
 
             if let Some(unmerged) = &baseline.unmerged {
                 let buffer = unmerged.take(start, count)?;
-                let applied = kernel::applied(unmerged.elements(&buffer), before, after);
+                let applied = kernel::applied(
+                    unmerged.elements(&buffer),
+                    before,
+                    after,
+                    self.merge_rounding(),
+                );
                 sums.applied.merge(&applied);
             }
         }
         sums.spread = tally.map(Tally::finish);
         Ok(Sums::Compared(Box::new(sums)))
+    }
+
+    /// The share of its size by which a merge's rounding may have moved one of the job's values.
+    fn merge_rounding(&self) -> f64 {
+        let format = FloatFormat::of(self.values.dtype());
+        format.map_or(0.0, |format| MERGE_STEPS * format.spacing(1.0))
     }
 
     fn reads(&self, elements: Range<u64>) -> impl Iterator<Item = Chunk> {

@@ -78,8 +78,8 @@ impl Unit {
     pub fn of_rule(rule: &str) -> Self {
         match Limit::named(rule) {
             Some(Limit::MaxRelL2 | Limit::MaxChangedFraction) => Self::Percent,
-            // This one bounds a relative L2 distance too.
-            None if rule == "unexplained" => Self::Percent,
+            // These two bound a share as well.
+            None if matches!(rule, "unexplained" | "unexplained-element") => Self::Percent,
             _ => Self::Plain,
         }
     }
