@@ -171,6 +171,8 @@ pub(crate) struct AppliedSums {
     pub update_max: f64,
     /// The largest |after − merged| − rounding·|merged|, or 0: what rounding cannot explain at one element.
     pub residual_max: f64,
+    /// How many positions are finite in the base, and in neither the merge nor AFTER.
+    pub nonfinite_from_update: u64,
 }
 
 impl AppliedSums {
@@ -178,6 +180,7 @@ impl AppliedSums {
     pub fn merge(&mut self, next: &Self) {
         self.products += next.products;
         self.update_squares += next.update_squares;
+        self.nonfinite_from_update += next.nonfinite_from_update;
         self.update_max = self.update_max.max(next.update_max);
         self.residual_max = self.residual_max.max(next.residual_max);
     }

@@ -140,6 +140,8 @@ pub(super) fn applied(
             sums.update_max = sums.update_max.max(update.abs());
             let residual = (after.re - merged.re).abs() - rounding * merged.re.abs();
             sums.residual_max = sums.residual_max.max(residual);
+        } else if base.re.is_finite() && !merged.re.is_finite() && !after.re.is_finite() {
+            sums.nonfinite_from_update += 1;
         }
     }
     sums

@@ -105,6 +105,7 @@ fn an_update_applied_twice_counts_twice_where_it_is_finite() {
             update_squares,
             update_max,
             residual_max,
+            nonfinite_from_update: 0,
         };
         assert_eq!(found, expected);
     }

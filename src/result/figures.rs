@@ -41,7 +41,7 @@ pub struct Delta {
     pub changed: u64,
     /// How many of those have NaN or infinity on either side.
     pub nonfinite_changed: u64,
-    /// How many NaN or infinite values lie in the part that a resized tensor gained.
+    /// How many NaN or infinite values lie in the part that a resized tensor gained, or came with an adapter.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub nonfinite_added: u64,
     /// The largest distance.

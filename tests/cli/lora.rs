@@ -247,3 +247,25 @@ fn only_the_merge_is_the_change_that_is_expected() {
     let report = skipped.json(&format!("{command} --allow changed"));
     assert_eq!(report.violations(), ["fc.weight expect-changed"]);
 }
+
+#[test]
+fn a_nan_that_came_with_the_adapter_is_new() {
+    let dir = one_element_update(&[f32::NAN, f32::NAN, 1.0, 1.0]);
+    let a = Tensor::floats(&[1.0, 0.0]).reshape(&[1, 2]);
+    let b = Tensor::floats(&[f32::NAN, 0.0]).reshape(&[2, 1]);
+    save_adapter(&dir, a, b);
+
+    let report = dir.json("a b --lora lora");
+
+    assert_eq!(report.violations(), ["fc.weight nonfinite"]);
+    assert_eq!(report.tensor("fc.weight")["delta"]["nonfinite_added"], 2);
+}
+
+#[test]
+fn a_right_merge_into_a_frozen_tensor_fails() {
+    let dir = one_element_update(&[2.0, 1.0, 1.0, 1.0]);
+
+    let report = dir.json("a b --lora lora --frozen fc.*");
+
+    assert_eq!(report.violations(), ["fc.weight frozen"]);
+}

@@ -101,6 +101,7 @@ impl<S: Simd> VectorAppliedSums<S> {
             update_squares: self.update_squares.reduce_sum(),
             update_max: self.update_max.reduce_max(),
             residual_max: self.residual_max.reduce_max(),
+            nonfinite_from_update: 0,
         }
     }
 }

@@ -45,7 +45,7 @@ impl TensorGate<'_> {
             violations.push(self.violation("expect-changed"));
         }
         if self.checks.frozen {
-            if self.tensor.status != Status::Unchanged {
+            if self.tensor.status != Status::Unchanged || self.was_updated() {
                 violations.push(self.violation("frozen"));
             }
         } else if finite_values_changed && !self.checks.allows(Kind::Changed) {
@@ -103,6 +103,12 @@ impl TensorGate<'_> {
             Some(delta) => delta.finite_changed() > 0,
             None => self.tensor.status == Status::Changed,
         }
+    }
+
+    /// Whether an adapter changed BEFORE's values, so that being equal to them is a change too.
+    fn was_updated(&self) -> bool {
+        let delta = self.tensor.delta.as_ref();
+        delta.is_some_and(|delta| delta.update_l2.is_some() || delta.nonfinite_added > 0)
     }
 
     /// Whether AFTER moved away from BEFORE as it is stored, without any adapter.

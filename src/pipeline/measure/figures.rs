@@ -60,7 +60,7 @@ pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
         compared: job.count,
         changed: difference.changed,
         nonfinite_changed: difference.nonfinite_changed,
-        nonfinite_added: 0,
+        nonfinite_added: sums.applied.nonfinite_from_update,
         max_abs: finite(difference.max_abs),
         max_abs_index: (difference.max_abs > 0.0)
             .then(|| unravel(difference.max_abs_position, shape)),

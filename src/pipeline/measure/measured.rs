@@ -137,7 +137,7 @@ impl<'a> Measured<'a> {
         if side == Which::After
             && let Some(delta) = &mut self.diff.delta
         {
-            delta.nonfinite_added = (moments.nan + moments.inf).saturating_sub(in_shared_part);
+            delta.nonfinite_added += (moments.nan + moments.inf).saturating_sub(in_shared_part);
         }
         self.record_stats(side, moments);
     }

@@ -41,6 +41,9 @@ pub fn of_tensor(violation: &Violation, tensor: &TensorDiff) -> String {
         ("renamed", None) => former_name(tensor),
         ("not-compared", None) => escape(tensor.reason.as_deref().unwrap_or_default()).into_owned(),
         ("nonfinite", None) => nonfinite_counts(tensor),
+        ("frozen", None) if tensor.adapted && tensor.status == Status::Unchanged => {
+            "it took the adapter's update".into()
+        }
         ("reshaped" | "frozen" | "expect-changed", None) => status(tensor),
         _ => figures(violation),
     };
