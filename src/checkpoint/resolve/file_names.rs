@@ -68,16 +68,6 @@ const FOREIGN_EXTENSIONS: &[&str] = &[
 /// Marks of weights whose extension says nothing: `model.pth.tar`, the data beside an ONNX graph,
 /// and TensorFlow's `variables.data-00000-of-00001`.
 const FOREIGN_MARKS: [&str; 4] = [".pt.tar", ".pth.tar", ".onnx.data", ".data-0"];
-/// What a trainer saves beside the weights.
-const TRAINER_STATE_PREFIXES: [&str; 7] = [
-    "optimizer",
-    "scheduler",
-    "training_args",
-    "rng_state",
-    "scaler",
-    "random_states",
-    "trainer_state",
-];
 
 /// The names that transformers, diffusers and PEFT give to weights of one format.
 pub(super) struct UsualNames {
@@ -162,13 +152,23 @@ pub(super) fn is_record_of_copy(path: &str, name: &str) -> bool {
     name == ".git" || (is_in_cache && name == "huggingface")
 }
 
+/// Whether it is what a trainer saves beside the weights. Only words that count or date the save may
+/// follow the name, as in `rng_state_3.pth`: `scaler_head.safetensors` is a part of a model.
 pub(super) fn is_trainer_state(file: &str) -> bool {
-    TRAINER_STATE_PREFIXES
-        .iter()
-        .any(|prefix| file.starts_with(prefix))
+    static TRAINER_STATE: LazyLock<Regex> = LazyLock::new(|| {
+        let counters =
+            r"(?:[-_.]?(?:\d|of|rank|step|epoch|iter|states?|dict|best|last|latest|final))*";
+        // MLX saves an optimizer in the formats of weights. The rest is only ever pickled.
+        let optimizer = format!(r"optimizers?{counters}\.\w+");
+        let stem = "(?:scheduler|scaler|rng_state|random_states|training_args|trainer_state)";
+        let pickled = format!(r"{stem}{counters}\.(?:pt|pth|bin|ckpt)");
+        Regex::new(&format!("^(?:{optimizer}|{pickled})$")).expect("a valid regex")
+    });
+    TRAINER_STATE.is_match(file)
 }
 
-/// The `fp16` of `model.fp16.safetensors`, in any of the places where savers put it.
+/// The `fp16` of `model.fp16.safetensors`, in any of the places where savers put it. They take any
+/// word for a variant, so this also gives the `decoder` of `model.decoder.safetensors`.
 pub(super) fn variant_of(file: &str) -> Option<&str> {
     static WITH_VARIANT: LazyLock<Regex> = LazyLock::new(|| {
         let stem = "(?:model|pytorch_model|diffusion_pytorch_model|adapter_model)";
@@ -178,6 +178,16 @@ pub(super) fn variant_of(file: &str) -> Option<&str> {
     });
     let (_, [variant]) = WITH_VARIANT.captures(file)?.extract();
     Some(variant)
+}
+
+/// Whether a tag speaks only of precision or of averaging, as `fp8_e4m3fn` and `non_ema` do.
+pub(super) fn is_known_variant(tag: &str) -> bool {
+    static KNOWN_WORD: LazyLock<Regex> = LazyLock::new(|| {
+        let precision = r"(?:b?f|fp|mxfp|nvfp|nf|b?float|u?int|q)\d+|\d+bit|e\dm\d\w*|half|scaled";
+        let averaging = "(?:no|non)?ema(?:only)?|no|non|pruned";
+        Regex::new(&format!("(?i)^(?:{precision}|{averaging})$")).expect("a valid regex")
+    });
+    tag.split('_').all(|word| KNOWN_WORD.is_match(word))
 }
 
 /// Whether a file is of this variant or, given none, is of no variant.

@@ -4,7 +4,7 @@ use super::file_names::{self, MODEL_CONFIG, USUAL_NAMES, UsualNames};
 use super::index::Index;
 use super::listing::Listing;
 use super::manifest::{self, WEIGHTS_KEY};
-use super::numbering;
+use super::{numbering, variants};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::some_of;
 
@@ -40,15 +40,7 @@ pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<La
             return Ok(Some(layout));
         }
     }
-    let candidates = listing.matching(|file| {
-        file_names::is_readable(file)
-            && file_names::is_of_variant(file, variant)
-            && !file_names::is_trainer_state(file)
-    });
-    if let Some(layout) = all_safetensors(&candidates) {
-        return Ok(Some(layout));
-    }
-    only_checkpoint(listing, &candidates)
+    under_other_names(listing, variant)
 }
 
 fn configured(listing: &Listing, file: String) -> Result<Layout> {
@@ -90,28 +82,38 @@ fn under_usual_name(
     Ok(layout)
 }
 
-fn all_safetensors(candidates: &[String]) -> Option<Layout> {
-    let files: Vec<String> = candidates
-        .iter()
-        .filter(|file| file_names::is_safetensors(file))
-        .cloned()
-        .collect();
-    if files.is_empty() {
-        return None;
+fn under_other_names(listing: &Listing, variant: Option<&str>) -> Result<Option<Layout>> {
+    let mut files = in_preferred_format(listing.matching(|file| {
+        file_names::is_readable(file)
+            && file_names::is_of_variant(file, variant)
+            && !file_names::is_trainer_state(file)
+    }));
+    if variant.is_none() {
+        let parts = variants::tagged_parts(listing, &files)?;
+        files.extend(parts);
+        files.sort();
     }
-    Some(Layout::Files(files))
+    if files.is_empty() {
+        return Ok(None);
+    }
+    if !are_one_checkpoint(&files) {
+        return Err(ambiguous(listing, &files));
+    }
+    Ok(Some(Layout::Files(files)))
 }
 
-/// The candidates as one checkpoint: a single file, or the shards of one numbered set.
-fn only_checkpoint(listing: &Listing, candidates: &[String]) -> Result<Option<Layout>> {
-    let Some((first, others)) = candidates.split_first() else {
-        return Ok(None);
-    };
-    let is_in_set = |other: &String| numbering::are_of_one_set(first, other);
-    if !others.iter().all(is_in_set) {
-        return Err(ambiguous(listing, candidates));
+/// The safetensors files among `files`, or all of them if there is none.
+fn in_preferred_format(mut files: Vec<String>) -> Vec<String> {
+    if files.iter().any(|file| file_names::is_safetensors(file)) {
+        files.retain(|file| file_names::is_safetensors(file));
     }
-    Ok(Some(Layout::Files(candidates.to_vec())))
+    files
+}
+
+/// Safetensors files go together under any names, and others only as the shards of one numbered set.
+fn are_one_checkpoint(files: &[String]) -> bool {
+    let is_in_set = |pair: &[String]| numbering::are_of_one_set(&pair[0], &pair[1]);
+    files.iter().all(|file| file_names::is_safetensors(file)) || files.windows(2).all(is_in_set)
 }
 
 fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {

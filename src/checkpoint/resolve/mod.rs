@@ -28,6 +28,7 @@ mod pipeline;
 mod search;
 mod shards;
 mod sidecars;
+mod variants;
 
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::sniff::{self, Format};

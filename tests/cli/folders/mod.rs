@@ -5,6 +5,7 @@ mod configured;
 mod passed_over;
 mod shards;
 mod sidecars;
+mod unusual_names;
 mod whole;
 
 use crate::support::{Model, Tensor};
