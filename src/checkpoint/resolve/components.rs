@@ -15,7 +15,8 @@ const MAX_COMPONENTS: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Needs {
     Nothing,
-    Config,
+    /// One of these sidecars, the first of which is its usual config.
+    OneOf(&'static [&'static str]),
     /// Its class is not one that we know, so it may need weights.
     Unknown,
     Weights,
@@ -109,8 +110,13 @@ impl Components {
             contents.malformed.push(format!(
                 "{folder}: no weights, though {manifest} names it, with a class that may need them"
             ));
-        } else if needs == Needs::Config && contents.sidecars.is_empty() {
-            let fault = format!("{folder}: its config is missing, though {manifest} names it");
+        } else if let Needs::OneOf(files) = needs
+            && !files
+                .iter()
+                .any(|&file| contents.sidecars.contains_key(file))
+        {
+            let config = files[0];
+            let fault = format!("{folder}: its {config} is missing, though {manifest} names it");
             contents.malformed.push(fault);
         }
         Ok(contents)

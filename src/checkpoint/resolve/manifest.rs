@@ -43,6 +43,15 @@ pub(super) fn configured_weights(listing: &Listing) -> Result<Option<String>> {
     weights_in_config(&store.text()?).map_err(|error| error.in_file(store.name()))
 }
 
+/// Whether the folder's config, which was found to exist, is that of a model of `class`.
+pub(super) fn configures_class(listing: &Listing, class: &str) -> Result<bool> {
+    let Ok(config) = parse(&listing.open(MODEL_CONFIG)?.text()?) else {
+        return Ok(false);
+    };
+    // The first is the key of diffusers, and the second that of transformers.
+    Ok(config["_class_name"] == class || config["architectures"][0] == class)
+}
+
 fn weights_in_config(text: &str) -> Result<Option<String>> {
     let config = match parse(text) {
         Ok(config) => config,

@@ -25,6 +25,7 @@ mod modules;
 mod numbering;
 mod passed_over;
 mod pipeline;
+mod roles;
 mod search;
 mod shards;
 mod sidecars;

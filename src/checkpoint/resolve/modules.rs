@@ -61,8 +61,10 @@ impl Module {
         let class = self.class();
         if CLASSES_WITH_WEIGHTS.contains(&class) {
             Needs::Weights
-        } else if CLASSES_WITH_CONFIG_ALONE.contains(&class) || self.is_router() {
-            Needs::Config
+        } else if CLASSES_WITH_CONFIG_ALONE.contains(&class) {
+            Needs::OneOf(&[MODEL_CONFIG])
+        } else if self.is_router() {
+            Needs::OneOf(&[ROUTER_CONFIG, MODEL_CONFIG])
         } else if class == CLASS_WITHOUT_FILES {
             Needs::Nothing
         } else {

@@ -6,19 +6,9 @@ use super::components::{Components, Needs};
 use super::dir::Dir;
 use super::file_names::{MODEL_CONFIG, PIPELINE_INDEX};
 use super::listing::Listing;
-use super::{layout, manifest};
+use super::{layout, manifest, roles};
 use crate::error::Result;
 
-/// Parts of the name or the class of a component that has no weights, in lower case.
-const WEIGHTLESS_MARKS: [&str; 5] = ["schedul", "tokenizer", "processor", "extractor", "guid"];
-/// What such a component saves, where a model saves `config.json`.
-const WEIGHTLESS_CONFIGS: [&str; 5] = [
-    "scheduler_config.json",
-    "tokenizer_config.json",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "guider_config.json",
-];
 /// Parts of a class that holds several models, and loads them from `NAME`, `NAME_1`, `NAME_2`, ….
 const MULTI_MARKS: [&str; 2] = ["MultiControlNet", "MultiAdapter"];
 
@@ -38,27 +28,12 @@ fn listed_components(listing: &Listing) -> Result<Components> {
             continue;
         }
         let path = manifest::subfolder(name)?;
-        components.add(&path, needs(listing.dir, &path, class)?)?;
+        components.add(&path, roles::needs(listing.dir, &path, class)?)?;
         if MULTI_MARKS.iter().any(|mark| class.contains(mark)) {
             add_further_models(listing.dir, name, &mut components)?;
         }
     }
     Ok(components)
-}
-
-fn needs(pipeline: Dir, path: &str, class: &str) -> Result<Needs> {
-    let words = format!("{path}{class}").to_lowercase();
-    if !WEIGHTLESS_MARKS.iter().any(|mark| words.contains(mark)) {
-        return Ok(Needs::Weights);
-    }
-    // Some models are called tokenizers too, such as those for audio.
-    let prefix = pipeline.path_of(path);
-    let listing = Listing::of(pipeline.at(&prefix))?;
-    let weightless_configs = WEIGHTLESS_CONFIGS.map(String::from);
-    if listing.has(MODEL_CONFIG)? && listing.existing(&weightless_configs)?.is_empty() {
-        return Ok(Needs::Weights);
-    }
-    Ok(Needs::Config)
 }
 
 /// As the loader does, this stops at the first number that has no folder.

@@ -6,6 +6,7 @@ mod passed_over;
 mod shards;
 mod sidecars;
 mod unusual_names;
+mod weightless;
 mod whole;
 
 use crate::support::{Model, Tensor};
