@@ -43,6 +43,17 @@ pub(super) fn configured_weights(listing: &Listing) -> Result<Option<String>> {
     weights_in_config(&store.text()?).map_err(|error| error.in_file(store.name()))
 }
 
+/// How many layers the folder's config gives its model, if it says.
+pub(super) fn layer_count(listing: &Listing) -> Result<Option<u64>> {
+    if !listing.has(MODEL_CONFIG)? {
+        return Ok(None);
+    }
+    let Ok(config) = parse(&listing.open(MODEL_CONFIG)?.text()?) else {
+        return Ok(None);
+    };
+    Ok(config["num_hidden_layers"].as_u64())
+}
+
 /// Whether the folder's config, which was found to exist, is that of a model of `class`.
 pub(super) fn configures_class(listing: &Listing, class: &str) -> Result<bool> {
     let Ok(config) = parse(&listing.open(MODEL_CONFIG)?.text()?) else {

@@ -23,6 +23,7 @@ mod manifest;
 mod model;
 mod modules;
 mod numbering;
+mod open_ends;
 mod passed_over;
 mod pipeline;
 mod roles;

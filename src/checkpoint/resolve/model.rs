@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use super::listing::Listing;
-use super::{DecodeQuantized, shards, sidecars};
+use super::{DecodeQuantized, open_ends, shards, sidecars};
 use crate::checkpoint::Contents;
 use crate::error::Result;
 
@@ -13,7 +13,11 @@ pub(super) fn read(
 ) -> Result<Contents> {
     let mut contents = match layout {
         Layout::Indexed(index) => index.read_shards(listing.dir)?,
-        Layout::Files(files) => shards::read(listing.dir, &files)?,
+        Layout::Files(files) => {
+            let mut contents = shards::read(listing.dir, &files)?;
+            open_ends::check(listing, &files, &mut contents)?;
+            contents
+        }
     };
     sidecars::add(listing, &mut contents)?;
     decode_quantized(&mut contents, listing.dir)?;

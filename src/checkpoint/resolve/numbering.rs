@@ -78,14 +78,14 @@ pub(super) fn are_of_one_set(file: &str, other: &str) -> bool {
     }
 }
 
-/// The first shard that the names of `files` promise, and that is not among them.
-pub(super) fn first_gap(files: &[String]) -> Option<String> {
-    struct Found {
-        numbers: BTreeSet<usize>,
-        /// The least of any shard, since numbers without padding grow wider.
-        width: usize,
-    }
+/// The shards that there are of one set.
+struct Found {
+    numbers: BTreeSet<usize>,
+    /// The least of any shard, since numbers without padding grow wider.
+    width: usize,
+}
 
+fn sets_among(files: &[String]) -> BTreeMap<Set<'_>, Found> {
     let mut sets = BTreeMap::new();
     for shard in files.iter().filter_map(|file| Shard::parse(file)) {
         let found = sets.entry(shard.set).or_insert(Found {
@@ -95,13 +95,32 @@ pub(super) fn first_gap(files: &[String]) -> Option<String> {
         found.numbers.insert(shard.number);
         found.width = found.width.min(shard.width);
     }
-    for (set, found) in sets {
+    sets
+}
+
+/// The first shard that the names of `files` promise, and that is not among them.
+pub(super) fn first_gap(files: &[String]) -> Option<String> {
+    for (set, found) in sets_among(files) {
         let mut promised = set.promised(*found.numbers.first()?);
         if let Some(number) = promised.find(|number| !found.numbers.contains(number)) {
             return Some(set.name(number, found.width));
         }
     }
     None
+}
+
+/// The shards that `files` lack if their saver counted from 0 up to the count itself, as that of
+/// gpt-oss does. The names neither promise these nor rule them out.
+pub(super) fn open_ends(files: &[String]) -> Vec<String> {
+    let mut ends = Vec::new();
+    for (set, found) in sets_among(files) {
+        for number in [0, set.count] {
+            if !found.numbers.contains(&number) {
+                ends.push(set.name(number, found.width));
+            }
+        }
+    }
+    ends
 }
 
 #[cfg(test)]

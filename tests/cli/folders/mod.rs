@@ -2,6 +2,7 @@
 
 mod components;
 mod configured;
+mod open_ends;
 mod passed_over;
 mod shards;
 mod sidecars;
