@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::file::LocalFile;
-use super::{Folder, NamedFile, Place, Store};
+use super::{Folder, Memory, NamedFile, Place, Store};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The file or folder at `path`.
@@ -36,6 +36,9 @@ pub(super) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
 }
 
 /// A folder on this machine.
+///
+/// A link counts as what it leads to. But a walk that followed one back up the tree would never end,
+/// so such a link counts as a file that says where it leads.
 pub(super) struct LocalFolder {
     /// Empty for the current folder, so that its files are labelled by their bare names.
     path: PathBuf,
@@ -68,21 +71,34 @@ impl LocalFolder {
         names.map_err(|error| Error::from(error).in_file(self.label(prefix)))
     }
 
-    /// Whether an entry under `prefix` is a link to a folder on the way there, or to one above such
-    /// a folder. A walk that followed it would never end.
-    fn leads_back(&self, prefix: &str, entry: &DirEntry) -> io::Result<bool> {
-        if !entry.file_type()?.is_symlink() {
-            return Ok(false);
+    /// If `path` is a link to a folder on the way to it, or to one above such a folder: the way from
+    /// this folder to there. That is the same in a copy, however the link is spelled.
+    fn way_back(&self, path: &str) -> io::Result<Option<String>> {
+        let link = self.path_of(path);
+        if !link.is_symlink() || !link.is_dir() {
+            return Ok(None);
         }
-        let target = entry.path().canonicalize()?;
-        let mut step = self.path_of("");
-        for name in prefix.split('/') {
-            if step.canonicalize()?.starts_with(&target) {
-                return Ok(true);
+        let target = link.canonicalize()?;
+        let mut way = String::new();
+        for name in path.split('/') {
+            let step = self.path_of(&way).canonicalize()?;
+            if let Ok(below) = step.strip_prefix(&target) {
+                way += &"../".repeat(below.components().count());
+                return Ok(Some(way));
             }
-            step.push(name);
+            way += &format!("{name}/");
         }
-        Ok(false)
+        Ok(None)
+    }
+
+    /// Whether an entry under `prefix` is a folder, or a link to one that does not lead back.
+    fn is_subfolder(&self, prefix: &str, entry: &DirEntry) -> io::Result<bool> {
+        let file_type = entry.file_type()?;
+        if !file_type.is_symlink() {
+            return Ok(file_type.is_dir());
+        }
+        let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        Ok(entry.path().is_dir() && self.way_back(&path)?.is_none())
     }
 }
 
@@ -96,6 +112,13 @@ impl Folder for LocalFolder {
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
+        let way_back = self.way_back(file);
+        if let Some(way) = way_back.map_err(|error| Error::from(error).in_file(self.label(file)))? {
+            return Ok(Some(Arc::new(Memory {
+                name: self.label(file),
+                bytes: format!("a link back up the tree, to ./{way}").into_bytes(),
+            })));
+        }
         match LocalFile::open(&self.path.join(file), self.label(file)) {
             Ok(store) => Ok(Some(Arc::new(store))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -104,14 +127,12 @@ impl Folder for LocalFolder {
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        let files = self.names(prefix, |entry| Ok(!is_folder(entry)?))?;
+        let files = self.names(prefix, |entry| Ok(!self.is_subfolder(prefix, entry)?))?;
         Ok(Some(files))
     }
 
     fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
-        self.names(prefix, |entry| {
-            Ok(is_folder(entry)? && !self.leads_back(prefix, entry)?)
-        })
+        self.names(prefix, |entry| self.is_subfolder(prefix, entry))
     }
 }
 
@@ -127,10 +148,4 @@ fn names_in(
         }
     }
     Ok(names)
-}
-
-/// Whether it is a folder, or a link to one.
-fn is_folder(entry: &DirEntry) -> io::Result<bool> {
-    let file_type = entry.file_type()?;
-    Ok(file_type.is_dir() || (file_type.is_symlink() && entry.path().is_dir()))
 }

@@ -2,6 +2,8 @@
 
 mod components;
 mod configured;
+#[cfg(unix)]
+mod links_back;
 mod open_ends;
 mod passed_over;
 mod shards;
