@@ -253,7 +253,12 @@ impl fmt::Debug for Checkpoint {
 impl OpenOptions {
     /// The file or folder that a path or an address names.
     pub(crate) fn locate(&self, source: &Path) -> Result<Place> {
-        store::locate(source, self.label.as_deref(), &self.hub)
+        store::locate(
+            source,
+            self.label.as_deref(),
+            &self.hub,
+            resolve::is_file_name,
+        )
     }
 }
 

@@ -129,10 +129,18 @@ pub(crate) struct NamedFile {
     pub store: Arc<dyn Store>,
 }
 
+/// Whether a path is named like a file. The caller says, since it knows the formats.
+pub(crate) type IsFileName = fn(&str) -> bool;
+
 /// The place that a path or an address names. `label` stands for a local path in messages.
-pub(crate) fn locate(source: &Path, label: Option<&str>, hub: &HubOptions) -> Result<Place> {
+pub(crate) fn locate(
+    source: &Path,
+    label: Option<&str>,
+    hub: &HubOptions,
+    is_file_name: IsFileName,
+) -> Result<Place> {
     match source.to_str() {
-        Some(text) if is_address(text) => locate_remote(text, hub),
+        Some(text) if is_address(text) => locate_remote(text, hub, is_file_name),
         _ => local::locate(source, label),
     }
 }
@@ -145,12 +153,12 @@ fn is_address(text: &str) -> bool {
 }
 
 #[cfg(feature = "remote")]
-fn locate_remote(address: &str, hub: &HubOptions) -> Result<Place> {
-    remote::locate(address, hub)
+fn locate_remote(address: &str, hub: &HubOptions, is_file_name: IsFileName) -> Result<Place> {
+    remote::locate(address, hub, is_file_name)
 }
 
 #[cfg(not(feature = "remote"))]
-fn locate_remote(_address: &str, _hub: &HubOptions) -> Result<Place> {
+fn locate_remote(_address: &str, _hub: &HubOptions, _is_file_name: IsFileName) -> Result<Place> {
     Err(Error::usage(
         "this build cannot read addresses",
         "build stdiff with its `remote` feature, or download the checkpoint",

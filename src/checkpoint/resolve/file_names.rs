@@ -132,6 +132,11 @@ pub(crate) fn is_readable(file: &str) -> bool {
     READABLE_EXTENSIONS.contains(&extension(file))
 }
 
+/// Whether a path is named like a file that can be opened as a checkpoint: weights, or an index.
+pub(crate) fn is_file_name(path: &str) -> bool {
+    is_readable(path) || extension(path) == "json"
+}
+
 /// Whether the name is that of weights, in a format that we read or in another.
 pub(super) fn may_hold_weights(file: &str) -> bool {
     let file = file.to_lowercase();

@@ -38,6 +38,7 @@ use crate::checkpoint::format::{misnaming, read_file};
 use crate::error::Result;
 use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
+pub(super) use file_names::is_file_name;
 pub(crate) use file_names::is_readable;
 use file_names::{MODULES_INDEX, PIPELINE_INDEX};
 use index::Index;

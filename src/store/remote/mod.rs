@@ -28,22 +28,26 @@ mod urls;
 
 use url::Url;
 
-use super::{HubOptions, Place};
+use super::{HubOptions, IsFileName, Place};
 use crate::error::{Error, Result};
 use hub::Address;
 
 const PUBLIC_HUB: &str = "https://huggingface.co";
 
 /// The place at an `hf://` address, at the address of a page on the Hub, or at any other URL.
-pub(super) fn locate(source: &str, options: &HubOptions) -> Result<Place> {
+pub(super) fn locate(
+    source: &str,
+    options: &HubOptions,
+    is_file_name: IsFileName,
+) -> Result<Place> {
     let endpoint = options.endpoint.as_deref().unwrap_or(PUBLIC_HUB);
     let endpoint = parse_url(endpoint, "HF_ENDPOINT")?;
     if let Some(address) = source.strip_prefix("hf://") {
-        return hub::locate(Address::parse(address)?, &endpoint, options);
+        return hub::locate(Address::parse(address)?, &endpoint, options, is_file_name);
     }
     let url = parse_url(source, "the address")?;
     match Address::of_page(&url, &endpoint) {
-        Some(address) => hub::locate(address, &endpoint, options),
+        Some(address) => hub::locate(address, &endpoint, options, is_file_name),
         None => site::locate(&url),
     }
 }

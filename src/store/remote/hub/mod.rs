@@ -18,27 +18,18 @@ pub(super) use address::Address;
 use super::site::OPENED_AT_ONCE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::file::LocalFile;
-use crate::store::{Folder, HubOptions, NamedFile, Place, Store};
+use crate::store::{Folder, HubOptions, IsFileName, NamedFile, Place, Store};
 use local_cache::LocalCache;
 use offline::Offline;
 use online::Online;
 
-/// A path that is no file is taken for a folder. One that ends in one of these is meant as a file,
-/// unless the listing shows otherwise.
-const FILE_ENDINGS: [&str; 9] = [
-    ".safetensors",
-    ".json",
-    ".gguf",
-    ".bin",
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".npz",
-    ".npy",
-];
-
 /// The repository, or the folder or file in it, that `address` names.
-pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> Result<Place> {
+pub(super) fn locate(
+    address: Address,
+    endpoint: &Url,
+    options: &HubOptions,
+    is_file_name: IsFileName,
+) -> Result<Place> {
     let path = address.path.clone();
     let label = address.label(&path);
     let repository = if options.offline {
@@ -57,11 +48,11 @@ pub(super) fn locate(address: Address, endpoint: &Url, options: &HubOptions) -> 
     if path.is_empty() {
         return Ok(root);
     }
-    descend(root, &path)
+    descend(root, &path, is_file_name)
 }
 
 /// Narrows the place of a whole repository to the file or folder at `path`.
-fn descend(mut place: Place, path: &str) -> Result<Place> {
+fn descend(mut place: Place, path: &str, is_file_name: IsFileName) -> Result<Place> {
     if let Some(store) = place.folder.open(path)? {
         let name_start = path.rfind('/').map_or(0, |slash| slash + 1);
         let (prefix, name) = path.split_at(name_start);
@@ -73,8 +64,9 @@ fn descend(mut place: Place, path: &str) -> Result<Place> {
         return Ok(place);
     }
     place.prefix = format!("{path}/");
-    let is_named_as_file = FILE_ENDINGS.iter().any(|ending| path.ends_with(ending));
-    if is_named_as_file && !lists_files(&place)? {
+    // A path that is no file is taken for a folder. One that is named like a file is meant as one,
+    // unless the listing shows otherwise.
+    if is_file_name(path) && !lists_files(&place)? {
         let error = Error::new(
             ErrorKind::NotFound,
             "no such file in the repository",
