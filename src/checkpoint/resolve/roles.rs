@@ -32,6 +32,7 @@ const TOKENIZER_FILES: &[&str] = &[
     "vocab.json",
     "vocab.txt",
 ];
+const BYTE_TOKENIZERS: [&str; 3] = ["ByT5Tokenizer", "CanineTokenizer", "PerceiverTokenizer"];
 const PROCESSOR_FILES: &[&str] = &[
     "preprocessor_config.json",
     "processor_config.json",
@@ -88,6 +89,9 @@ impl Role {
     fn outweighs_config(&self, listing: &Listing, class: &str) -> Result<bool> {
         if !self.has_class(class) || manifest::configures_class(listing, class)? {
             return Ok(false);
+        }
+        if BYTE_TOKENIZERS.contains(&class) {
+            return Ok(true);
         }
         for &file in self.files {
             // A model that tokenizes may have this file, but has no vocabulary.

@@ -31,6 +31,14 @@ fn a_tokenizer_needs_its_vocabulary_or_its_config() {
 }
 
 #[test]
+fn a_tokenizer_that_goes_by_bytes_needs_no_vocabulary() {
+    let files = ["config.json", "tokenizer_config.json"];
+    let dir = pipeline("tokenizer", "ByT5Tokenizer", &files);
+
+    dir.run("m m").assert_success();
+}
+
+#[test]
 fn another_sidecar_does_not_stand_in_for_a_component() {
     for class in ["CLIPTokenizer", "DDIMScheduler", "CLIPImageProcessor"] {
         for file in ["special_tokens_map.json", "generation_config.json"] {
