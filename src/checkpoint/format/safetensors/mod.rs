@@ -95,6 +95,14 @@ fn parse_header(
         }
         let of_tensor = |error: Error| error.of_tensor(&name);
         let entry = Entry::parse(json).map_err(of_tensor)?;
+        // One such fault says it all, and there may be a great many.
+        if contents.malformed.is_empty()
+            && let Some(reason) = reference::rejection_of_extra_fields(json.get())
+        {
+            contents.malformed.push(format!(
+                "{file}: tensor \"{name}\" has a bad extra field ({reason}), which loaders reject"
+            ));
+        }
         let range = entry.range_in_file(data_start).map_err(of_tensor)?;
         let dtype = dtypes
             .entry(entry.dtype)

@@ -2,15 +2,42 @@
 //! the Python package that loaders use is built on it.
 //!
 //! It is given each tensor's dtype, shape and offsets. It is not given the JSON, of which it would
-//! make a second and much larger copy. So any other field of an entry goes unchecked.
+//! make a second and much larger copy. An entry with any other field is parsed here as it would be there.
+
+use std::collections::BTreeMap;
 
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde::de::value::{self, StrDeserializer};
 
 use crate::catalog::TensorDescriptor;
 use crate::checkpoint::Tensor;
+
+/// `dtype`, `shape` and `data_offsets`.
+const REQUIRED_FIELDS: usize = 3;
+
+/// A header, declared as the crate declares it. To flatten, serde decodes every value, even one that
+/// is then ignored. That fails on a number out of range, half of a surrogate pair, or deep nesting.
+#[derive(Deserialize)]
+struct Header {
+    #[serde(flatten)]
+    _entries: BTreeMap<String, IgnoredAny>,
+}
+
+/// Why the crate refuses the other fields of an entry whose required fields are valid.
+pub(super) fn rejection_of_extra_fields(entry: &str) -> Option<String> {
+    // Each field has a colon, so the usual entry is not parsed again.
+    if entry.bytes().filter(|&byte| byte == b':').count() <= REQUIRED_FIELDS {
+        return None;
+    }
+    let header = format!(r#"{{"":{entry}}}"#);
+    let error = serde_json::from_str::<Header>(&header).err()?;
+    // The position is not one in the file.
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    Some(error.to_string().replace(&position, ""))
+}
 
 /// The crate's dtype of this name, if it has one.
 pub(super) fn dtype_named(name: &str) -> Option<Dtype> {

@@ -171,3 +171,48 @@ fn a_repeated_name_is_an_error_though_the_crate_accepts_it() {
     assert!(SafeTensors::deserialize(&file).is_ok());
     assert!(read_bytes(&file).is_err());
 }
+
+/// A file of one tensor, whose entry has a field `x` with this JSON.
+fn file_with_extra_field(json: &str) -> Vec<u8> {
+    let entry = format!(r#"{{"dtype":"U8","shape":[1],"data_offsets":[0,1],"x":{json}}}"#);
+    file_of(&format!(r#"{{"w":{entry}}}"#), 1)
+}
+
+#[test]
+fn we_find_fault_with_just_the_extra_fields_that_the_crate_refuses() {
+    let mut values = Vec::from(
+        [
+            "null",
+            "1e308",
+            "1e-999",
+            "1e999",
+            "[-1e999]",
+            r#"1,"x":2"#,
+            r#"{"a":1e999,"a":1}"#,
+            r#""\ud83d\ude00""#,
+            r#""\ud83d""#,
+            r#"{"\ude00":1}"#,
+        ]
+        .map(String::from),
+    );
+    values.push("9".repeat(400));
+    // serde_json stops at 128 levels, of which the header and the entry are two.
+    for depth in 124..=128 {
+        values.push("[".repeat(depth) + &"]".repeat(depth));
+    }
+    for value in values {
+        let file = file_with_extra_field(&value);
+        let we_accept = read_bytes(&file).unwrap().malformed.is_empty();
+        let crate_accepts = SafeTensors::deserialize(&file).is_ok();
+        assert_eq!(we_accept, crate_accepts, "{value}");
+    }
+}
+
+#[test]
+fn a_bad_extra_field_is_named_by_its_tensor() {
+    let contents = read_bytes(&file_with_extra_field("1e999")).unwrap();
+    assert_eq!(
+        contents.malformed,
+        [r#"file: tensor "w" has a bad extra field (number out of range), which loaders reject"#]
+    );
+}
