@@ -25,6 +25,7 @@ mod lora;
 mod misnamed;
 mod outputs;
 mod pickled_data;
+mod pickled_structure;
 mod pickles;
 mod policy;
 mod quantized;

@@ -51,12 +51,7 @@ impl Tally {
 
     fn count_item(&mut self) -> Result<()> {
         self.items += 1;
-        if self.items > MAX_ITEMS {
-            return Err(Error::limit(format!(
-                "it is past the limit of {MAX_ITEMS} tensors and metadata values in one file"
-            )));
-        }
-        Ok(())
+        check_items(self.items)
     }
 
     fn count_text(&mut self, bytes: usize) -> Result<()> {
@@ -69,6 +64,16 @@ impl Tally {
         }
         Ok(())
     }
+}
+
+/// Checks a number of tensors and metadata values.
+pub(super) fn check_items(count: usize) -> Result<()> {
+    if count > MAX_ITEMS {
+        return Err(Error::limit(format!(
+            "it is past the limit of {MAX_ITEMS} tensors and metadata values in one file"
+        )));
+    }
+    Ok(())
 }
 
 /// Checks a tensor's name or a metadata key, before it is copied or put in a message.

@@ -8,6 +8,7 @@ use super::array_dtype::{self, ArrayDtype};
 use super::budget::Budget;
 use super::pickle::{Call, Id, Pickle, Value};
 use super::tensor::permuted;
+use super::unread::Unread;
 use crate::catalog::element_count;
 use crate::checkpoint::format::numpy::{self, Header};
 use crate::checkpoint::{Contents, Tensor};
@@ -93,6 +94,35 @@ pub(super) fn is_array(pickle: &Pickle, id: Id) -> bool {
         }
         _ => false,
     }
+}
+
+/// What can be said of an array without reading its data.
+pub(super) fn unread(
+    kind: &'static str,
+    pickle: &Pickle,
+    id: Id,
+    budget: &mut Budget,
+) -> Result<Unread> {
+    let parts = match pickle.list(id) {
+        // Another library passes on the state that NumPy would be given.
+        Some(state) => Parts::of_state(pickle, state),
+        None => Parts::of(pickle, id),
+    };
+    if let Some(Parts { layout, dtype, .. }) = parts
+        && !matches!(layout.order, Order::Permuted(_))
+        && let Some(dtype) = ArrayDtype::parse(pickle, dtype, budget)?
+    {
+        let dtype_name = match dtype.extension {
+            Some(extension) => extension.to_string(),
+            None => dtype.descr,
+        };
+        return Ok(Unread {
+            kind,
+            dtype: format!("NumPy {dtype_name}"),
+            shape: layout.shape,
+        });
+    }
+    Unread::opaque(kind, pickle, id, budget)
 }
 
 fn numpy_function<'a>(pickle: &'a Pickle, call: &Call) -> Option<&'a str> {

@@ -50,6 +50,11 @@ pub(super) fn named(global: &str) -> Option<Dtype> {
     named_in("torch.", global)
 }
 
+/// As [`named`], but a dtype that we cannot decode keeps torch's name.
+pub(super) fn of_global(global: &str) -> Dtype {
+    named(global).unwrap_or_else(|| Dtype::Encoded(global.into()))
+}
+
 /// As [`named`], for any package that uses torch's names. `package` ends in a dot.
 pub(super) fn named_in(package: &str, global: &str) -> Option<Dtype> {
     let name = global.strip_prefix(package)?;

@@ -3,13 +3,19 @@
 //! The walk knows where torch and NumPy put things. The ledger does not: it follows every reference, so
 //! data in a place that the walk has never heard of fails the gate.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
 use super::array;
+use super::budget::Budget;
 use super::pickle::{Id, Pickle};
 use super::storage::{self, StorageRef, Storages};
+use super::unread::Unread;
+use crate::checkpoint::format::tally;
+use crate::error::Result;
+
+const STRAY_KIND: &str = "block of data outside any tensor";
 
 /// The values that listed tensors stand for.
 #[derive(Default)]
@@ -24,14 +30,27 @@ impl Ledger {
     }
 
     /// The storages and arrays that no listed tensor accounts for.
-    pub fn strays<'a>(&self, pickle: &'a Pickle, storages: &'a Storages) -> BTreeSet<Stray<'a>> {
-        let mut strays = BTreeSet::new();
+    pub fn strays<'a>(
+        &self,
+        pickle: &'a Pickle,
+        storages: &'a Storages,
+        budget: &mut Budget,
+    ) -> Result<BTreeMap<Stray<'a>, Unread>> {
+        let mut strays = BTreeMap::new();
         for id in pickle.reachable_without(&self.entered) {
             if let Some(storage) = StorageRef::parse(pickle, id) {
-                strays.insert(Stray::Storage(storage.key));
-            } else if storage::is_reference(pickle, id) || array::is_array(pickle, id) {
-                strays.insert(Stray::Value(id));
+                budget.charge(storage.class.len())?;
+                let unread = Unread::of_storage(STRAY_KIND, &storage);
+                strays.insert(Stray::Storage(storage.key), unread);
+            } else if array::is_array(pickle, id) {
+                let unread = array::unread(STRAY_KIND, pickle, id, budget)?;
+                strays.insert(Stray::Value(id), unread);
+            } else if storage::is_reference(pickle, id) {
+                let unread = Unread::opaque(STRAY_KIND, pickle, id, budget)?;
+                strays.insert(Stray::Value(id), unread);
             }
+            // Each takes memory before it is listed.
+            tally::check_items(strays.len())?;
         }
 
         let mut mentioned = HashSet::default();
@@ -40,12 +59,17 @@ impl Ledger {
                 mentioned.insert(storage.key);
             }
         }
-        for key in storages.keys() {
+        for (key, extent) in storages.iter() {
             if !mentioned.contains(key) {
-                strays.insert(Stray::Storage(key));
+                let unread = Unread {
+                    kind: STRAY_KIND,
+                    dtype: "storage of bytes".to_owned(),
+                    shape: vec![extent.range.end - extent.range.start],
+                };
+                strays.insert(Stray::Storage(key), unread);
             }
         }
-        strays
+        Ok(strays)
     }
 }
 

@@ -5,13 +5,14 @@
 //! 1. [`archive`] or [`legacy`], whichever the file is, finds the pickle and each [`storage`].
 //! 2. [`pickle`] reads the pickle as data.
 //! 3. [`walk`] names what it holds. It asks [`rebuild`] and [`array`](mod@array) which values are
-//!    tensors.
+//!    tensors. One whose values we cannot read is [`unread`], and one made of others is [`composite`].
 //! 4. [`ledger`] finds any data that the walk has not listed.
 
 mod archive;
 mod array;
 mod array_dtype;
 mod budget;
+mod composite;
 mod dtype;
 mod ledger;
 mod legacy;
@@ -20,6 +21,7 @@ mod rebuild;
 mod spelling;
 mod storage;
 mod tensor;
+mod unread;
 mod walk;
 
 pub(super) use archive::{find_pickle, read_archive};

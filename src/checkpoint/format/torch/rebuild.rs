@@ -2,9 +2,12 @@
 //!
 //! The functions are those of `torch/_utils.py` and `torch/_tensor.py`.
 
+use super::budget::Budget;
+use super::dtype;
 use super::pickle::{self, Id, Pickle, Value};
 use super::storage::{self, StorageRef, Storages};
-use super::tensor::{Geometry, LazySigns, StridedTensor, unreadable};
+use super::tensor::{Geometry, LazySigns, StridedTensor};
+use super::unread::Unread;
 use crate::checkpoint::{Content, Tensor};
 use crate::error::{Error, Result};
 
@@ -18,6 +21,9 @@ const REBUILD_PARAMETER: &str = "_utils._rebuild_parameter";
 const REBUILD_PARAMETER_WITH_STATE: &str = "_utils._rebuild_parameter_with_state";
 const REBUILD_FROM_TYPE: &str = "_tensor._rebuild_from_type";
 const REBUILD_FROM_TYPE_V2: &str = "_tensor._rebuild_from_type_v2";
+/// A layout is pickled as a call to this, with its name.
+const GET_LAYOUT: &str = "serialization._get_layout";
+const SIZE_CLASS: &str = "Size";
 
 /// Versions 2 and 3 of `_rebuild_tensor` start with the same arguments: `storage`, `storage_offset`,
 /// `size`, `stride`, `requires_grad` and `backward_hooks`.
@@ -41,57 +47,77 @@ pub(super) fn tensor_of(
     id: Id,
     name: &str,
     storages: &Storages,
+    budget: &mut Budget,
 ) -> Result<Option<Rebuilt>> {
     if storage::is_reference(pickle, id) {
-        let tensor = match StorageRef::parse(pickle, id) {
-            Some(storage) => unreadable(name, "bare torch storage", &[storage.bytes])?,
-            None => unreadable(name, "reference to data outside the pickle", &[])?,
+        let unread = match StorageRef::parse(pickle, id) {
+            Some(storage) => Unread::of_storage("bare torch storage", &storage),
+            None => Unread::opaque("reference to data outside the pickle", pickle, id, budget)?,
         };
         return Ok(Some(Rebuilt {
-            tensor,
+            tensor: unread.into_tensor(name)?,
             states: Vec::new(),
             source: id,
         }));
     }
 
-    let mut states = Vec::new();
-    let mut is_altered = false;
-    let mut next = TorchCall::of_value(pickle, id);
-    for _ in 0..MAX_NESTED_CALLS {
-        let Some(call) = next else {
-            break;
-        };
-        is_altered |= call.is_altered;
-        if let Some(mut tensor) = call.tensor(name, storages)? {
-            if is_altered {
-                tensor = unreadable(name, "tensor that its pickle alters", tensor.shape())?;
-            }
-            let source = match (&tensor.content, call.arguments) {
-                (Content::Values(_) | Content::Bytes(_), &[storage, ..]) => storage,
-                _ => id,
-            };
-            return Ok(Some(Rebuilt {
-                tensor,
-                states,
-                source,
-            }));
-        }
-        if let Some(state) = call.wrapper_state() {
-            states.push(state);
-        }
-        next = call.wrapped_call();
+    let Some(call) = TorchCall::unwrapped(pickle, id) else {
+        return Ok(None);
+    };
+    let mut tensor = match call.reading(name, storages)? {
+        Reading::NoTensor => return Ok(None),
+        Reading::Tensor(tensor) => tensor,
+        Reading::Opaque(kind) => Unread::opaque(kind, pickle, id, budget)?.into_tensor(name)?,
+    };
+    if call.is_altered {
+        // A state may give it another storage and shape.
+        let unread = Unread::opaque("tensor that its pickle alters", pickle, id, budget)?;
+        tensor = unread.into_tensor(name)?;
     }
-    Ok(None)
+    let source = match (&tensor.content, call.arguments) {
+        (Content::Values(_) | Content::Bytes(_), &[storage, ..]) => storage,
+        _ => id,
+    };
+    Ok(Some(Rebuilt {
+        tensor,
+        states: call.states,
+        source,
+    }))
+}
+
+/// The dense tensor that a value stands for, as a part of another; `None` if it is anything else.
+pub(super) fn dense_part(pickle: &Pickle, id: Id) -> Option<StridedTensor<'_>> {
+    let call = TorchCall::unwrapped(pickle, id)?;
+    let is_dense = matches!(
+        call.function,
+        REBUILD_TENSOR | REBUILD_TENSOR_V2 | REBUILD_TENSOR_V3
+    );
+    if !is_dense || call.is_altered {
+        return None;
+    }
+    let mut strided = call.parse_strided()?;
+    strided.signs = call.lazy_signs()?;
+    Some(strided)
+}
+
+/// What a call to torch makes.
+enum Reading {
+    NoTensor,
+    Tensor(Tensor),
+    /// A tensor of this kind, with arguments that are not as we know them.
+    Opaque(&'static str),
 }
 
 /// A call to one of torch's functions.
-struct TorchCall<'a> {
+pub(super) struct TorchCall<'a> {
     pickle: &'a Pickle,
     /// Its name after `torch.`.
-    function: &'a str,
-    arguments: &'a [Id],
+    pub function: &'a str,
+    pub arguments: &'a [Id],
     /// Whether the pickle goes on to set a state or items on what it returns. torch's never does.
     is_altered: bool,
+    /// The state of each wrapper that was taken off it, the outermost first.
+    states: Vec<Id>,
 }
 
 impl<'a> TorchCall<'a> {
@@ -101,6 +127,7 @@ impl<'a> TorchCall<'a> {
             function: pickle.global(function)?.strip_prefix("torch.")?,
             arguments: pickle.list(arguments)?,
             is_altered: false,
+            states: Vec::new(),
         })
     }
 
@@ -112,31 +139,99 @@ impl<'a> TorchCall<'a> {
         })
     }
 
-    /// The tensor that this call makes; `None` if it is a wrapper, or a call to something else.
-    fn tensor(&self, name: &str, storages: &Storages) -> Result<Option<Tensor>> {
-        let tensor = match self.function {
-            REBUILD_TENSOR | REBUILD_TENSOR_V2 | REBUILD_TENSOR_V3 => self
-                .strided_tensor(name, storages)
-                .map_err(|error| error.of_tensor(name))?,
-            REBUILD_SPARSE_TENSOR => unreadable(name, "sparse tensor", &[])?,
-            REBUILD_QTENSOR => {
-                let shape = match self.arguments {
-                    &[_storage, _offset, size, ..] => self.pickle.dimensions(size),
-                    _ => None,
-                };
-                unreadable(name, "torch quantized tensor", &shape.unwrap_or_default())?
+    /// The call that a value is, without any parameter or subclass around it.
+    pub fn unwrapped(pickle: &'a Pickle, id: Id) -> Option<Self> {
+        let mut call = Self::of_value(pickle, id)?;
+        for _ in 0..MAX_NESTED_CALLS {
+            let Some(mut inner) = call.wrapped_call() else {
+                return Some(call);
+            };
+            let state = call.wrapper_state();
+            inner.is_altered |= call.is_altered;
+            inner.states = call.states;
+            inner.states.extend(state);
+            call = inner;
+        }
+        None
+    }
+
+    fn reading(&self, name: &str, storages: &Storages) -> Result<Reading> {
+        let unread = match self.function {
+            REBUILD_TENSOR | REBUILD_TENSOR_V2 | REBUILD_TENSOR_V3 => {
+                let reading = self.strided_tensor(name, storages);
+                return reading.map_err(|error| error.of_tensor(name));
             }
-            REBUILD_META_TENSOR => {
-                let shape = match self.arguments {
-                    &[_dtype, size, ..] => self.pickle.dimensions(size),
-                    _ => None,
-                };
-                let kind = "meta tensor, which has no data";
-                unreadable(name, kind, &shape.unwrap_or_default())?
-            }
-            _ => return Ok(None),
+            REBUILD_SPARSE_TENSOR => self.parse_sparse(),
+            REBUILD_QTENSOR => self.parse_quantized(),
+            REBUILD_META_TENSOR => self.parse_meta(),
+            _ => return Ok(Reading::NoTensor),
         };
-        Ok(Some(tensor))
+        match unread {
+            Some(unread) => Ok(Reading::Tensor(unread.into_tensor(name)?)),
+            None => Ok(Reading::Opaque("tensor with such arguments")),
+        }
+    }
+
+    /// Its dtype has the layout, and the types of the values and the indices: `sparse_csr F32 at I64`.
+    fn parse_sparse(&self) -> Option<Unread> {
+        let pickle = self.pickle;
+        let &[layout, parts] = self.arguments else {
+            return None;
+        };
+        let layout = pickle.text(self.sole_argument(layout, GET_LAYOUT)?)?;
+        let layout = layout.strip_prefix("torch.")?;
+        let (indices, values, size) = match (layout, pickle.list(parts)?) {
+            // Newer releases add whether it is coalesced.
+            ("sparse_coo", &[indices, values, size] | &[indices, values, size, _]) => {
+                (indices, values, size)
+            }
+            (
+                "sparse_csr" | "sparse_csc" | "sparse_bsr" | "sparse_bsc",
+                &[_compressed, indices, values, size],
+            ) => (indices, values, size),
+            _ => return None,
+        };
+        let value_dtype = dense_part(pickle, values)?.dtype_name();
+        let index_dtype = dense_part(pickle, indices)?.dtype_name();
+        Some(Unread {
+            kind: "sparse tensor",
+            dtype: format!("{layout} {value_dtype} at {index_dtype}"),
+            shape: pickle.dimensions(self.sole_argument(size, SIZE_CLASS)?)?,
+        })
+    }
+
+    /// Its dtype has the scheme and the type of the codes: `per_tensor_affine QInt8`.
+    fn parse_quantized(&self) -> Option<Unread> {
+        let &[_storage, _offset, _size, _stride, quantizer, ..] = self.arguments else {
+            return None;
+        };
+        let &scheme = self.pickle.list(quantizer)?.first()?;
+        let scheme = self.pickle.global(scheme)?.strip_prefix("torch.")?;
+        Some(
+            self.parse_strided()?
+                .unread("torch quantized tensor", scheme),
+        )
+    }
+
+    fn parse_meta(&self) -> Option<Unread> {
+        let &[dtype, size, ..] = self.arguments else {
+            return None;
+        };
+        let dtype = dtype::of_global(self.pickle.global(dtype)?);
+        Some(Unread {
+            kind: "meta tensor, which has no data",
+            dtype: format!("meta {dtype}"),
+            shape: self.pickle.dimensions(size)?,
+        })
+    }
+
+    /// The argument of a value that is a call to torch's `function`, with one argument.
+    fn sole_argument(&self, id: Id, function: &str) -> Option<Id> {
+        let call = Self::of_value(self.pickle, id)?;
+        match *call.arguments {
+            [argument] if call.function == function => Some(argument),
+            _ => None,
+        }
     }
 
     /// The call inside a parameter or a subclass.
@@ -162,17 +257,17 @@ impl<'a> TorchCall<'a> {
         }
     }
 
-    fn strided_tensor(&self, name: &str, storages: &Storages) -> Result<Tensor> {
+    fn strided_tensor(&self, name: &str, storages: &Storages) -> Result<Reading> {
         let Some(mut strided) = self.parse_strided() else {
             return Err(Error::invalid(
                 "its storage, offset, shape or strides are not as torch writes them",
             ));
         };
         let Some(signs) = self.lazy_signs() else {
-            return unreadable(name, "tensor with unknown flags", &strided.geometry.shape);
+            return Ok(Reading::Opaque("tensor with unknown flags"));
         };
         strided.signs = signs;
-        strided.into_tensor(name, storages)
+        Ok(Reading::Tensor(strided.into_tensor(name, storages)?))
     }
 
     fn parse_strided(&self) -> Option<StridedTensor<'a>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::dtype;
+use super::dtype::{self, StorageClass};
 use super::pickle::{Id, Pickle, Value};
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};
@@ -17,8 +17,11 @@ const MAX_KEY_BYTES: usize = 256;
 /// A storage, as a persistent id names it.
 pub(super) struct StorageRef<'a> {
     pub key: &'a str,
+    /// A global such as `torch.FloatStorage`.
+    pub class: &'a str,
     /// `None` if its class does not say how to decode it.
     pub dtype: Option<Dtype>,
+    pub elements: u64,
     pub bytes: u64,
 }
 
@@ -35,17 +38,33 @@ impl<'a> StorageRef<'a> {
         if !view.iter().all(|&field| pickle.is_none(field)) {
             return None;
         }
-        let class = dtype::storage_class(pickle.global(class)?)?;
-        let bytes = pickle.unsigned(count)?.checked_mul(class.element_size)?;
+        let class = pickle.global(class)?;
+        let StorageClass {
+            dtype,
+            element_size,
+        } = dtype::storage_class(class)?;
+        let elements = pickle.unsigned(count)?;
+        let bytes = elements.checked_mul(element_size)?;
         let key = pickle.text(key)?;
         if key.len() > MAX_KEY_BYTES {
             return None;
         }
         Some(Self {
             key,
-            dtype: class.dtype,
+            class,
+            dtype,
+            elements,
             bytes,
         })
+    }
+
+    /// Our name for the type of its elements, or else its class's, such as `QInt8`.
+    pub fn dtype_name(&self) -> &str {
+        if let Some(dtype) = &self.dtype {
+            return dtype.name();
+        }
+        let class = self.class.strip_prefix("torch.").unwrap_or(self.class);
+        class.strip_suffix("Storage").unwrap_or(class)
     }
 }
 
@@ -72,8 +91,10 @@ impl Storages {
         self.by_key.insert(key.to_owned(), Extent { store, range });
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.by_key.keys().map(String::as_str)
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Extent)> {
+        self.by_key
+            .iter()
+            .map(|(key, extent)| (key.as_str(), extent))
     }
 
     /// The bytes of a storage: no more than the pickle says, and no more than the file gives it.

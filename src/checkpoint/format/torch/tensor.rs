@@ -2,6 +2,7 @@
 
 use super::dtype;
 use super::storage::{Extent, StorageRef, Storages};
+use super::unread::Unread;
 use crate::catalog::{Dtype, Storage, TensorDescriptor, element_count};
 use crate::checkpoint::{Content, Tensor};
 use crate::error::{Error, Result};
@@ -9,6 +10,7 @@ use crate::view::{self, View};
 
 /// The sign of a little-endian float, in its last byte.
 const SIGN_BIT: u8 = 0x80;
+const NEGATED_KIND: &str = "lazily negated tensor of this dtype";
 
 /// All that a pickle says of a dense tensor.
 pub(super) struct StridedTensor<'a> {
@@ -38,7 +40,9 @@ impl StridedTensor<'_> {
         let Some(stated) = self.stated_dtype else {
             return match self.storage.dtype.clone() {
                 Some(dtype) => self.with_values(name, dtype, storages),
-                None => unreadable(name, "storage of this class", &self.geometry.shape),
+                None => self
+                    .unread("storage of this class", "dense")
+                    .into_tensor(name),
             };
         };
         if let Some(dtype) = dtype::named(stated) {
@@ -46,7 +50,25 @@ impl StridedTensor<'_> {
         } else if let Some(element_size) = dtype::undecoded_size(stated) {
             self.with_bytes(name, stated, element_size, storages)
         } else {
-            unreadable(name, stated, &self.geometry.shape)
+            self.unread("tensor of this dtype", "dense")
+                .into_tensor(name)
+        }
+    }
+
+    /// Our name for the type of its elements, or else torch's.
+    pub fn dtype_name(&self) -> String {
+        match self.stated_dtype {
+            Some(stated) => dtype::of_global(stated).to_string(),
+            None => self.storage.dtype_name().to_owned(),
+        }
+    }
+
+    /// This tensor without its values. `qualifier` goes before the name of its dtype.
+    pub fn unread(&self, kind: &'static str, qualifier: &str) -> Unread {
+        Unread {
+            kind,
+            dtype: format!("{qualifier} {}", self.dtype_name()),
+            shape: self.geometry.shape.clone(),
         }
     }
 
@@ -56,7 +78,7 @@ impl StridedTensor<'_> {
         let Extent { store, range } = self.locate(element_size, storages)?;
         // Only in a float of 16 bits or more is negation always a flip of the top bit.
         if self.signs.negated && (dtype.is_integer() || element_size == 1) {
-            return unreadable(name, "lazily negated tensor of this dtype", shape);
+            return self.unread(NEGATED_KIND, "negated").into_tensor(name);
         }
 
         let mut values = view::stored(store.clone(), range.clone(), &dtype);
@@ -88,10 +110,11 @@ impl StridedTensor<'_> {
         let Extent { store, range } = self.locate(element_size, storages)?;
         let is_complex32 = dtype_name == dtype::COMPLEX32;
         if self.signs.negated && !is_complex32 {
-            return unreadable(name, "lazily negated tensor of this dtype", shape);
+            return self.unread(NEGATED_KIND, "negated").into_tensor(name);
         }
         if storages.big_endian && element_size > 1 {
-            return unreadable(name, "big-endian tensor of this dtype", shape);
+            let unread = self.unread("big-endian tensor of this dtype", "big-endian");
+            return unread.into_tensor(name);
         }
         let dtype = Dtype::Encoded(dtype_name.into());
         let bytes = element_count(shape)? * element_size;
@@ -202,7 +225,12 @@ pub(super) fn permuted(tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
     let reorder = |items: &[u64]| -> Vec<u64> { axes.iter().map(|&axis| items[axis]).collect() };
     let shape = reorder(tensor.shape());
     let Some(values) = tensor.values() else {
-        return unreadable(tensor.name(), "permuted array of this dtype", &shape);
+        let unread = Unread {
+            kind: "permuted array of this dtype",
+            dtype: tensor.dtype().to_string(),
+            shape,
+        };
+        return unread.into_tensor(tensor.name());
     };
     let strides = reorder(&view::row_major(tensor.shape()));
     let values = view::strided(values.clone(), 0, &shape, &strides);
@@ -210,11 +238,4 @@ pub(super) fn permuted(tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
     let descriptor =
         TensorDescriptor::computed(tensor.name(), tensor.dtype().clone(), &shape, bytes)?;
     Ok(Tensor::new(descriptor, Content::Values(values)))
-}
-
-/// A tensor that we can name and not read. `kind` says what it is, and stands for its dtype.
-pub(super) fn unreadable(name: &str, kind: &str, shape: &[u64]) -> Result<Tensor> {
-    let descriptor = TensorDescriptor::computed(name, Dtype::Encoded(kind.into()), shape, 0)?;
-    let reason = format!("stdiff cannot read a {kind}");
-    Ok(Tensor::new(descriptor, Content::Unknown(reason.into())))
 }

@@ -117,9 +117,12 @@ impl Walk<'_> {
         if array::is_array(pickle, id) {
             return self.visit_array(id, tensor_name);
         }
-        if let Some(rebuilt) = rebuild::tensor_of(pickle, id, tensor_name, self.storages)? {
+        if let Some(rebuilt) =
+            rebuild::tensor_of(pickle, id, tensor_name, self.storages, &mut self.budget)?
+        {
             return self.visit_tensor(rebuilt, tensor_name);
         }
+        self.add_marker_if_composite(id, name)?;
         match pickle.get(id) {
             Value::List(items) => self.visit_items(items, name),
             Value::Dict(entries) => self.visit_entries(entries, name),

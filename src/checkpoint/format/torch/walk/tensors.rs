@@ -2,11 +2,11 @@
 
 use super::{Walk, child_name};
 use crate::checkpoint::Tensor;
-use crate::checkpoint::format::torch::array::{Array, Masking, Parsed};
+use crate::checkpoint::format::torch::array::{self, Array, Masking, Parsed};
 use crate::checkpoint::format::torch::budget::TENSOR_BYTES;
+use crate::checkpoint::format::torch::composite;
 use crate::checkpoint::format::torch::pickle::{Id, Value};
 use crate::checkpoint::format::torch::rebuild::Rebuilt;
-use crate::checkpoint::format::torch::tensor::unreadable;
 use crate::error::Result;
 
 impl Walk<'_> {
@@ -14,7 +14,13 @@ impl Walk<'_> {
         self.ledger.enter(id);
         let Some(Parsed { array, masking }) = Array::parse(self.pickle, id, &mut self.budget)?
         else {
-            return self.add_tensor(unreadable(name, "NumPy array of this kind", &[])?);
+            let unread = array::unread(
+                "NumPy array of this kind",
+                self.pickle,
+                id,
+                &mut self.budget,
+            )?;
+            return self.add_tensor(unread.into_tensor(name)?);
         };
         self.add_array(array, name)?;
         if let Some(Masking { mask, fill_value }) = masking {
@@ -38,11 +44,22 @@ impl Walk<'_> {
         Ok(())
     }
 
+    pub(super) fn add_marker_if_composite(&mut self, id: Id, name: &str) -> Result<()> {
+        let name = child_name(name, "<shape>");
+        match composite::marker(self.pickle, id, &name, self.storages, &mut self.budget)? {
+            Some(marker) => self.add_tensor(marker),
+            None => Ok(()),
+        }
+    }
+
     /// Lists the data that the finished walk has not accounted for.
     pub(super) fn add_strays(&mut self, root_name: &str) -> Result<()> {
-        for stray in self.ledger.strays(self.pickle, self.storages) {
+        let strays = self
+            .ledger
+            .strays(self.pickle, self.storages, &mut self.budget)?;
+        for (stray, unread) in strays {
             let name = child_name(root_name, &stray.name());
-            self.add_tensor(unreadable(&name, "block of data outside any tensor", &[])?)?;
+            self.add_tensor(unread.into_tensor(&name)?)?;
         }
         Ok(())
     }
