@@ -112,6 +112,21 @@ fn a_shared_submodule_is_compared_under_each_name() {
 }
 
 #[test]
+fn a_whole_lstm_equals_its_state_dict() {
+    fixtures().run("lstm.pt lstm.state.pt").assert_success();
+}
+
+#[test]
+fn a_flat_weight_that_is_not_its_parameter_is_listed() {
+    let report = fixtures().json("lstm.pt lstm.rewired.pt");
+
+    assert_eq!(
+        report.violations(),
+        ["_flat_weights.0 added", "_flat_weights.2 added"]
+    );
+}
+
+#[test]
 fn torchscript_constants_are_compared() {
     assert_compared("constant", &["CONSTANTS.0 changed"]);
 }

@@ -2,6 +2,7 @@
 
 use twox_hash::XxHash3_128;
 
+use super::flat_weights::FlatWeights;
 use super::{Inside, Walk, child_name};
 use crate::checkpoint::format::torch::pickle::{self, Call, Id, Value};
 use crate::error::Result;
@@ -22,6 +23,8 @@ impl Walk<'_> {
     }
 
     pub(super) fn visit_entries(&mut self, keys_and_values: &[Id], name: &str) -> Result<()> {
+        let is_in_object = matches!(self.inside, Inside::Object(_));
+        let flat_weights = FlatWeights::find(self.pickle, keys_and_values);
         for (index, &[key, value]) in pickle::pairs(keys_and_values).iter().enumerate() {
             let Some(key_text) = self.key_text(key)? else {
                 // A key that holds a tensor has no text, so the entry goes by its index.
@@ -30,9 +33,13 @@ impl Walk<'_> {
                 self.visit(value, &entry_name)?;
                 continue;
             };
-            let is_in_object = matches!(self.inside, Inside::Object(_));
             if is_in_object && MODULE_SLOTS.contains(&key_text.as_str()) {
                 self.visit(value, name)?;
+            } else if is_in_object
+                && let Some(flat) = &flat_weights
+                && flat.entry_index == index
+            {
+                self.visit_flat_weights(flat, &child_name(name, &key_text))?;
             } else {
                 self.visit(value, &child_name(name, &key_text))?;
             }

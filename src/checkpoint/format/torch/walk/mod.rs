@@ -11,6 +11,7 @@
 //! | an object of any other class               | [`objects`]    | its tensors, and a digest of the rest  |
 
 mod containers;
+mod flat_weights;
 mod objects;
 mod plain;
 mod tensors;
