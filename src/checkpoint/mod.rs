@@ -17,7 +17,7 @@ use std::sync::Arc;
 use contents::Contents;
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
-pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef};
+pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef, Undecoded};
 
 use crate::catalog::{Catalog, TensorId};
 use crate::error::Result;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::catalog::{Dtype, Storage, TensorDescriptor};
 use crate::error::Result;
 use crate::store::Store;
-use crate::view::{self, View};
+use crate::view::{self, Segment, View};
 
 /// A tensor that a reader or a transform is still working on.
 #[derive(Clone)]
@@ -31,6 +31,19 @@ pub(crate) enum Content {
     Bytes(View),
     /// Data that we cannot interpret, and why.
     Unknown(Arc<str>),
+    Undecoded(Arc<Undecoded>),
+}
+
+/// A quantized weight whose stored parts give no values.
+pub(crate) struct Undecoded {
+    pub reason: Arc<str>,
+    /// The names, dtypes and shapes of the parts, and whatever else bears on their meaning.
+    pub layout: String,
+    /// The bytes of all the parts. Two weights of one layout are equal if these are. It is `None`
+    /// where that does not follow.
+    pub bytes: Option<Segment>,
+    /// The parts that are floats. A NaN in one of them is a NaN in the weight.
+    pub floats: Segment,
 }
 
 /// Where a tensor was in its files, and what transforms have done to it since.
@@ -63,7 +76,7 @@ impl Content {
     pub fn values(&self) -> Option<&View> {
         match self {
             Self::Values(view) => Some(view),
-            Self::Bytes(_) | Self::Unknown(_) => None,
+            Self::Bytes(_) | Self::Unknown(_) | Self::Undecoded(_) => None,
         }
     }
 }

@@ -190,7 +190,7 @@ impl TensorDiff {
     pub(crate) fn has_new_nonfinite(&self) -> bool {
         match &self.delta {
             Some(delta) => delta.nonfinite_changed + delta.nonfinite_added > 0,
-            None => self.has_nonfinite(),
+            None => self.status != Status::Unchanged && self.has_nonfinite(),
         }
     }
 

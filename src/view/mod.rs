@@ -4,6 +4,7 @@
 //! shape nor its length: its caller must keep every read within the tensor.
 
 mod buffer;
+mod joined;
 mod lookup;
 mod map;
 mod memo;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use bytemuck::cast_slice_mut;
 
 pub(crate) use buffer::Buffer;
+pub(crate) use joined::Segment;
 pub(crate) use lookup::{lookup, lookup_in};
 pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded};
 pub(crate) use memo::{Memo, Served};

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::catalog::resized_axis;
+use crate::names::Which;
 use crate::pipeline::measure::{ExactStats, Measured, unravel};
 use crate::result::{Finding, Side, Status, TensorDiff};
 
@@ -21,19 +22,29 @@ struct Nonfinite<'a> {
     tensor: &'a str,
     nan: u64,
     inf: u64,
+    /// Empty for a weight that was not decoded, where no position is known.
     first_index: Vec<u64>,
+    #[serde(skip)]
+    is_undecoded: bool,
 }
 
 impl<'a> Nonfinite<'a> {
     fn of(measured: &'a Measured) -> Option<Self> {
         let after = measured.diff.after.as_ref()?;
         let stats = after.stats.as_ref()?;
-        let first_index = unravel(measured.first_nonfinite?, &after.shape);
+        let first_position = measured.first_nonfinite?;
+        let is_undecoded = measured.is_undecoded(Which::After);
+        let first_index = if is_undecoded {
+            Vec::new()
+        } else {
+            unravel(first_position, &after.shape)
+        };
         Some(Self {
             tensor: &after.name,
             nan: stats.nan,
             inf: stats.inf,
             first_index,
+            is_undecoded,
         })
     }
 }
@@ -55,10 +66,12 @@ pub(super) fn nonfinite(measured: &[Measured]) -> Option<Finding> {
     } else {
         "a cast overflowed, unless these are masks"
     };
-    let message = format!(
-        "{counts}, the first at {}{:?}; likely {cause}",
-        first.tensor, first.first_index
-    );
+    let place = if first.is_undecoded {
+        format!("in a stored part of {}", first.tensor)
+    } else {
+        format!("at {}{:?}", first.tensor, first.first_index)
+    };
+    let message = format!("{counts}, the first {place}; likely {cause}");
     let detail = json!({"nan": nan, "inf": inf, "first_index": first.first_index, "each": each});
     let mut finding = Finding::new("nonfinite", message, detail);
     finding.tensors = each.iter().map(|each| each.tensor.to_owned()).collect();

@@ -4,7 +4,7 @@ use super::figures::{self, Squares};
 use super::job::PairSums;
 use super::plan::{Comparison, PlanSums};
 use super::profile;
-use crate::checkpoint::{Renamer, TensorRef};
+use crate::checkpoint::{Content, Renamer, TensorRef};
 use crate::kernel::Moments;
 use crate::names::Which;
 use crate::pipeline::pairing::{Evidence, Pairing, Tensors};
@@ -55,7 +55,8 @@ impl<'a> Measured<'a> {
             }
             Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
             Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
-            Comparison::Bytes { .. } | Comparison::Unneeded => {}
+            Comparison::Bytes { .. } => measured.explain_change_of_bytes(),
+            Comparison::Unneeded => {}
         }
         if let Some(moments) = &sums.whole_before {
             measured.record_whole(Which::Before, moments);
@@ -131,8 +132,37 @@ impl<'a> Measured<'a> {
         self.squares = Squares::of(difference);
     }
 
+    /// Says why a quantized weight whose parts differ has no figures.
+    fn explain_change_of_bytes(&mut self) {
+        if self.diff.status == Status::Changed
+            && let Some(after) = self.tensors.after
+            && let Content::Undecoded(weight) = after.content
+        {
+            self.diff.reason = Some(weight.reason.to_string());
+        }
+    }
+
+    /// Whether a side is a quantized weight that has parts, and no values.
+    pub fn is_undecoded(&self, side: Which) -> bool {
+        let tensor = self.tensors.side(side);
+        tensor.is_some_and(|tensor| matches!(tensor.content, Content::Undecoded(_)))
+    }
+
     /// Records the statistics of a whole side. They replace those of the part that a resized pair shares.
     fn record_whole(&mut self, side: Which, moments: &Moments) {
+        if self.is_undecoded(side) {
+            // Of the statistics of its parts, only these say anything about the weight.
+            let nonfinite = Moments {
+                nan: moments.nan,
+                inf: moments.inf,
+                first_nonfinite: moments.first_nonfinite,
+                ..Moments::default()
+            };
+            if nonfinite.first_nonfinite.is_some() {
+                self.record_stats(side, &nonfinite);
+            }
+            return;
+        }
         let in_shared_part = self.stats(side).map_or(0, Stats::nonfinite);
         if side == Which::After
             && let Some(delta) = &mut self.diff.delta

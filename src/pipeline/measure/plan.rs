@@ -1,5 +1,7 @@
 //! Decides what is to be read of each tensor.
 
+use std::mem::discriminant;
+
 use super::job::{Baseline, Job, PairSums, Sums};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
@@ -10,6 +12,7 @@ use crate::pipeline::pairing::Tensors;
 use crate::pipeline::structure::Change;
 use crate::policy::Matcher;
 use crate::result::ComparedAs;
+use crate::view::Segment;
 
 pub(super) struct Plan {
     pub comparison: Comparison,
@@ -110,30 +113,44 @@ impl Plan {
 
 /// The comparison for two tensors of one shape and one dtype that cannot be decoded.
 fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
-    let (Content::Bytes(before_bytes), Content::Bytes(after_bytes)) =
-        (before.content, after.content)
-    else {
-        return None;
-    };
-    if before.dtype() != after.dtype() || before.shape() != after.shape() {
+    if let (Content::Undecoded(before), Content::Undecoded(after)) = (before.content, after.content)
+        && before.layout != after.layout
+    {
         return None;
     }
-    let count = after.descriptor.bytes();
-    if before.descriptor.bytes() != count {
+    let before_bytes = deciding_bytes(before)?;
+    let after_bytes = deciding_bytes(after)?;
+    let is_one_kind = discriminant(before.content) == discriminant(after.content);
+    if !is_one_kind || before.dtype() != after.dtype() || before.shape() != after.shape() {
+        return None;
+    }
+    if before_bytes.len != after_bytes.len {
         return Some(Comparison::BytesOfUnequalLength);
     }
     let baseline = Baseline {
-        values: before_bytes.clone(),
+        values: before_bytes.values,
         unmerged: None,
         tolerance: None,
         grid: None,
     };
     let job = Job {
-        values: after_bytes.clone(),
-        count,
+        values: after_bytes.values,
+        count: after_bytes.len,
         baseline: Some(baseline),
     };
     Some(Comparison::Bytes { job })
+}
+
+/// The bytes that stand in for the values of a tensor that cannot be decoded.
+fn deciding_bytes(tensor: TensorRef) -> Option<Segment> {
+    match tensor.content {
+        Content::Bytes(bytes) => Some(Segment {
+            values: bytes.clone(),
+            len: tensor.descriptor.bytes(),
+        }),
+        Content::Undecoded(weight) => weight.bytes.clone(),
+        Content::Values(_) | Content::Unknown(_) => None,
+    }
 }
 
 fn compare_values(
@@ -172,11 +189,11 @@ fn describe_each_side(tensors: Tensors) -> Vec<StatsJob> {
     let mut stats_jobs = Vec::new();
     for side in [Which::Before, Which::After] {
         if let Some(tensor) = tensors.side(side)
-            && let Some(values) = tensor.values()
+            && let Some(Segment { values, len }) = described(tensor)
         {
             let job = Job {
-                values: values.clone(),
-                count: tensor.elements(),
+                values,
+                count: len,
                 baseline: None,
             };
             stats_jobs.reserve_exact(1);
@@ -184,4 +201,16 @@ fn describe_each_side(tensors: Tensors) -> Vec<StatsJob> {
         }
     }
     stats_jobs
+}
+
+/// What a tensor's statistics are taken from.
+fn described(tensor: TensorRef) -> Option<Segment> {
+    match tensor.content {
+        Content::Values(values) => Some(Segment {
+            values: values.clone(),
+            len: tensor.elements(),
+        }),
+        Content::Undecoded(weight) => Some(weight.floats.clone()),
+        Content::Bytes(_) | Content::Unknown(_) => None,
+    }
 }
