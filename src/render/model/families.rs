@@ -52,7 +52,10 @@ pub(super) fn with_status(diff: &Diff, status: Status) -> Vec<usize> {
 pub fn fold_tensors<'a>(diff: &'a Diff, chosen: &[usize], detail: Detail) -> Vec<Family<'a>> {
     let items = chosen.iter().map(|&index| {
         let tensor = &diff.tensors[index];
-        let key = (Likeness::of(tensor), tensor.reason.as_deref());
+        let key = (
+            Likeness::of(tensor),
+            tensor.reason.as_deref().map(without_indices),
+        );
         FoldItem {
             index,
             name: &tensor.name,
@@ -60,6 +63,12 @@ pub fn fold_tensors<'a>(diff: &'a Diff, chosen: &[usize], detail: Detail) -> Vec
         }
     });
     fold_if_brief(items, detail)
+}
+
+/// A reason may name a tensor's own parts, whose names differ in their numbers as the tensors' do.
+fn without_indices(reason: &str) -> Vec<&str> {
+    let is_index = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit());
+    reason.split('.').filter(|word| !is_index(word)).collect()
 }
 
 /// As [`fold`], except that in full detail each item is a family of its own.
