@@ -13,7 +13,6 @@ use tempfile::TempDir;
 use crate::flip::{compare, fixture_path, flipped, is_sign_of_zero, range_in, sample_bits};
 
 const WEIGHTS_FILE: &str = "model.safetensors";
-const CONFIG_FILE: &str = "config.json";
 const NF4_STATE: &str = "proj.weight.quant_state.bitsandbytes__nf4";
 const WORD_BITS: usize = 32;
 /// Besides the first bit and the last.
@@ -47,6 +46,8 @@ enum Slack {
         columns: usize,
         used: usize,
     },
+    /// What fills up the tiles of a grid of one-byte scales. It is zero, and no scale is.
+    TilePadding,
     /// The entries that no code selects, and the bits that the scale's rounding loses.
     NestedTable(NestedScales),
 }
@@ -74,6 +75,7 @@ impl Slack {
                 columns: part.shape()[1],
                 used: 20 * 4,
             },
+            ("comfy-nvfp4" | "comfy-mxfp8", "weight_scale") => Self::TilePadding,
             (_, "nested_quant_map") => Self::NestedTable(NestedScales::of(tensors)),
             _ if is_codes && case.contains("fp4") => Self::SignsOfZero { width: 4 },
             _ if is_codes && case.contains("mxfp8") => Self::SignsOfZero { width: 8 },
@@ -83,9 +85,11 @@ impl Slack {
 
     fn of_dtype(dtype: Dtype) -> Self {
         match dtype {
-            Dtype::F8_E4M3 | Dtype::F16 | Dtype::BF16 | Dtype::F32 => Self::SignsOfZero {
-                width: dtype.bitsize(),
-            },
+            Dtype::F8_E4M3 | Dtype::F8_E5M2 | Dtype::F16 | Dtype::BF16 | Dtype::F32 => {
+                Self::SignsOfZero {
+                    width: dtype.bitsize(),
+                }
+            }
             _ => Self::None,
         }
     }
@@ -100,6 +104,7 @@ impl Slack {
             Self::EndsOfColumns { columns, used } => {
                 word / columns * WORD_BITS + bit % WORD_BITS >= *used
             }
+            Self::TilePadding => data[bit / 8] == 0,
             Self::NestedTable(scales) => {
                 !scales.codes.contains(&(word as u8))
                     || scales.scale(data, word) == scales.scale(&flipped(data, bit), word)
@@ -153,7 +158,10 @@ impl Case {
     fn open(name: &str) -> Self {
         let folder = fixture_path("quantized").join(name);
         let copy = TempDir::new().unwrap();
-        fs::copy(folder.join(CONFIG_FILE), copy.path().join(CONFIG_FILE)).unwrap();
+        for entry in folder.read_dir().unwrap() {
+            let file = entry.unwrap().file_name();
+            fs::copy(folder.join(&file), copy.path().join(&file)).unwrap();
+        }
         let case = Self {
             name: name.to_owned(),
             file: fs::read(folder.join(WEIGHTS_FILE)).unwrap(),
@@ -190,7 +198,9 @@ impl Case {
             let (_, ending) = name.rsplit_once('.').unwrap();
             let dtype = tensors.tensor(name).unwrap().dtype();
             // The state is JSON, of which most is no number. It has a test of its own.
-            if !name.contains(".quant_state.") && kinds.insert(format!("{ending} {dtype}")) {
+            let is_state = name.contains(".quant_state.");
+            let is_empty_marker = ending == "scaled_fp8";
+            if !is_state && !is_empty_marker && kinds.insert(format!("{ending} {dtype}")) {
                 self.check_part(name, &tensors, rng);
             }
         }
@@ -200,7 +210,7 @@ impl Case {
         let part = tensors.tensor(name).unwrap();
         let data = part.data();
         let slack = Slack::of(&self.name, name, tensors);
-        let layout_endings = [".g_idx", ".weight_shape", ".weight_format"];
+        let layout_endings = [".g_idx", ".weight_shape", ".weight_format", ".comfy_quant"];
         let is_layout = layout_endings.iter().any(|ending| name.ends_with(ending));
 
         let mut bits = sample_bits(0..data.len(), FLIPS_PER_PART, rng);

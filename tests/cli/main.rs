@@ -29,7 +29,9 @@ mod pickled_structure;
 mod pickles;
 mod policy;
 mod quantized;
+mod quantized_files;
 mod quantized_parts;
+mod quantized_unclaimed;
 mod refusals;
 #[cfg(feature = "remote")]
 mod remote;

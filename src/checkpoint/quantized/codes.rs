@@ -21,8 +21,14 @@ pub(super) fn unpack(packed: View, columns: u64, bits: u64) -> View {
 }
 
 /// The values of E2M1 floats in rows of `columns`, packed two to a byte.
-pub(super) fn unpack_f4(packed: View, columns: u64) -> View {
-    as_floats(unpack(packed, columns, 4), &Dtype::F4)
+pub(super) fn unpack_f4(packed: View, columns: u64, nibble_order: NibbleOrder) -> View {
+    let packing = Packing {
+        bits: 4,
+        columns,
+        row_bytes: columns.div_ceil(2),
+        nibble_order,
+    };
+    as_floats(view::unpacked(packed, packing), &Dtype::F4)
 }
 
 /// Codes as the values of a float dtype, which must have 8 bits or fewer.

@@ -10,6 +10,9 @@ pub(super) enum DecodeError {
     /// The weight uses an option that we do not know. It is reported as not compared, and the run
     /// goes on. The text completes the sentence "stdiff cannot decode …".
     Undecodable(String),
+    /// As `Undecodable`, where no setting is in doubt, so that two such weights are equal if their
+    /// bytes are.
+    Opaque(String),
     /// The parts contradict each other or the config, or cannot be read. This ends the run.
     Damaged(Error),
 }
@@ -18,6 +21,11 @@ impl From<Error> for DecodeError {
     fn from(error: Error) -> Self {
         Self::Damaged(error)
     }
+}
+
+/// See [`DecodeError::Opaque`].
+pub(super) fn opaque(what: impl Display) -> DecodeError {
+    DecodeError::Opaque(what.to_string())
 }
 
 /// See [`DecodeError::Undecodable`].

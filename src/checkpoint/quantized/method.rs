@@ -1,13 +1,73 @@
 //! Tells whether a checkpoint is quantized, and by which method.
-//!
-//! A method is a `quant_method` as transformers names it, in lower case and with hyphens.
 
 use super::config::Config;
-use super::schemes::{SCHEMES, Scheme, awq, bitsandbytes, mlx, unknown};
+use super::markers::Markers;
+use super::schemes::{
+    self, SCHEMES, Scheme, awq, bare, bitsandbytes, comfy, mlx, modelopt, sparse, unknown,
+};
+use super::siblings;
+use super::undecoded::Equality;
 use crate::checkpoint::{Contents, Tensor};
 
-/// Endings that mark a tensor as quantized even where no config says so.
-const TELLTALE_ENDINGS: [&str; 3] = [".qweight", ".weight_packed", ".weight_scale_inv"];
+/// A way to quantize a checkpoint.
+pub(super) struct Method {
+    /// A `quant_method` as transformers names it, in lower case and with hyphens.
+    pub name: String,
+    /// In the order in which they have their turn.
+    pub schemes: Vec<&'static Scheme>,
+    /// Whether the checkpoint says that this is its method.
+    pub is_stated: bool,
+    /// When two of its weights that were not decoded are equal.
+    pub equality: Equality,
+}
+
+impl Method {
+    /// For the layers that ComfyUI's markers describe. Those hold whatever a config beside the file says.
+    pub fn comfy() -> Self {
+        Self {
+            name: comfy::METHOD.to_owned(),
+            schemes: schemes::of_method(comfy::METHOD),
+            is_stated: true,
+            equality: Equality::ByBytes,
+        }
+    }
+
+    /// For a checkpoint that states none.
+    pub fn unstated() -> Self {
+        let mut schemes = vec![&sparse::SCHEME];
+        schemes.extend(schemes::of_method(bare::METHOD));
+        schemes.push(&unknown::UNSTATED_SCHEME);
+        Self {
+            name: bare::METHOD.to_owned(),
+            schemes,
+            is_stated: false,
+            equality: Equality::ByBytes,
+        }
+    }
+
+    /// The method that the config names, or else that its settings or the tensors imply.
+    pub fn identify(config: &Config, contents: &Contents) -> Option<Self> {
+        let name = name_of(config, contents)?;
+        let mut schemes = schemes::of_method(&name);
+        schemes.push(&unknown::SCHEME);
+        // ModelOpt's own file has no setting that bears on a weight, but for its algorithm.
+        let equality = if config.is_modelopt() && !config.is_set("quant_method") {
+            Equality::ByBytes
+        } else {
+            Equality::Unknowable
+        };
+        Some(Self {
+            name,
+            schemes,
+            is_stated: true,
+            equality,
+        })
+    }
+
+    pub fn is_known(&self) -> bool {
+        !schemes::of_method(&self.name).is_empty()
+    }
+}
 
 /// Whether a config is worth looking for. It reads no file.
 pub(super) fn may_be_quantized(contents: &Contents) -> bool {
@@ -19,10 +79,14 @@ pub(super) fn may_be_quantized(contents: &Contents) -> bool {
     texts.any(|text| text.contains("quantization_config"))
         || has_anchor(contents, &SCHEMES)
         || has_anchor(contents, &[&unknown::SCHEME])
+        || Markers::are_in(contents)
+        || !siblings::find(&contents.tensors).is_empty()
 }
 
-/// The method that the config names, or else that its settings or the tensors imply.
-pub(super) fn identify(config: &Config, contents: &Contents) -> Option<String> {
+fn name_of(config: &Config, contents: &Contents) -> Option<String> {
+    if config.is_modelopt() {
+        return Some(modelopt::METHOD.to_owned());
+    }
     let named = config.lowercase("quant_method").replace('_', "-");
     if named == "auto-round" && config.lowercase("packing_format").contains("awq") {
         return Some(awq::METHOD.to_owned());
@@ -41,20 +105,10 @@ pub(super) fn identify(config: &Config, contents: &Contents) -> Option<String> {
     None
 }
 
-/// Tells the user if a checkpoint without a method looks quantized all the same.
-pub(super) fn note_missing_config(contents: &mut Contents) {
-    let is_telltale = |name: &&str| TELLTALE_ENDINGS.iter().any(|ending| name.ends_with(ending));
-    if let Some(name) = contents.tensors.iter().map(Tensor::name).find(is_telltale) {
-        contents.notes.push(format!(
-            "{name} looks quantized, but no quantization_config says how; tensors are taken as stored"
-        ));
-    }
-}
-
 /// Whether some tensor is named as an anchor of one of these schemes.
 fn has_anchor(contents: &Contents, schemes: &[&Scheme]) -> bool {
-    // Most names end in one of these two, and no anchor does.
-    let is_ordinary = |name: &str| name.ends_with(".weight") || name.ends_with(".bias");
+    // Plain models are full of these, so they are no sign of anything.
+    let is_ordinary = |name: &str| matches!(siblings::leaf_of(name), "weight" | "bias" | "scale");
     let is_anchor = |name: &str| schemes.iter().any(|scheme| scheme.stem(name).is_some());
     let mut names = contents.tensors.iter().map(Tensor::name);
     names.any(|name| !is_ordinary(name) && is_anchor(name))

@@ -6,6 +6,7 @@
 use std::fmt::Display;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 
 use super::affine::GroupIndex;
 use super::codes::{WORD_BITS, as_floats};
@@ -16,6 +17,9 @@ use crate::checkpoint::Tensor;
 use crate::error::{Error, ErrorKind};
 use crate::kernel::Elements;
 use crate::view::View;
+
+/// Bounds the JSON that is read for each weight while a checkpoint is opened.
+const MAX_JSON_BYTES: u64 = 1 << 16;
 
 /// A checkpoint's tensors, to be found by name.
 pub(super) struct NameIndex<'a> {
@@ -37,6 +41,10 @@ impl<'a> NameIndex<'a> {
         let name = format!("{stem}{ending}");
         self.by_name.get(name.as_str()).copied()
     }
+
+    pub fn tensor(&self, index: usize) -> &'a Tensor {
+        &self.tensors[index]
+    }
 }
 
 /// The tensors whose names start with one stem. A scheme *claims* each part that it accounts for.
@@ -46,6 +54,8 @@ pub(super) struct Parts<'a> {
     stem: &'a str,
     /// In the order in which they were claimed, which is how an error lists them.
     claimed: Vec<&'a Tensor>,
+    /// The weight's shape, once the scheme knows it.
+    shape: Option<Vec<u64>>,
 }
 
 impl<'a> Parts<'a> {
@@ -54,6 +64,7 @@ impl<'a> Parts<'a> {
             names,
             stem,
             claimed: Vec::new(),
+            shape: None,
         }
     }
 
@@ -62,10 +73,24 @@ impl<'a> Parts<'a> {
         self.stem.trim_end_matches(['.', '_'])
     }
 
+    /// Records the weight's shape, which it keeps even if it is then not decoded.
+    pub fn state_shape(&mut self, shape: Vec<u64>) {
+        self.shape = Some(shape);
+    }
+
+    pub fn stated_shape(&self) -> Option<&[u64]> {
+        self.shape.as_deref()
+    }
+
+    /// The part whose name has this ending, without a claim to it.
+    pub fn get(&self, ending: &str) -> Option<&'a Tensor> {
+        let index = self.names.find(self.stem, ending)?;
+        Some(self.names.tensor(index))
+    }
+
     /// Claims the part whose name has this ending, if there is one.
     pub fn claim(&mut self, ending: &str) -> Option<&'a Tensor> {
-        let index = self.names.find(self.stem, ending)?;
-        let part = &self.names.tensors[index];
+        let part = self.get(ending)?;
         self.claimed.push(part);
         Some(part)
     }
@@ -156,6 +181,16 @@ impl<'a> Parts<'a> {
             }
             _ => Ok(values),
         }
+    }
+
+    /// The JSON in a part of bytes. An error calls it `what`.
+    pub fn json<T: DeserializeOwned>(&self, part: &Tensor, what: &str) -> DecodeResult<T> {
+        // A part that is past the limit fails the check of its shape.
+        let len = part.descriptor.elements().min(MAX_JSON_BYTES);
+        let bytes = self.typed(part, &[Dtype::U8], &[len])?;
+        let json = bytes.take(0, len as usize)?;
+        serde_json::from_slice(&json)
+            .map_err(|error| self.disagree(format_args!("bad {what}: {error}")))
     }
 
     /// A part that gives the group of each of `columns` columns.

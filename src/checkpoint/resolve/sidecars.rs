@@ -10,6 +10,7 @@ const USUAL_NAMES: &[&str] = &[
     MODEL_CONFIG,
     "adapter_config.json",
     "generation_config.json",
+    "hf_quant_config.json",
     "quantize_config.json",
     // Tokenizers and processors.
     "added_tokens.json",

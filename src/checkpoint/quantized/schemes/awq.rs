@@ -17,7 +17,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::overrides::ModuleSettings;
-use super::{Scheme, Weight};
+use super::{Scheme, Weight, always};
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
@@ -37,6 +37,7 @@ pub(super) const SCHEME: Scheme = Scheme {
     anchors: &["qweight"],
     other_parts: &["qzeros", "scales", "g_idx"],
     weight_ending: "weight",
+    applies: always,
     decode,
     note: Some(
         "AWQ calibration rescales neighbouring tensors, so norms change too and these figures overstate the error",

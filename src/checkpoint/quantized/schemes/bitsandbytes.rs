@@ -30,7 +30,7 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 
-use super::{Scheme, Weight};
+use super::{Scheme, Weight, always};
 use crate::catalog::{Dtype, element_count};
 use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
@@ -53,14 +53,13 @@ pub(crate) const SCHEME: Scheme = Scheme {
         "weight_format",
     ],
     weight_ending: "weight",
+    applies: always,
     decode,
     note: None,
 };
 
 const NF4_STATE: &str = "weight.quant_state.bitsandbytes__nf4";
 const FP4_STATE: &str = "weight.quant_state.bitsandbytes__fp4";
-/// Bounds the JSON that is read for each weight while a checkpoint is opened.
-const MAX_STATE_BYTES: u64 = 1 << 16;
 /// The entries of a table of 4-bit codes, and of one of 8-bit codes.
 const QUANT_MAP_LEN: usize = 1 << 4;
 const NESTED_QUANT_MAP_LEN: usize = 1 << 8;
@@ -96,7 +95,7 @@ fn decode_4_bit(
     state: &Tensor,
     parts: &mut Parts,
 ) -> DecodeResult<Weight> {
-    let state = read_state(state, parts)?;
+    let state: State = parts.json(state, "quant_state")?;
     let elements = element_count(&state.shape)?;
     let blocksize = state.blocksize.get();
     let scales = block_scales(&state, elements.div_ceil(blocksize), parts)?;
@@ -121,15 +120,6 @@ fn decode_4_bit(
         shape: state.shape,
         values: Affine::new(codes, elements, Size::group(blocksize), scales).into_view(),
     })
-}
-
-fn read_state(part: &Tensor, parts: &Parts) -> DecodeResult<State> {
-    // A part that is past the limit fails the check of its shape.
-    let len = part.descriptor.elements().min(MAX_STATE_BYTES);
-    let bytes = parts.typed(part, &[Dtype::U8], &[len])?;
-    let json = bytes.take(0, len as usize)?;
-    serde_json::from_slice(&json)
-        .map_err(|error| parts.disagree(format_args!("bad quant_state: {error}")))
 }
 
 /// The scale of each block: `absmax` itself, or what it stands for under double quantization.

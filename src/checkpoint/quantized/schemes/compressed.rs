@@ -24,7 +24,7 @@
 use serde_json::Value;
 
 use super::targets::config_group_of;
-use super::{Scheme, Weight};
+use super::{Scheme, Weight, always};
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
@@ -33,7 +33,7 @@ use crate::checkpoint::quantized::config::{Config, bit_width, positive};
 use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
-use crate::view::{self, View};
+use crate::view::{self, NibbleOrder, View};
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["compressed-tensors"],
@@ -46,6 +46,7 @@ pub(super) const SCHEME: Scheme = Scheme {
         "weight_global_scale",
     ],
     weight_ending: "weight",
+    applies: always,
     decode,
     note: None,
 };
@@ -253,7 +254,7 @@ impl Codes {
         Ok(Self {
             dtype: dtype.into(),
             shape: rows.shape(),
-            values: unpack_f4(bytes, rows.columns),
+            values: unpack_f4(bytes, rows.columns, NibbleOrder::LowFirst),
         })
     }
 }

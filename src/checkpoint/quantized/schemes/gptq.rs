@@ -19,7 +19,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::overrides::ModuleSettings;
-use super::{Scheme, Weight};
+use super::{Scheme, Weight, always};
 use crate::catalog::Dtype;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::{WORD_BITS, unpack};
@@ -34,6 +34,7 @@ pub(super) const SCHEME: Scheme = Scheme {
     anchors: &["qweight"],
     other_parts: &["qzeros", "scales", "g_idx"],
     weight_ending: "weight",
+    applies: always,
     decode,
     note: None,
 };

@@ -16,15 +16,20 @@
 //!
 //! Affine codes are unsigned integers. In the other modes both the codes and the scales are small
 //! floats, and a global scale multiplies each expert by `global_scale / (6 · 448)`.
+//!
+//! For a module that the config does not list, mlx-lm takes the settings from the shapes of its parts
+//! and its number of inputs. The parts alone give only `bits · group_size`.
 
 use serde_json::Value;
 
-use super::{Scheme, Weight};
+use super::widths::input_width;
+use super::{Scheme, Weight, always};
 use crate::catalog::Dtype;
+use crate::checkpoint::Tensor;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::{WORD_BITS, as_floats, unpack};
 use crate::checkpoint::quantized::config::{Config, bit_width, positive};
-use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
+use crate::checkpoint::quantized::decode_error::{DecodeResult, opaque, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::{Rows, Size};
 use crate::text::json::is_set;
@@ -38,12 +43,15 @@ pub(super) const SCHEME: Scheme = Scheme {
     anchors: &["scales"],
     other_parts: &["weight", "biases", "global_scale"],
     weight_ending: "weight",
+    applies: always,
     decode,
     note: None,
 };
 
 /// The largest E2M1 code at the largest E4M3 scale.
 const NVFP4_MAX: f32 = 6.0 * 448.0;
+/// The only ones that MLX has kernels for.
+const AFFINE_GROUP_SIZES: [u64; 3] = [32, 64, 128];
 
 /// One value of the setting `mode`.
 struct Mode {
@@ -102,14 +110,18 @@ static MODES: [Mode; 4] = [
 ];
 
 fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
+    let mut settings = Settings::of(config, parts.module())?;
+    let weight = parts.claim_required("weight")?;
+    let scales = parts.claim_required("scales")?;
+    if !config.settings[parts.module()].is_object() {
+        settings = settings.of_unlisted(weight, scales, config, parts)?;
+    }
     let Settings {
         mode,
         bits,
         group_size,
         has_global_scale,
-    } = Settings::of(config, parts.module())?;
-    let weight = parts.claim_required("weight")?;
-    let scales = parts.claim_required("scales")?;
+    } = settings;
 
     let words = parts.rows(weight.shape())?;
     let rows = words.with_columns(words.columns * WORD_BITS / bits);
@@ -199,5 +211,72 @@ impl Settings {
             group_size: positive(&settings["group_size"]).unwrap_or(mode.default_group_size),
             has_global_scale: is_set(&settings["global_scale"]),
         })
+    }
+
+    /// The settings of a module that has none of its own, where `self` are the model's.
+    fn of_unlisted(
+        self,
+        weight: &Tensor,
+        scales: &Tensor,
+        config: &Config,
+        parts: &mut Parts,
+    ) -> DecodeResult<Self> {
+        let words = parts.rows(weight.shape())?;
+        let row = StoredRow {
+            bits: words.columns * WORD_BITS,
+            groups: parts.rows(scales.shape())?.columns,
+            has_byte_scales: scales.dtype().bits() == Some(u8::BITS),
+        };
+        let inputs = input_width(&config.model, parts.module());
+        let inferred = inputs.and_then(|inputs| row.settings_for(inputs));
+        if let (Some(inputs), Some(_)) = (inputs, &inferred) {
+            parts.state_shape(words.with_columns(inputs).shape());
+        }
+        match (row.fits(&self), inferred) {
+            // Either the config's settings or our idea of the layer's width is wrong.
+            (true, Some(inferred)) if inferred.bits != self.bits => Err(opaque(
+                "a layer whose width does not fit the bits that the config gives",
+            )),
+            (true, _) => Ok(self),
+            (false, Some(inferred)) => Ok(inferred),
+            (false, None) => Err(opaque("a layer whose bits the config does not give")),
+        }
+    }
+}
+
+/// What the parts say of one row of a weight.
+struct StoredRow {
+    /// Of all its codes together.
+    bits: u64,
+    groups: u64,
+    has_byte_scales: bool,
+}
+
+impl StoredRow {
+    fn fits(&self, settings: &Settings) -> bool {
+        let group_bits = settings.bits.saturating_mul(settings.group_size);
+        self.groups.checked_mul(group_bits) == Some(self.bits)
+            && self.has_byte_scales == settings.mode.microscaling.is_some()
+    }
+
+    /// The settings with which the row holds this many codes, if MLX has such.
+    fn settings_for(&self, inputs: u64) -> Option<Settings> {
+        let bits = self.bits / inputs;
+        let group_size = inputs.checked_div(self.groups)?;
+        let mode = MODES.iter().find(|mode| {
+            let is_of_mode = match mode.microscaling {
+                Some(_) => self.has_byte_scales && group_size == mode.default_group_size,
+                None => !self.has_byte_scales && AFFINE_GROUP_SIZES.contains(&group_size),
+            };
+            is_of_mode && mode.widths.contains(&bits)
+        })?;
+        let settings = Settings {
+            mode,
+            bits,
+            group_size,
+            has_global_scale: false,
+        };
+        let is_exact = bits * inputs == self.bits && self.fits(&settings);
+        is_exact.then_some(settings)
     }
 }

@@ -1,35 +1,49 @@
 //! The quantization schemes. Each is one file, with one line in [`SCHEMES`].
-//! `overrides` and `targets` are no schemes: they find one module's settings in a config.
+//! `overrides`, `targets` and `widths` are no schemes: they find one module's settings in a config.
 //!
 //! A scheme's file opens with its stored layout and its formula. There, a weight `w` has the shape
 //! `[out, in]`, and codes are packed from the lowest bits up unless it says otherwise.
 
 pub(super) mod awq;
+pub(super) mod bare;
 pub(super) mod bitsandbytes;
+pub(super) mod comfy;
 mod compressed;
+mod fbgemm;
 mod fp8;
 mod gptq;
 pub(super) mod mlx;
+pub(super) mod modelopt;
 mod mxfp4;
 mod overrides;
+pub(super) mod sparse;
 mod targets;
 pub(super) mod unknown;
+mod widths;
 
 use super::config::Config;
 use super::parts::Parts;
 use crate::checkpoint::quantized::decode_error::DecodeResult;
 use crate::view::View;
 
-/// Every scheme that can be decoded. Those of one method are applied in this order.
-pub(super) const SCHEMES: [&Scheme; 8] = [
+/// Every scheme that we know. Those of one method are applied in this order.
+pub(super) const SCHEMES: [&Scheme; 16] = [
     &fp8::SCHEME,
     &fp8::EXPERTS_SCHEME,
+    &fp8::RENAMED_SCHEME,
+    &fbgemm::EXPERTS_SCHEME,
+    &sparse::SCHEME,
     &compressed::SCHEME,
     &gptq::SCHEME,
     &awq::SCHEME,
     &bitsandbytes::SCHEME,
     &mxfp4::SCHEME,
     &mlx::SCHEME,
+    &modelopt::SCHEME,
+    &comfy::SCHEME,
+    &comfy::OLD_SCHEME,
+    &bare::SCHEME,
+    &bare::EXPERTS_SCHEME,
 ];
 
 /// How to find the parts of a weight, and how to decode them.
@@ -46,6 +60,8 @@ pub(super) struct Scheme {
     other_parts: &'static [&'static str],
     /// What follows the stem in the weight's own name.
     pub weight_ending: &'static str,
+    /// Whether the tensors around an anchor are a weight of this scheme. If not, they are left alone.
+    pub applies: fn(&Config, &Parts) -> bool,
     pub decode: fn(&Config, &mut Parts) -> DecodeResult<Weight>,
     /// What the user is told if the checkpoint has such a weight.
     pub note: Option<&'static str>,
@@ -57,6 +73,11 @@ pub(super) struct Weight {
     pub dtype: String,
     pub shape: Vec<u64>,
     pub values: View,
+}
+
+/// For a scheme whose anchors can be nothing else.
+fn always(_: &Config, _: &Parts) -> bool {
+    true
 }
 
 /// The schemes that a method uses; none for a method that we do not know.

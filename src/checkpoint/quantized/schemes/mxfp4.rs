@@ -11,7 +11,7 @@
 //!
 //! The weight is called `<name>`. A stack of experts is delivered as `[experts, in, out]`.
 
-use super::{Scheme, Weight};
+use super::{Scheme, Weight, always};
 use crate::catalog::Dtype;
 use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::codes::unpack_f4;
@@ -19,13 +19,14 @@ use crate::checkpoint::quantized::config::Config;
 use crate::checkpoint::quantized::decode_error::DecodeResult;
 use crate::checkpoint::quantized::parts::Parts;
 use crate::checkpoint::quantized::shape::Size;
-use crate::view;
+use crate::view::{self, NibbleOrder};
 
 pub(super) const SCHEME: Scheme = Scheme {
     methods: &["mxfp4"],
     anchors: &["_blocks"],
     other_parts: &["_scales"],
     weight_ending: "",
+    applies: always,
     decode,
     note: None,
 };
@@ -41,7 +42,7 @@ fn decode(_: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
 
     let blocks_shape = [scales.shape(), &[BLOCK_BYTES]].concat();
     let bytes = parts.typed(blocks, &[Dtype::U8], &blocks_shape)?;
-    let codes = unpack_f4(bytes, rows.columns);
+    let codes = unpack_f4(bytes, rows.columns, NibbleOrder::LowFirst);
     let scales = parts.scales(scales, scales.shape(), &Dtype::F8E8M0)?;
     let mut values = Affine::new(codes, rows.columns, Size::group(BLOCK_LEN), scales).into_view();
 

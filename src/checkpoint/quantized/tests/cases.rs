@@ -37,6 +37,8 @@ pub struct Part {
 pub enum Role {
     /// Each of its bits bears on the weight's values.
     Values,
+    /// Some of it is padding. Its first byte is not.
+    PaddedValues,
     /// It says how the other parts are to be read.
     Layout,
 }
@@ -70,6 +72,15 @@ impl Case {
             }
         }
         self.with(name, dtype, shape, bytes, Role::Values)
+    }
+
+    /// Adds the scales of groups of this length, in whole tiles.
+    fn tiled_scales(self, group_len: u64) -> Self {
+        let groups = INPUTS / group_len;
+        let shape = [OUTPUTS.next_multiple_of(128), groups.next_multiple_of(4)];
+        let mut case = self.scales("weight_scale", Dtype::U8, &shape);
+        case.parts.last_mut().unwrap().role = Role::PaddedValues;
+        case
     }
 
     fn layout<T: Pod>(self, name: &'static str, dtype: Dtype, values: &[T]) -> Self {
@@ -130,6 +141,15 @@ pub fn all_cases() -> Vec<Case> {
         mxfp4_experts(),
         mlx_affine(),
         mlx_nvfp4_experts(),
+        mxfp8_with_renamed_scales(),
+        fbgemm_experts(),
+        modelopt_fp8(),
+        modelopt_nvfp4(),
+        comfy_nvfp4(),
+        comfy_mxfp8(),
+        comfy_old(),
+        bare_fp8(),
+        bare_fp8_experts(),
     ]
 }
 
@@ -277,4 +297,72 @@ fn mlx_nvfp4_experts() -> Case {
             &[EXPERTS, OUTPUTS_PER_EXPERT, INPUTS / 16],
         )
         .scales("global_scale", Dtype::F32, &[EXPERTS])
+}
+
+fn mxfp8_with_renamed_scales() -> Case {
+    Case::new(json!({"quant_method": "mxfp8"}))
+        .codes("weight", Dtype::F8E4M3, &[OUTPUTS, INPUTS])
+        .scales("qscale_weight", Dtype::U8, &[OUTPUTS, GROUPS])
+}
+
+fn fbgemm_experts() -> Case {
+    let shape = [EXPERTS, INPUTS, OUTPUTS_PER_EXPERT];
+    Case::new(json!({"quant_method": "fbgemm-fp8"}))
+        .codes("down_proj", Dtype::F8E4M3, &shape)
+        .scales(
+            "down_proj_scale",
+            Dtype::F32,
+            &[EXPERTS, OUTPUTS_PER_EXPERT, 1],
+        )
+}
+
+fn modelopt_fp8() -> Case {
+    Case::new(json!({"quant_method": "modelopt", "quant_algo": "FP8_PER_CHANNEL_PER_TOKEN"}))
+        .codes("weight", Dtype::F8E4M3, &[OUTPUTS, INPUTS])
+        .scales("weight_scale", Dtype::F32, &[OUTPUTS])
+}
+
+fn modelopt_nvfp4() -> Case {
+    Case::new(json!({"quant_method": "modelopt", "quant_algo": "NVFP4"}))
+        .codes("weight", Dtype::U8, &[OUTPUTS, INPUTS / 2])
+        .scales("weight_scale", Dtype::F8E4M3, &[OUTPUTS, INPUTS / 16])
+        .scales("weight_scale_2", Dtype::F32, &[])
+}
+
+fn comfy(format: &str) -> Case {
+    let settings = json!({"format": format}).to_string();
+    Case::new(Value::Null).layout("comfy_quant", Dtype::U8, settings.as_bytes())
+}
+
+fn comfy_nvfp4() -> Case {
+    comfy("nvfp4")
+        .codes("weight", Dtype::U8, &[OUTPUTS, INPUTS / 2])
+        .tiled_scales(16)
+        .scales("weight_scale_2", Dtype::F32, &[])
+}
+
+fn comfy_mxfp8() -> Case {
+    comfy("mxfp8")
+        .codes("weight", Dtype::F8E4M3, &[OUTPUTS, INPUTS])
+        .tiled_scales(GROUP_LEN)
+}
+
+fn comfy_old() -> Case {
+    Case::new(Value::Null)
+        .layout("scaled_fp8", Dtype::F8E4M3, &[0u8; 2])
+        .codes("weight", Dtype::F8E5M2, &[OUTPUTS, INPUTS])
+        .scales("scale_weight", Dtype::F32, &[])
+}
+
+fn bare_fp8() -> Case {
+    Case::new(Value::Null)
+        .codes("weight", Dtype::F8E4M3, &[OUTPUTS, INPUTS])
+        .scales("weight_scale_inv", Dtype::F32, &[OUTPUTS.div_ceil(128), 1])
+}
+
+fn bare_fp8_experts() -> Case {
+    let shape = [EXPERTS, OUTPUTS_PER_EXPERT, INPUTS];
+    Case::new(Value::Null)
+        .codes("up_proj", Dtype::F8E4M3, &shape)
+        .scales("up_proj_scale_inv", Dtype::F32, &[EXPERTS, 1, 1])
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::schemes::SCHEMES;
+use super::schemes::{self, SCHEMES, bare, comfy, sparse};
 use crate::catalog::Storage;
 use crate::checkpoint::{Contents, Tensor};
 use crate::store::{Memory, Store};
@@ -52,9 +52,16 @@ fn bits(values: &View, start: u64, count: u64) -> Vec<u32> {
 fn every_scheme_has_a_case() {
     let cases = all_cases();
     for (index, scheme) in SCHEMES.iter().enumerate() {
+        // Sparse weights are not decoded.
+        if scheme.endings().eq(sparse::SCHEME.endings()) {
+            continue;
+        }
         let is_for_scheme = |case: &Case| {
-            let method = case.config["quant_method"].as_str().unwrap();
-            let mut schemes = super::schemes::of_method(method).into_iter();
+            let methods = match case.config["quant_method"].as_str() {
+                Some(method) => vec![method],
+                None => vec![comfy::METHOD, bare::METHOD],
+            };
+            let mut schemes = methods.into_iter().flat_map(schemes::of_method);
             let mut names = case.parts.iter().map(|part| part.name);
             schemes.any(|used| used.endings().eq(scheme.endings()))
                 && names.any(|name| scheme.stem(name).is_some())
@@ -92,10 +99,11 @@ fn a_flipped_bit_of_any_part_that_carries_values_changes_the_weight() {
     for case in all_cases() {
         let whole = bits(&decoded(&case), 0, ELEMENTS);
         for (index, part) in case.parts.iter().enumerate() {
-            if part.role == Role::Layout {
-                continue;
-            }
-            let bit = rng.usize(..part.bytes.len() * 8);
+            let bit = match part.role {
+                Role::Values => rng.usize(..part.bytes.len() * 8),
+                Role::PaddedValues => rng.usize(..8),
+                Role::Layout => continue,
+            };
             let mut flipped = case.clone();
             flipped.parts[index].bytes[bit / 8] ^= 1 << (bit % 8);
 

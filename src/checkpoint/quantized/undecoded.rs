@@ -1,0 +1,162 @@
+//! What stands for a weight whose parts give no values.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use super::siblings;
+use crate::catalog::{Dtype, TensorDescriptor};
+use crate::checkpoint::{Content, Contents, Tensor, Undecoded};
+use crate::error::Result;
+use crate::text::some_of;
+use crate::view::{self, Segment};
+
+/// How many parts a reason names. No scheme has more to a weight.
+const MAX_NAMED_PARTS: usize = 8;
+const SCALED_PREFIX: &str = "SCALED_";
+
+/// When two weights that were not decoded are equal.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Equality {
+    /// When their layouts and all their bytes are.
+    ByBytes,
+    /// Never: a `quantization_config` that we do not fully understand bears on what the bytes mean.
+    Unknowable,
+}
+
+/// The stored tensors of a weight that is not decoded.
+pub(super) struct Group<'a> {
+    /// The start of their names, which may differ between two equal weights.
+    pub stem: &'a str,
+    pub parts: &'a [&'a Tensor],
+    /// Any settings of the weight that lie outside its parts.
+    pub settings: &'a str,
+    pub equality: Equality,
+}
+
+impl Group<'_> {
+    pub fn content(&self, reason: String) -> Content {
+        let mut parts = self.parts.to_vec();
+        parts.sort_unstable_by_key(|part| part.name());
+        let mut layout = self.settings.to_owned();
+        for part in &parts {
+            let ending = part.name().strip_prefix(self.stem).unwrap_or(part.name());
+            let _ = write!(layout, "\n{ending:?} {} {:?}", part.dtype(), part.shape());
+        }
+        let bytes = match self.equality {
+            Equality::ByBytes => all_bytes(&parts),
+            Equality::Unknowable => None,
+        };
+        Content::Undecoded(Arc::new(Undecoded {
+            reason: reason.into(),
+            layout,
+            bytes,
+            floats: all_floats(&parts),
+        }))
+    }
+}
+
+/// Puts each narrow tensor that still has scale-like siblings in one tensor with them.
+///
+/// This runs after every scheme, so that no codes are taken at face value, whoever wrote them.
+pub(super) fn gather_unclaimed(tensors: &mut Vec<Tensor>) -> Result<()> {
+    let mut is_sibling = vec![false; tensors.len()];
+    for (index, sibling_indices) in siblings::find(tensors) {
+        let mut scales = Vec::new();
+        for sibling_index in sibling_indices {
+            is_sibling[sibling_index] = true;
+            scales.push(&tensors[sibling_index]);
+        }
+        tensors[index] = unclaimed_weight(&tensors[index], &scales)?;
+    }
+    let mut is_sibling = is_sibling.into_iter();
+    tensors.retain(|_| is_sibling.next() == Some(false));
+    Ok(())
+}
+
+fn unclaimed_weight(codes: &Tensor, scales: &[&Tensor]) -> Result<Tensor> {
+    let parts = [&[codes], scales].concat();
+    let dtype = Dtype::Encoded(scaled_dtype(codes).into());
+    let descriptor =
+        TensorDescriptor::computed(codes.name(), dtype, codes.shape(), size_of_all(&parts))?;
+    let group = Group {
+        stem: siblings::module_of(codes.name()),
+        parts: &parts,
+        settings: "",
+        equality: Equality::ByBytes,
+    };
+    let content = group.content(unclaimed_reason(scales));
+    Ok(Tensor::new(descriptor, content))
+}
+
+/// Tells the user what to do about the weights that no scheme claimed, if there are any.
+pub(super) fn note_unclaimed(contents: &mut Contents) {
+    let is_unclaimed = |tensor: &&Tensor| {
+        tensor.values().is_none() && tensor.dtype().name().starts_with(SCALED_PREFIX)
+    };
+    if let Some(weight) = contents.tensors.iter().find(is_unclaimed) {
+        contents.notes.push(format!(
+            "{} looks quantized, but no config that stdiff knows says how; --raw compares the tensors as stored",
+            weight.name()
+        ));
+    }
+}
+
+/// The name that reports give a dtype with scales, where no scheme has a name for that.
+pub(super) fn scaled_dtype(codes: &Tensor) -> String {
+    format!("{SCALED_PREFIX}{}", codes.dtype())
+}
+
+pub(super) fn unclaimed_reason(scales: &[&Tensor]) -> String {
+    if scales.is_empty() {
+        return "stdiff cannot tell how to apply the scales that it shares".to_owned();
+    }
+    format!("stdiff cannot tell how to apply {}", list_names(scales))
+}
+
+pub(super) fn list_names(parts: &[&Tensor]) -> String {
+    let mut names: Vec<&str> = parts.iter().map(|part| part.name()).collect();
+    names.sort_unstable();
+    some_of(&names, MAX_NAMED_PARTS)
+}
+
+/// The bytes that the parts take in their files.
+pub(super) fn size_of_all(parts: &[&Tensor]) -> u64 {
+    let sizes = parts.iter().map(|part| part.descriptor.bytes());
+    sizes.fold(0, u64::saturating_add)
+}
+
+/// `None` if the data of some part cannot be read.
+fn all_bytes(parts: &[&Tensor]) -> Option<Segment> {
+    let mut segments = Vec::new();
+    for part in parts {
+        let segment = match &part.content {
+            Content::Values(values) => Segment {
+                values: values.clone(),
+                len: part.descriptor.elements(),
+            },
+            Content::Bytes(bytes) => Segment {
+                values: bytes.clone(),
+                len: part.descriptor.bytes(),
+            },
+            Content::Undecoded(weight) => weight.bytes.clone()?,
+            Content::Unknown(_) => return None,
+        };
+        segments.push(segment.into_bytes());
+    }
+    Some(Segment::joined(segments, Dtype::U8))
+}
+
+fn all_floats(parts: &[&Tensor]) -> Segment {
+    let mut segments = Vec::new();
+    for part in parts {
+        if let Some(values) = part.values()
+            && !part.dtype().is_integer()
+        {
+            segments.push(Segment {
+                values: view::map_floats(values.clone(), |_| {}),
+                len: part.descriptor.elements(),
+            });
+        }
+    }
+    Segment::joined(segments, Dtype::F32)
+}
