@@ -83,7 +83,7 @@ pub struct DiffArgs {
     pub input: InputArgs,
     #[command(flatten)]
     pub compare: CompareArgs,
-    /// Merge this PEFT adapter into BEFORE first, to verify a merge
+    /// Merge this LoRA (PEFT, diffusers, kohya, ComfyUI) into BEFORE first, to verify a merge
     #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
     pub lora: Option<PathBuf>,
     #[command(flatten)]

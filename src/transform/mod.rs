@@ -9,6 +9,7 @@ mod lora;
 mod rename;
 
 pub use lora::Adapter;
+use rename::Renaming;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
@@ -55,11 +56,10 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
         after = mapped.other;
         notes.extend(mapped.notes);
     }
-    if let Some(adapter) = settings.adapter {
-        before = adapter.merge_into(&before, &after)?;
-        notes.push(adapter.note(&before));
-    }
-    let renamed = rename::apply(&before, settings.renames)?;
+    let renamed = match settings.adapter {
+        Some(adapter) => merge_and_rename(adapter, settings.renames, &before, &after, &mut notes)?,
+        None => rename::apply(&before, settings.renames)?,
+    };
     before = renamed.checkpoint;
     if gguf::needs_mapping(&after, &before) {
         let mapped = gguf::map(&after, &before)?;
@@ -72,4 +72,28 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
         names_rewritten: renamed.names_rewritten,
         notes,
     })
+}
+
+/// An adapter may name BEFORE's tensors as they are stored, or as they are renamed. All of it is
+/// taken in one way, since a rename may give one tensor another's name: as stored, unless the
+/// renames let it find more.
+fn merge_and_rename(
+    adapter: &Adapter,
+    renames: &[Rename],
+    before: &Checkpoint,
+    after: &Checkpoint,
+    notes: &mut Vec<String>,
+) -> Result<Renaming> {
+    if !renames.is_empty() {
+        let mut renamed = rename::apply(before, renames)?;
+        if adapter.names_found_in(&renamed.checkpoint) > adapter.names_found_in(before) {
+            let merge = adapter.merge_into(&renamed.checkpoint, after)?;
+            notes.extend(merge.notes);
+            renamed.checkpoint = merge.checkpoint;
+            return Ok(renamed);
+        }
+    }
+    let merge = adapter.merge_into(before, after)?;
+    notes.extend(merge.notes);
+    rename::apply(&merge.checkpoint, renames)
 }

@@ -22,6 +22,8 @@ mod junit;
 mod large_headers;
 mod limits;
 mod lora;
+mod lora_diffusion;
+mod lora_places;
 mod misnamed;
 mod outputs;
 mod pickled_data;

@@ -1,31 +1,37 @@
-//! A PEFT LoRA adapter, which is merged into a checkpoint's tensors on the fly.
+//! A LoRA adapter, which is merged into a checkpoint's tensors on the fly.
+//!
+//! There are three steps. [`read`] turns any library's files into the [`module`]s that they hold,
+//! with no base model at hand. [`place`] finds the tensor of a base that each belongs to. [`merge`]
+//! wraps those tensors in [`views`].
 
-mod config;
-mod lookup;
+mod components;
 mod merge;
-mod parts;
+mod module;
+mod place;
+mod read;
 mod views;
 
 use std::fmt;
 use std::path::Path;
 
-use config::{CONFIG_FILE, Config};
+use merge::Merge;
+use module::Changes;
 
-use crate::checkpoint::{self, Checkpoint, OpenOptions};
+use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::Result;
 use crate::text::plural;
 
-/// A PEFT LoRA adapter, for [`Options::lora`](crate::Options::lora).
+/// A LoRA adapter from PEFT, diffusers, kohya or ComfyUI, for [`Options::lora`](crate::Options::lora).
 pub struct Adapter {
     checkpoint: Checkpoint,
-    config: Config,
+    changes: Changes,
 }
 
 impl Adapter {
-    /// Opens an adapter's folder, or its weights file with `adapter_config.json` beside it.
+    /// Opens an adapter's folder, or its weights file. PEFT's needs `adapter_config.json` beside it.
     ///
     /// # Errors
-    /// If it cannot be read, or uses an option that stdiff cannot apply.
+    /// If it cannot be read, or has an option or a part that stdiff cannot apply.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(source, &OpenOptions::default())
     }
@@ -41,28 +47,32 @@ impl Adapter {
             ..options.clone()
         };
         let place = options.locate(source.as_ref())?;
-        let config_file = checkpoint::file_beside(&place, CONFIG_FILE)?;
         let checkpoint = Checkpoint::read(&place, &options)?;
-        let config = Config::parse(&config_file.text()?)
-            .map_err(|error| error.in_file(config_file.name()))?;
-        Ok(Self { checkpoint, config })
+        let changes = read::changes(&checkpoint, &place)
+            .map_err(|error| error.in_file(checkpoint.source()))?;
+        Ok(Self {
+            checkpoint,
+            changes,
+        })
+    }
+
+    /// How many of its modules and whole tensors find their names in `base`.
+    pub(super) fn names_found_in(&self, base: &Checkpoint) -> usize {
+        place::count_found(&self.changes, &base.to_tensors())
     }
 
     /// `base` with this adapter merged in. `after` is the checkpoint that it will be compared with.
-    pub(super) fn merge_into(&self, base: &Checkpoint, after: &Checkpoint) -> Result<Checkpoint> {
-        merge::merge(self, base, after)
-    }
+    pub(super) fn merge_into(&self, base: &Checkpoint, after: &Checkpoint) -> Result<Merge> {
+        let source = self.checkpoint.source();
+        let mut merge =
+            merge::merge(&self.changes, base, after).map_err(|error| error.in_file(source))?;
 
-    /// What a report says of the merge that gave `merged`.
-    pub(super) fn note(&self, merged: &Checkpoint) -> String {
-        let touched = merged
-            .tensors()
-            .filter(|tensor| tensor.history.is_adapted());
+        let tensors = merge.checkpoint.tensors();
+        let touched = tensors.filter(|tensor| tensor.history.is_adapted());
         let touched = plural(touched.count(), "tensor");
-        format!(
-            "\"{}\" was merged into {touched} of BEFORE",
-            self.checkpoint.source()
-        )
+        let note = format!("\"{source}\" was merged into {touched} of BEFORE");
+        merge.notes.insert(0, note);
+        Ok(merge)
     }
 
     /// Fails if any of its files has changed since it was opened.

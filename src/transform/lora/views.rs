@@ -14,7 +14,7 @@ const NORM_READ_ELEMENTS: u64 = 1 << 15;
 const WHOLE_FACTOR: u64 = 0;
 
 /// Which way round a weight is stored.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Orientation {
     /// As `nn.Linear` has it.
     OutputsByInputs,

@@ -1,12 +1,10 @@
-//! `adapter_config.json`: the scale of each module's update, and the options that we cannot apply.
+//! PEFT's config: the scale of each module's update, and the options that we cannot apply.
 
 use regex::Regex;
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::json::{self, is_set};
-
-pub(super) const CONFIG_FILE: &str = "adapter_config.json";
 
 /// Options that we apply, or that do not bear on a merge. Any other that is in use is refused.
 const UNDERSTOOD_OPTIONS: &[&str] = &[
@@ -44,29 +42,57 @@ const UNDERSTOOD_OPTIONS: &[&str] = &[
 
 /// The values of `init_lora_weights` that leave the base as it is. The others move part of the
 /// base into the adapter.
-const HARMLESS_INITIALISATIONS: &[&str] = &["gaussian", "eva", "orthogonal"];
+const HARMLESS_INITIALISATIONS: &[&str] = &["gaussian", "eva", "orthogonal", "mica", "nora"];
+
+/// What the task or the class of a model with a language-model head has in its name, as in
+/// `CAUSAL_LM` and `T5ForConditionalGeneration`.
+const LM_HEAD_MARKS: &[&str] = &[
+    "_LM",
+    "CausalLM",
+    "MaskedLM",
+    "LMHead",
+    "Generation",
+    "PreTraining",
+];
 
 pub(super) struct Config {
     rank: PerModule,
     alpha: PerModule,
     /// rsLoRA, which divides alpha by the root of the rank.
     rank_stabilized: bool,
-    /// Whether the base stores its weights as `[inputs, outputs]`.
+    modules_to_save: Vec<String>,
+    /// Whether the last module that PEFT met stores its weight as `[inputs, outputs]`.
     pub fan_in_fan_out: bool,
     pub dora: bool,
+    pub ensures_tying: bool,
+    /// False if it states a task or a class that has no language-model head.
+    pub may_have_lm_head: bool,
 }
 
 impl Config {
-    pub fn parse(text: &str) -> Result<Self> {
-        let config = json::parse(text)
-            .map_err(|error| Error::invalid(format!("not valid JSON: {error}")))?;
-        check_supported(&config)?;
+    pub fn read(config: &Value) -> Result<Self> {
+        check_supported(config)?;
+        let modules_to_save = config["modules_to_save"].as_array().into_iter().flatten();
+        let modules_to_save = modules_to_save.filter_map(Value::as_str).map(str::to_owned);
         Ok(Self {
-            rank: PerModule::read(&config, "r", "rank_pattern")?,
-            alpha: PerModule::read(&config, "lora_alpha", "alpha_pattern")?,
+            rank: PerModule::read(config, "r", "rank_pattern")?,
+            alpha: PerModule::read(config, "lora_alpha", "alpha_pattern")?,
             rank_stabilized: is_set(&config["use_rslora"]),
+            modules_to_save: modules_to_save.collect(),
             fan_in_fan_out: is_set(&config["fan_in_fan_out"]),
             dora: is_set(&config["use_dora"]),
+            ensures_tying: is_set(&config["ensure_weight_tying"]),
+            may_have_lm_head: may_have_lm_head(config),
+        })
+    }
+
+    /// Whether the tensor `name` is in one of `modules_to_save`, each of which is the end of a path.
+    pub fn saves(&self, name: &str) -> bool {
+        let mut enclosing_paths = name.match_indices('.').map(|(end, _)| &name[..end]);
+        enclosing_paths.any(|path| {
+            self.modules_to_save
+                .iter()
+                .any(|saved| path.ends_with(saved))
         })
     }
 
@@ -87,6 +113,20 @@ impl Config {
     }
 }
 
+pub(super) fn parse_json(text: &str) -> Result<Value> {
+    json::parse(text).map_err(|error| Error::invalid(format!("not valid JSON: {error}")))
+}
+
+/// PEFT records the model's class where it was given no task.
+fn may_have_lm_head(config: &Value) -> bool {
+    let task = config["task_type"].as_str();
+    let class = config["auto_mapping"]["base_model_class"].as_str();
+    match task.or(class) {
+        Some(stated) => LM_HEAD_MARKS.iter().any(|mark| stated.contains(mark)),
+        None => true,
+    }
+}
+
 fn check_supported(config: &Value) -> Result<()> {
     let peft_type = &config["peft_type"];
     if peft_type != "LORA" {
@@ -100,7 +140,7 @@ fn check_supported(config: &Value) -> Result<()> {
         }
     }
     if let Some(initialisation) = config["init_lora_weights"].as_str()
-        && !HARMLESS_INITIALISATIONS.contains(&initialisation)
+        && !HARMLESS_INITIALISATIONS.contains(&initialisation.to_lowercase().as_str())
     {
         return Err(cannot_apply(format!(
             "init_lora_weights = \"{initialisation}\", which alters the base"
