@@ -11,7 +11,7 @@ use crate::view::{self, View};
 pub(super) struct Changes {
     pub modules: Vec<Module>,
     pub replacements: Vec<Replacement>,
-    /// PEFT's `ensure_weight_tying`.
+    /// Whether the head is tied to the adapter's own embedding, by PEFT's `ensure_weight_tying`.
     pub ensures_tying: bool,
     /// Whether it may have been trained on a model with a language-model head.
     pub may_have_lm_head: bool,

@@ -69,11 +69,11 @@ impl<'a> Sides<'a> {
         }
         let other_name = ties::other_name_of_bias(&replacement.name)?;
         let mut replacements = self.changes.replacements.iter();
-        let other = replacements.find(|other| other.name == other_name)?;
-        // A merge may store both names. A module to save has a bias of its own.
-        if self.after.tensor(&replacement.name).is_some()
-            || other.is_saved() != replacement.is_saved()
-        {
+        let other = replacements.find(|other| other.name == other_name);
+        // A module to save has a bias of its own, unless both names are within it.
+        let is_tied = other.is_some_and(Replacement::is_saved) == replacement.is_saved();
+        let is_stored_by_merge = self.after.tensor(&replacement.name).is_some();
+        if !is_tied || is_stored_by_merge {
             return None;
         }
         self.base.find(&other_name).one()

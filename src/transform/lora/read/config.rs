@@ -64,6 +64,7 @@ pub(super) struct Config {
     /// Whether the last module that PEFT met stores its weight as `[inputs, outputs]`.
     pub fan_in_fan_out: bool,
     pub dora: bool,
+    /// Whether `ensure_weight_tying` ties the head to a module to save.
     pub ensures_tying: bool,
     /// False if it states a task or a class that has no language-model head.
     pub may_have_lm_head: bool,
@@ -74,14 +75,16 @@ impl Config {
         check_supported(config)?;
         let modules_to_save = config["modules_to_save"].as_array().into_iter().flatten();
         let modules_to_save = modules_to_save.filter_map(Value::as_str).map(str::to_owned);
+        let modules_to_save: Vec<String> = modules_to_save.collect();
+        let saves_tied_layer = modules_to_save.iter().any(|path| is_tied_by_peft(path));
         Ok(Self {
             rank: PerModule::read(config, "r", "rank_pattern")?,
             alpha: PerModule::read(config, "lora_alpha", "alpha_pattern")?,
             rank_stabilized: is_set(&config["use_rslora"]),
-            modules_to_save: modules_to_save.collect(),
+            modules_to_save,
             fan_in_fan_out: is_set(&config["fan_in_fan_out"]),
             dora: is_set(&config["use_dora"]),
-            ensures_tying: is_set(&config["ensure_weight_tying"]),
+            ensures_tying: is_set(&config["ensure_weight_tying"]) && saves_tied_layer,
             may_have_lm_head: may_have_lm_head(config),
         })
     }
@@ -115,6 +118,11 @@ impl Config {
 
 pub(super) fn parse_json(text: &str) -> Result<Value> {
     json::parse(text).map_err(|error| Error::invalid(format!("not valid JSON: {error}")))
+}
+
+/// `ensure_weight_tying` knows these two names alone, and does nothing for GPT-2's `wte`.
+fn is_tied_by_peft(path: &str) -> bool {
+    matches!(path.rsplit('.').next(), Some("embed_tokens" | "lm_head"))
 }
 
 /// PEFT records the model's class where it was given no task.
