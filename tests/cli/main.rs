@@ -5,6 +5,7 @@
 mod support;
 
 mod allowances;
+mod archives;
 #[cfg(unix)]
 mod compressed_shards;
 mod damaged;

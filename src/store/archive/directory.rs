@@ -3,7 +3,7 @@
 //! The central directory, at the archive's end, gives each member's sizes and the offset of its
 //! local header. The data follows that header, whose length varies.
 
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use zip::read::ZipFileEntry;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::end::{End, ambiguous};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Reader, Store};
 
@@ -23,15 +24,13 @@ const EXTRA_FIELD_LEN_OFFSET: usize = 28;
 
 /// A member takes about a kilobyte of memory. A file has fewer tensors than this, by its own limit.
 const MAX_MEMBERS: u64 = 210_000;
-/// The least that a member takes in the central directory.
-const MIN_DIRECTORY_ENTRY_LEN: u64 = 46;
-/// An archive of more than 65,535 members ends in a ZIP64 record, its locator, and the old record.
-const ZIP64_RECORD_SIGNATURE: &[u8] = b"PK\x06\x06";
-const ZIP64_RECORD_LEN: u64 = 56;
-const ZIP64_LOCATOR_LEN: u64 = 20;
-const END_RECORD_LEN: u64 = 22;
-/// Where the ZIP64 record states the number of members, as a little-endian `u64`.
-const MEMBER_COUNT_RANGE: Range<usize> = 32..40;
+
+/// The fixed part of an entry in the central directory. A name, an extra field and a comment follow it.
+const ENTRY_LEN: usize = 46;
+/// Where an entry states the lengths of those three.
+const ENTRY_NAME_LEN_OFFSET: usize = 28;
+const ENTRY_EXTRA_FIELD_LEN_OFFSET: usize = 30;
+const ENTRY_COMMENT_LEN_OFFSET: usize = 32;
 
 /// What the central directory says of one member.
 pub(super) struct Entry {
@@ -48,6 +47,8 @@ pub(super) struct Layout {
     pub extent: Range<u64>,
     /// The length of its data as the archive holds it.
     pub data_len: u64,
+    /// Its name in the directory, which the local header has to repeat.
+    raw_name: Box<[u8]>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,12 +60,10 @@ pub(super) enum Compression {
 /// The archive's entries in the order of their data. No two of them overlap.
 pub(super) fn read(archive: &Arc<dyn Store>) -> Result<Vec<Entry>> {
     let unreadable = |error| unreadable(error, archive.len());
+    let end = End::read(archive)?;
     // The crate sets memory aside for every member at once.
-    if let Some(count) = stated_member_count(archive)? {
-        check_member_count(count)?;
-    }
+    check_member_count(end.member_count)?;
     let zip = ZipArchive::new(Reader::buffered(archive, 0)).map_err(unreadable)?;
-    check_member_count(zip.len() as u64)?;
     if zip.has_duplicate_names() {
         return Err(Error::invalid("a member's name is repeated in the archive"));
     }
@@ -72,6 +71,10 @@ pub(super) fn read(archive: &Arc<dyn Store>) -> Result<Vec<Entry>> {
     for index in 0..zip.len() {
         records.push(zip.by_index_data(index).map_err(unreadable)?);
     }
+    if zip.central_directory_start() != end.directory.start || zip.offset() != 0 {
+        return Err(ambiguous("it has more than one directory"));
+    }
+    check_listing(archive, &end, &records)?;
     records.sort_by_key(|record| record.header_start());
 
     let mut entries = Vec::with_capacity(records.len());
@@ -86,20 +89,38 @@ pub(super) fn read(archive: &Arc<dyn Store>) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// The number of members in the ZIP64 record, if the archive is large enough to have too many, and has
-/// that record where writers put it.
-fn stated_member_count(archive: &Arc<dyn Store>) -> Result<Option<u64>> {
-    if archive.len() < MAX_MEMBERS * MIN_DIRECTORY_ENTRY_LEN {
-        return Ok(None);
+/// Checks that the directory holds `records` under their very names, and nothing else.
+fn check_listing(archive: &Arc<dyn Store>, end: &End, records: &[ZipFileEntry]) -> Result<()> {
+    let miscounted = || ambiguous("its directory does not hold the stated number of members");
+    if records.len() as u64 != end.member_count {
+        return Err(miscounted());
     }
-    let start = archive.len() - END_RECORD_LEN - ZIP64_LOCATOR_LEN - ZIP64_RECORD_LEN;
-    let record = archive.read_header(start, ZIP64_RECORD_LEN)?;
-    if !record.starts_with(ZIP64_RECORD_SIGNATURE) {
-        return Ok(None);
+    let mut reader = Reader::buffered(archive, end.directory.start);
+    let mut position = end.directory.start;
+    for record in records {
+        let mut fixed = [0; ENTRY_LEN];
+        reader.read_exact(&mut fixed)?;
+        let name_len = length_field(&fixed, ENTRY_NAME_LEN_OFFSET);
+        let rest_len = name_len
+            + length_field(&fixed, ENTRY_EXTRA_FIELD_LEN_OFFSET)
+            + length_field(&fixed, ENTRY_COMMENT_LEN_OFFSET);
+        position += ENTRY_LEN as u64 + rest_len;
+        if position > end.directory.end {
+            return Err(miscounted());
+        }
+        let mut rest = vec![0; rest_len as usize];
+        reader.read_exact(&mut rest)?;
+
+        // Only some readers take a second name from the extra field, or end a name at a NUL.
+        let name = &rest[..name_len as usize];
+        if name != record.name_raw() || name.contains(&0) {
+            return Err(ambiguous("a member's name can be read in two ways"));
+        }
     }
-    Ok(Some(bytemuck::pod_read_unaligned(
-        &record[MEMBER_COUNT_RANGE],
-    )))
+    if position != end.directory.end {
+        return Err(miscounted());
+    }
+    Ok(())
 }
 
 fn check_member_count(count: u64) -> Result<()> {
@@ -144,11 +165,15 @@ impl Entry {
                 "member {path} claims {len} bytes, and overlaps what follows it"
             )));
         }
+        if path.ends_with('/') && len > 0 {
+            return Err(ambiguous(&format!("the folder {path} has data of its own")));
+        }
         Ok(Self {
             path,
             layout: Layout {
                 extent: record.header_start()..end,
                 data_len,
+                raw_name: record.name_raw().into(),
             },
             compression,
             len,
@@ -183,12 +208,16 @@ impl Compression {
 impl Layout {
     /// Reads the local header to learn where the data starts. `name` is the member's, for messages.
     pub fn find_data_start(&self, archive: &Arc<dyn Store>, name: &str) -> Result<u64> {
-        let header = archive.read_header(self.extent.start, LOCAL_HEADER_LEN)?;
+        let stated_name_len = self.raw_name.len() as u64;
+        let header = archive.read_header(self.extent.start, LOCAL_HEADER_LEN + stated_name_len)?;
         let name_len = length_field(&header, NAME_LEN_OFFSET);
         let extra_field_len = length_field(&header, EXTRA_FIELD_LEN_OFFSET);
         let start = self.extent.start + LOCAL_HEADER_LEN + name_len + extra_field_len;
         if !header.starts_with(LOCAL_HEADER_SIGNATURE) || start + self.data_len > self.extent.end {
             return Err(Error::invalid("the member's header is damaged").in_file(name));
+        }
+        if name_len != stated_name_len || !header.ends_with(&self.raw_name) {
+            return Err(ambiguous("the member's header gives it another name").in_file(name));
         }
         Ok(start)
     }

@@ -4,6 +4,7 @@
 //! inflated once, when first read, into a temporary file that has no name.
 
 mod directory;
+mod end;
 mod member;
 mod space;
 mod spill;

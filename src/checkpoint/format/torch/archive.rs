@@ -6,6 +6,7 @@
 use std::io::BufReader;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use twox_hash::XxHash3_128;
 
 use super::storage::Storages;
@@ -85,6 +86,11 @@ pub(crate) fn read_archive(
         members,
     };
     let mut contents = Contents::default();
+    if let Some(fault) = archive.fault() {
+        contents
+            .malformed
+            .push(format!("{}: {fault}", store.name()));
+    }
     let mut tally = Tally::default();
     let mut held_bytes = 0;
     let mut sections_read = Vec::new();
@@ -137,6 +143,29 @@ impl Archive<'_> {
     /// A member's path within the folder. `None` if it is outside.
     fn file_name<'a>(&self, member: &'a Member) -> Option<&'a str> {
         member.path.strip_prefix(self.folder)
+    }
+
+    /// Why torch would reject the archive, or could read other members than we do.
+    fn fault(&self) -> Option<String> {
+        let mut folded_names = HashSet::default();
+        for member in self.members {
+            let path = &member.path;
+            // torch goes by the folder of whichever member the directory lists first.
+            let Some(file) = self.file_name(member) else {
+                return Some(format!(
+                    "{path} is outside the folder {}, which torch rejects",
+                    self.folder
+                ));
+            };
+            let folded = file.to_ascii_lowercase();
+            let passes_for_byte_order = folded == BYTE_ORDER_FILE && file != BYTE_ORDER_FILE;
+            if passes_for_byte_order || !folded_names.insert(folded) {
+                return Some(format!(
+                    "torch may take {path} for another member, since it ignores case"
+                ));
+            }
+        }
+        None
     }
 
     fn find(&self, file: &str) -> Option<&Arc<Member>> {
