@@ -1,5 +1,6 @@
 //! NumPy: one array in an `.npy` file, or several in an `.npz` archive.
 
+mod dict;
 mod header;
 
 use std::sync::Arc;
@@ -83,7 +84,10 @@ fn add_array(
 
 /// The array that `header` describes.
 pub(super) fn array(name: &str, header: &Header, store: &Arc<dyn Store>) -> Result<Tensor> {
-    let code = header.descr.trim_start_matches(BYTE_ORDERS);
+    let code = header
+        .descr
+        .strip_prefix(BYTE_ORDERS)
+        .unwrap_or(&header.descr);
     match numeric_dtype(code) {
         Some(dtype) => numeric_array(name, dtype, header, store),
         None => opaque_array(name, code, header, store),
