@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use super::metadata_types::MetadataTypes;
 use super::tensor::Tensor;
 use crate::store::Store;
 use crate::text::plural;
@@ -13,6 +14,7 @@ use crate::text::plural;
 pub(crate) struct Contents {
     pub tensors: Vec<Tensor>,
     pub metadata: BTreeMap<String, String>,
+    pub metadata_types: MetadataTypes,
     /// The text of its own folder's `config.json`, by file name. It may say how it is quantized.
     pub configs: BTreeMap<String, String>,
     /// The configs, tokenizers and chat templates of its folders, by path.
@@ -63,6 +65,7 @@ impl Contents {
         for (key, value) in other.metadata {
             self.add_metadata(format!("{prefix}{key}"), value);
         }
+        self.metadata_types.absorb(other.metadata_types, prefix);
         for (file, store) in other.sidecars {
             self.sidecars.insert(format!("{prefix}{file}"), store);
         }

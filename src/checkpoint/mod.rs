@@ -5,6 +5,7 @@
 
 mod contents;
 mod format;
+mod metadata_types;
 mod quantized;
 mod resolve;
 mod tensor;
@@ -15,6 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use contents::Contents;
+use metadata_types::MetadataTypes;
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
 pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef, Undecoded};
@@ -66,6 +68,7 @@ pub(crate) struct Origin {
     pub is_folder: bool,
     /// The keys and values in its headers.
     pub metadata: BTreeMap<String, String>,
+    pub metadata_types: MetadataTypes,
     /// The configs, tokenizers and chat templates of its folders, by path. They are yet to be read.
     pub sidecars: BTreeMap<String, Arc<dyn Store>>,
     /// Why loaders would reject it, or disagree on it.
@@ -209,6 +212,7 @@ impl Checkpoint {
             is_gguf: contents.gguf.is_some(),
             is_folder: contents.is_folder,
             metadata: contents.metadata,
+            metadata_types: contents.metadata_types,
             sidecars: contents.sidecars,
             malformed: contents.malformed,
             notes: contents.notes,

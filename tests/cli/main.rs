@@ -29,6 +29,7 @@ mod misnamed;
 mod outputs;
 mod pickled_data;
 mod pickled_structure;
+mod pickled_types;
 mod pickles;
 mod policy;
 mod quantized;

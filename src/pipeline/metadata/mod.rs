@@ -3,7 +3,7 @@
 mod sidecar;
 mod summary;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::checkpoint::Origin;
 use crate::result::MetadataChange;
@@ -14,7 +14,7 @@ const EXACT_DIGITS: usize = 19;
 
 /// Sidecars are compared only between two folders; a lone file has none to lose.
 pub(super) fn changes(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
-    let mut changes = differing(&before.metadata, &after.metadata);
+    let mut changes = differing(before, after);
     if before.is_folder && after.is_folder {
         let names: BTreeSet<&String> = before
             .sidecars
@@ -32,25 +32,47 @@ pub(super) fn changes(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
     changes
 }
 
-fn differing(
-    before: &BTreeMap<String, String>,
-    after: &BTreeMap<String, String>,
-) -> Vec<MetadataChange> {
-    let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+fn differing(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
+    let mut keys = BTreeSet::new();
+    for side in [before, after] {
+        keys.extend(side.metadata.keys());
+        keys.extend(side.metadata_types.keys());
+    }
     let mut changes = Vec::new();
     for key in keys {
-        match (before.get(key), after.get(key)) {
-            (Some(before), Some(after)) if before == after || is_same_json(before, after) => {}
-            (before, after) => {
-                changes.push(MetadataChange {
-                    key: key.clone(),
-                    before: before.cloned(),
-                    after: after.cloned(),
-                });
-            }
+        let before_text = before.metadata.get(key);
+        let after_text = after.metadata.get(key);
+        if !is_same_text(before_text, after_text) {
+            changes.push(MetadataChange {
+                key: key.clone(),
+                before: before_text.cloned(),
+                after: after_text.cloned(),
+            });
+        } else if before.metadata_types.differ_at(&after.metadata_types, key) {
+            changes.push(MetadataChange {
+                key: key.clone(),
+                before: with_type(before, key),
+                after: with_type(after, key),
+            });
         }
     }
     changes
+}
+
+fn is_same_text(before: Option<&String>, after: Option<&String>) -> bool {
+    match (before, after) {
+        (Some(before), Some(after)) => before == after || is_same_json(before, after),
+        _ => before == after,
+    }
+}
+
+/// A value as it is shown when only its type has changed.
+fn with_type(origin: &Origin, key: &str) -> Option<String> {
+    match (origin.metadata.get(key), origin.metadata_types.get(key)) {
+        (Some(text), Some(type_name)) => Some(format!("{text} ({type_name})")),
+        (None, Some(type_name)) => Some(format!("({type_name})")),
+        (text, None) => text.cloned(),
+    }
 }
 
 /// Whether two texts are JSON that differs in spacing and in the order of keys alone.

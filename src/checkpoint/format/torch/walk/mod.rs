@@ -9,12 +9,15 @@
 //! | a tensor or a NumPy array                  | [`tensors`]    | a tensor                               |
 //! | a list, a dict or an `OrderedDict`         | [`containers`] | a part of its items' names             |
 //! | an object of any other class               | [`objects`]    | its tensors, and a digest of the rest  |
+//!
+//! [`types`] adds what those names and texts leave out.
 
 mod containers;
 mod flat_weights;
 mod objects;
 mod plain;
 mod tensors;
+mod types;
 
 use std::collections::btree_map::Entry;
 
@@ -42,6 +45,7 @@ pub(super) fn flatten(
     contents: &mut Contents,
     tally: &mut Tally,
 ) -> Result<usize> {
+    contents.metadata_types.mark_complete();
     let mut walk = Walk {
         pickle,
         storages,
@@ -89,10 +93,10 @@ impl Walk<'_> {
         tally::check_name(name)?;
         self.budget.charge(name.len())?;
         if let Some(text) = self.plain_text(id)? {
-            return self.add_plain(name, text);
+            return self.add_plain(name, text, types::type_name(self.pickle.get(id)));
         }
         if let Some(text) = self.back_reference(id, name)? {
-            return self.add_plain(name, text);
+            return self.add_plain(name, text, "reference");
         }
         if self.ancestors.len() == MAX_DEPTH {
             return Err(Error::limit(format!(
@@ -124,6 +128,7 @@ impl Walk<'_> {
             return self.visit_tensor(rebuilt, tensor_name);
         }
         self.add_marker_if_composite(id, name)?;
+        self.add_container_type(id, name)?;
         match pickle.get(id) {
             Value::List(items) => self.visit_items(items, name),
             Value::Dict(entries) => self.visit_entries(entries, name),
@@ -160,6 +165,10 @@ impl Walk<'_> {
 
     /// Visits what was set on a tensor or a state dict.
     fn visit_attributes(&mut self, state: Id, name: &str) -> Result<()> {
+        // To have no attributes is not to hold an empty dict.
+        if matches!(self.pickle.get(state), Value::Dict(entries) if entries.is_empty()) {
+            return Ok(());
+        }
         if !matches!(self.inside, Inside::Containers) {
             return self.visit(state, name);
         }
@@ -170,16 +179,20 @@ impl Walk<'_> {
     }
 
     /// Adds a plain value to the metadata or, inside an object, to that object's digest.
-    fn add_plain(&mut self, name: &str, text: String) -> Result<()> {
+    fn add_plain(&mut self, name: &str, text: String, type_name: &str) -> Result<()> {
         match &mut self.inside {
-            Inside::Containers | Inside::Attributes => self.add_metadata(name, text)?,
-            Inside::Object(digest) => digest.add_plain(name, &text),
+            Inside::Containers | Inside::Attributes => self.add_metadata(name, text, type_name)?,
+            Inside::Object(digest) => {
+                digest.add_plain(name, &text);
+                digest.add_type(name, type_name);
+            }
         }
         Ok(())
     }
 
-    fn add_metadata(&mut self, name: &str, text: String) -> Result<()> {
+    fn add_metadata(&mut self, name: &str, text: String, type_name: &str) -> Result<()> {
         self.tally.count_metadata(name, &text)?;
+        self.contents.metadata_types.record(name, type_name);
         match self.contents.metadata.entry(name.to_owned()) {
             Entry::Vacant(entry) => {
                 entry.insert(text);

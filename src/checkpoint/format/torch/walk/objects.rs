@@ -19,6 +19,8 @@ const LONE_OBJECT: &str = "object";
 #[derive(Default)]
 pub(super) struct ObjectDigest {
     hasher: XxHash3_128,
+    /// The types of all that it holds, which together are its own type.
+    type_hasher: XxHash3_128,
     /// The containers in which no tensor was found, each with a serial number. Objects share much,
     /// such as a config, and the number stands for it when it is met again. A container with tensors
     /// is walked each time, so that they are listed under every name.
@@ -28,6 +30,11 @@ pub(super) struct ObjectDigest {
 impl ObjectDigest {
     pub fn add_plain(&mut self, name: &str, text: &str) {
         self.hasher.write(format!("{name}={text}\n").as_bytes());
+    }
+
+    pub fn add_type(&mut self, name: &str, type_name: &str) {
+        self.type_hasher
+            .write(format!("{name:?}: {type_name}\n").as_bytes());
     }
 
     pub fn note_tensorless(&mut self, container: Id) {
@@ -53,7 +60,9 @@ impl Walk<'_> {
         if let Inside::Object(digest) = finished {
             let key = if name.is_empty() { LONE_OBJECT } else { name };
             let hash = digest.hasher.finish_128() as u64;
-            self.add_metadata(key, format!("<{class}, {hash:016x}>"))?;
+            let type_hash = digest.type_hasher.finish_128() as u64;
+            let type_name = format!("types {type_hash:016x}");
+            self.add_metadata(key, format!("<{class}, {hash:016x}>"), &type_name)?;
         }
         Ok(())
     }
