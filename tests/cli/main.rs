@@ -43,4 +43,5 @@ mod renames;
 mod reports;
 mod screens;
 mod series;
+mod torch_dtypes;
 mod verdicts;

@@ -2,8 +2,10 @@
 
 use crate::catalog::Dtype;
 
-/// Two 16-bit floats.
-pub(super) const COMPLEX32: &str = "torch.complex32";
+/// Each is two 16-bit floats.
+pub(super) const COMPLEX32: [&str; 2] = ["torch.complex32", "torch.bcomplex32"];
+/// Two `F4` values in a byte, the first in its low half.
+pub(super) const F4_PAIR: &str = "torch.float4_e2m1fn_x2";
 
 /// One dtype under its three names.
 struct Names {
@@ -65,8 +67,10 @@ pub(super) fn named_in(package: &str, global: &str) -> Option<Dtype> {
 /// The bytes in one element of a dtype that we cannot decode, if we know that much.
 pub(super) fn undecoded_size(global: &str) -> Option<u64> {
     match global {
-        COMPLEX32 => Some(4),
-        "torch.float4_e2m1fn_x2" => Some(1),
+        _ if COMPLEX32.contains(&global) => Some(4),
+        "torch.bits16" => Some(2),
+        F4_PAIR | "torch.float8_e5m3fnu" => Some(1),
+        "torch.bits8" | "torch.bits1x8" | "torch.bits2x4" | "torch.bits4x2" => Some(1),
         _ => None,
     }
 }

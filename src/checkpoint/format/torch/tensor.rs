@@ -10,6 +10,7 @@ use crate::view::{self, View};
 
 /// The sign of a little-endian float, in its last byte.
 const SIGN_BIT: u8 = 0x80;
+const F4_PER_BYTE: u64 = 2;
 const NEGATED_KIND: &str = "lazily negated tensor of this dtype";
 
 /// All that a pickle says of a dense tensor.
@@ -47,6 +48,8 @@ impl StridedTensor<'_> {
         };
         if let Some(dtype) = dtype::named(stated) {
             self.with_values(name, dtype, storages)
+        } else if stated == dtype::F4_PAIR && !self.geometry.shape.is_empty() {
+            self.with_f4_values(name, storages)
         } else if let Some(element_size) = dtype::undecoded_size(stated) {
             self.with_bytes(name, stated, element_size, storages)
         } else {
@@ -98,6 +101,23 @@ impl StridedTensor<'_> {
         Ok(Tensor::new(descriptor, Content::Values(values)))
     }
 
+    /// torch counts pairs of `F4`. We count values, as safetensors does, so the last axis doubles.
+    fn with_f4_values(&self, name: &str, storages: &Storages) -> Result<Tensor> {
+        let Extent { store, range } = self.locate(1, storages)?;
+        if self.signs.negated {
+            return self.unread(NEGATED_KIND, "negated").into_tensor(name);
+        }
+        let bytes = element_count(&self.geometry.shape)?;
+        let mut shape = self.geometry.shape.clone();
+        if let Some(last) = shape.last_mut() {
+            *last *= F4_PER_BYTE;
+        }
+        let descriptor = TensorDescriptor::computed(name, Dtype::F4, &shape, bytes)?;
+        let stored = view::stored(store, range, &Dtype::F4);
+        let values = self.geometry.gather_pieces(stored, F4_PER_BYTE);
+        Ok(Tensor::new(descriptor, Content::Values(values)))
+    }
+
     /// A tensor whose dtype we know the size of, and cannot decode.
     fn with_bytes(
         &self,
@@ -106,9 +126,9 @@ impl StridedTensor<'_> {
         element_size: u64,
         storages: &Storages,
     ) -> Result<Tensor> {
-        let Geometry { shape, strides, .. } = &self.geometry;
+        let shape = &self.geometry.shape;
         let Extent { store, range } = self.locate(element_size, storages)?;
-        let is_complex32 = dtype_name == dtype::COMPLEX32;
+        let is_complex32 = dtype::COMPLEX32.contains(&dtype_name);
         if self.signs.negated && !is_complex32 {
             return self.unread(NEGATED_KIND, "negated").into_tensor(name);
         }
@@ -120,20 +140,11 @@ impl StridedTensor<'_> {
         let bytes = element_count(shape)? * element_size;
         let descriptor = TensorDescriptor::computed(name, dtype, shape, bytes)?;
 
-        // The bytes of an element become one more axis, the innermost.
-        let mut byte_shape = shape.clone();
-        byte_shape.push(element_size);
-        let mut byte_strides: Vec<u64> = strides
-            .iter()
-            .map(|stride| stride.saturating_mul(element_size))
-            .collect();
-        byte_strides.push(1);
-
         let mut stored = view::stored(store, range, &Dtype::U8);
         if is_complex32 {
             stored = self.signs.apply_to_complex32(stored);
         }
-        let view = view::strided(stored, 0, &byte_shape, &byte_strides);
+        let view = self.geometry.gather_pieces(stored, element_size);
         Ok(Tensor::new(descriptor, Content::Bytes(view)))
     }
 
@@ -164,6 +175,20 @@ impl StridedTensor<'_> {
 }
 
 impl Geometry {
+    /// The tensor in row-major order, where `stored` delivers each element as several pieces.
+    fn gather_pieces(&self, stored: View, pieces_per_element: u64) -> View {
+        // The pieces become one more axis, the innermost.
+        let mut shape = self.shape.clone();
+        shape.push(pieces_per_element);
+        let mut strides: Vec<u64> = self
+            .strides
+            .iter()
+            .map(|stride| stride.saturating_mul(pieces_per_element))
+            .collect();
+        strides.push(1);
+        view::strided(stored, 0, &shape, &strides)
+    }
+
     /// The index in the storage of the tensor's last element; `None` if that overflows.
     fn last_index(&self) -> Option<u64> {
         let mut index = self.offset;
