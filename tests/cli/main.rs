@@ -44,4 +44,5 @@ mod reports;
 mod screens;
 mod series;
 mod torch_dtypes;
+mod torch_subclasses;
 mod verdicts;

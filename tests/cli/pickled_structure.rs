@@ -86,10 +86,10 @@ fn no_waiver_passes_another_shape() {
 #[test]
 fn a_tensor_that_is_made_of_others_has_its_own_dtype_and_shape() {
     let cases = [
-        ("wrapper_shape", "x.<shape> reshaped"),
-        ("wrapper_dtype", "x.<shape> retyped"),
-        ("nested", "x.<shape> retyped"),
-        ("jagged", "x.<shape> retyped"),
+        ("wrapper_shape", "x reshaped"),
+        ("wrapper_dtype", "x retyped"),
+        ("nested", "x retyped"),
+        ("jagged", "x retyped"),
     ];
     for (pair, violation) in cases {
         let report = fixtures().json(&format!("{pair}.a.pt {pair}.b.pt --structure-only"));

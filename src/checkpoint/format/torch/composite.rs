@@ -1,83 +1,186 @@
 //! Tensors that are made of other tensors: nested ones, and wrapper subclasses such as `DTensor`.
 //!
-//! The walk takes one for an object, and lists its parts. The dtypes and shapes of those do not give
-//! its own, so it also gets a marker that has them: a tensor without elements.
+//! Each is one tensor to us, with its own dtype and shape. Only its class knows how to compute its
+//! values, so it can be found equal to another, and no more.
 
 use std::sync::Arc;
 
 use twox_hash::XxHash3_128;
 
 use super::budget::Budget;
+use super::dtensor::DTensor;
 use super::dtype;
 use super::pickle::{self, Id, Pickle, Value};
 use super::rebuild::{self, TorchCall};
 use super::storage::Storages;
-use super::unread::Unread;
-use crate::catalog::{Dtype, Storage};
-use crate::checkpoint::Tensor;
+use crate::catalog::{Dtype, TensorDescriptor};
+use crate::checkpoint::{Composite, Content, Tensor};
 use crate::error::{Error, Result};
-use crate::store::{Memory, Store};
+use crate::view::Run;
 
 const REBUILD_WRAPPER_SUBCLASS: &str = "_utils._rebuild_wrapper_subclass";
 const REBUILD_NESTED_TENSOR: &str = "_utils._rebuild_nested_tensor";
 const REBUILD_JAGGED_TENSOR: &str = "nested._internal.nested_tensor._rebuild_njt";
 
+/// A wrapper's class, dtype, size, strides, offset and layout. Its device and `requires_grad` follow,
+/// which count for no tensor.
+const WRAPPER_ARGUMENTS: usize = 6;
 /// A table of sizes is read whole, when the file is opened.
 const MAX_TABLE_ELEMENTS: u64 = 4_000_000;
 
-/// The marker of a composite tensor; `None` if the value is anything else.
-pub(super) fn marker(
-    pickle: &Pickle,
-    id: Id,
-    name: &str,
-    storages: &Storages,
-    budget: &mut Budget,
-) -> Result<Option<Tensor>> {
-    let Some(call) = TorchCall::unwrapped(pickle, id) else {
-        return Ok(None);
-    };
-    let marker = match call.function {
-        REBUILD_WRAPPER_SUBCLASS => wrapper_marker(pickle, call.arguments),
-        REBUILD_NESTED_TENSOR | REBUILD_JAGGED_TENSOR => match Nesting::parse(pickle, &call) {
-            Some(nesting) => nesting.marker(pickle, name, storages, budget)?,
-            None => None,
-        },
-        _ => return Ok(None),
-    };
-    let tensor = match marker {
-        Some(marker) => marker.into_tensor(name)?,
-        None => Unread::opaque("tensor that is made in this way", pickle, id, budget)?
-            .into_tensor(name)?,
-    };
-    Ok(Some(tensor))
-}
-
-struct Marker {
-    dtype: Dtype,
+/// What a pickle says of a composite tensor itself.
+pub(super) struct Outline {
+    /// The name of its class without the module, or `nested`.
+    class: String,
+    /// Its dtype or, if it is nested, a hash of the shapes of its components.
+    element_type: String,
     shape: Vec<u64>,
+    /// The values that hold its parts and its attributes.
+    pub holders: Vec<Id>,
+    pub dtensor: Option<DTensor>,
 }
 
-impl Marker {
-    fn into_tensor(mut self, name: &str) -> Result<Tensor> {
-        // The elements are those of the parts, and are not to be counted twice.
-        self.shape.push(0);
-        let store: Arc<dyn Store> = Arc::new(Memory {
-            name: name.to_owned(),
-            bytes: Vec::new(),
-        });
-        let storage = Storage::new(name, 0, 0);
-        Tensor::stored(name, self.dtype, &self.shape, storage, &store)
+/// Whether a call makes a composite tensor.
+pub(super) fn is_made_by(call: &TorchCall) -> bool {
+    matches!(
+        call.function,
+        REBUILD_WRAPPER_SUBCLASS | REBUILD_NESTED_TENSOR | REBUILD_JAGGED_TENSOR
+    )
+}
+
+impl Outline {
+    /// `None` if the call is not as torch writes it.
+    pub fn parse(
+        pickle: &Pickle,
+        call: &TorchCall,
+        name: &str,
+        storages: &Storages,
+        budget: &mut Budget,
+    ) -> Result<Option<Self>> {
+        if call.is_altered {
+            return Ok(None);
+        }
+        if call.function == REBUILD_WRAPPER_SUBCLASS {
+            return Ok(Self::of_wrapper(pickle, call));
+        }
+        let Some(nesting) = Nesting::parse(pickle, call) else {
+            return Ok(None);
+        };
+        let Some(hash) = nesting.hash(pickle, name, storages, budget)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            class: "nested".to_owned(),
+            element_type: format!("{:016x}", hash as u64),
+            shape: Vec::new(),
+            holders: [call.arguments, &call.states].concat(),
+            dtensor: None,
+        }))
+    }
+
+    fn of_wrapper(pickle: &Pickle, call: &TorchCall) -> Option<Self> {
+        let arguments @ &[class, dtype, size, ..] =
+            call.arguments.first_chunk::<WRAPPER_ARGUMENTS>()?;
+        let class = pickle.global(class)?;
+        Some(Self {
+            class: class.rsplit('.').next()?.to_owned(),
+            element_type: dtype::of_global(pickle.global(dtype)?).to_string(),
+            shape: pickle.dimensions(size)?,
+            holders: [&arguments[..], &call.states].concat(),
+            dtensor: DTensor::parse(pickle, class, &call.states),
+        })
+    }
+
+    /// The `DTensor` that this is, if its local tensor is all of it.
+    pub fn whole_dtensor(&self, pickle: &Pickle) -> Option<&DTensor> {
+        let dtensor = self.dtensor.as_ref()?;
+        let local = rebuild::dense_part(pickle, dtensor.local)?;
+        let is_whole = local.geometry.shape == self.shape
+            && local.dtype_name() == self.element_type
+            && dtensor.holds_final_values();
+        is_whole.then_some(dtensor)
+    }
+
+    /// `attributes` is a hash of all that its holders have besides `parts`.
+    pub fn into_tensor(
+        self,
+        name: &str,
+        mut parts: Vec<Tensor>,
+        attributes: u128,
+    ) -> Result<Tensor> {
+        parts.sort_by(|first, second| first.name().cmp(second.name()));
+        let mut hasher = XxHash3_128::default();
+        let mut bytes = 0u64;
+        for part in &parts {
+            let line = format!(
+                "{:?} {:?} {:?}\n",
+                part.name(),
+                part.dtype().name(),
+                part.shape()
+            );
+            hasher.write(line.as_bytes());
+            bytes = bytes.saturating_add(part.descriptor.bytes());
+        }
+        // A waiver goes by the dtype, which therefore has to change with the parts' dtypes and shapes.
+        let structure = hasher.finish_128() as u32;
+        let dtype = format!("{} {} {structure:08x}", self.class, self.element_type);
+        let dtype = Dtype::Encoded(dtype.into());
+        let descriptor = TensorDescriptor::computed(name, dtype, &self.shape, bytes)?;
+
+        hasher.write(format!("{} {:?} {attributes}", descriptor.dtype(), self.shape).as_bytes());
+        Ok(Tensor::new(descriptor, join(&parts, hasher, self.reason())))
+    }
+
+    fn reason(&self) -> String {
+        match &self.dtensor {
+            Some(dtensor) => format!(
+                "it is one rank's part of a DTensor, placed as {}; save its full_tensor()",
+                dtensor.describe_placements()
+            ),
+            None => format!(
+                "stdiff cannot decode a tensor of the kind {}, which equals only an exact copy",
+                self.class
+            ),
+        }
     }
 }
 
-fn wrapper_marker(pickle: &Pickle, arguments: &[Id]) -> Option<Marker> {
-    let &[_class, dtype, size, ..] = arguments else {
-        return None;
-    };
-    Some(Marker {
-        dtype: dtype::of_global(pickle.global(dtype)?),
-        shape: pickle.dimensions(size)?,
-    })
+/// The content of a tensor that is made of `parts`. `hasher` has been given all but their content.
+fn join(parts: &[Tensor], mut hasher: XxHash3_128, reason: String) -> Content {
+    let mut bytes = Vec::new();
+    let mut floats = Vec::new();
+    for part in parts {
+        let run = match &part.content {
+            Content::Values(values) => {
+                let run = Run {
+                    values: values.clone(),
+                    count: part.descriptor.elements(),
+                };
+                if !part.dtype().is_integer() {
+                    floats.push(run.clone());
+                }
+                run
+            }
+            Content::Bytes(values) => Run {
+                values: values.clone(),
+                count: part.descriptor.bytes(),
+            },
+            Content::Composite(inner) => {
+                hasher.write(&inner.fingerprint.to_le_bytes());
+                floats.push(inner.floats.clone());
+                inner.bytes.clone()
+            }
+            Content::Unknown(cause) => return Content::Unknown(cause.clone()),
+        };
+        hasher.write(&run.count.to_le_bytes());
+        bytes.push(run);
+    }
+    Content::Composite(Arc::new(Composite {
+        fingerprint: hasher.finish_128(),
+        bytes: Run::join_bytes(&bytes),
+        floats: Run::join_floats(&floats),
+        reason: reason.into(),
+    }))
 }
 
 /// What gives the shapes of a nested tensor's components.
@@ -121,13 +224,13 @@ impl Nesting {
 
     /// No one shape describes a nested tensor, so its dtype has a hash of them all. `None` if a table
     /// cannot be read.
-    fn marker(
+    fn hash(
         &self,
         pickle: &Pickle,
         name: &str,
         storages: &Storages,
         budget: &mut Budget,
-    ) -> Result<Option<Marker>> {
+    ) -> Result<Option<u128>> {
         let mut hasher = XxHash3_128::default();
         hasher.write(format!("{:?}", self.ragged_axis).as_bytes());
         for &table in &self.tables {
@@ -150,10 +253,6 @@ impl Nesting {
                 hasher.write(&values.take(0, count)?);
             }
         }
-        let dtype = format!("nested {:032x}", hasher.finish_128());
-        Ok(Some(Marker {
-            dtype: Dtype::Encoded(dtype.into()),
-            shape: Vec::new(),
-        }))
+        Ok(Some(hasher.finish_128()))
     }
 }

@@ -13,6 +13,7 @@ mod array;
 mod array_dtype;
 mod budget;
 mod composite;
+mod dtensor;
 mod dtype;
 mod ledger;
 mod legacy;

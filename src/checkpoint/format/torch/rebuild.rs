@@ -115,9 +115,9 @@ pub(super) struct TorchCall<'a> {
     pub function: &'a str,
     pub arguments: &'a [Id],
     /// Whether the pickle goes on to set a state or items on what it returns. torch's never does.
-    is_altered: bool,
+    pub is_altered: bool,
     /// The state of each wrapper that was taken off it, the outermost first.
-    states: Vec<Id>,
+    pub states: Vec<Id>,
 }
 
 impl<'a> TorchCall<'a> {

@@ -7,11 +7,13 @@
 //! |--------------------------------------------|----------------|----------------------------------------|
 //! | a number, a text, or a list of them        | [`plain`]      | a metadata value                       |
 //! | a tensor or a NumPy array                  | [`tensors`]    | a tensor                               |
+//! | a tensor that is made of others            | [`composites`] | one tensor                             |
 //! | a list, a dict or an `OrderedDict`         | [`containers`] | a part of its items' names             |
 //! | an object of any other class               | [`objects`]    | its tensors, and a digest of the rest  |
 //!
 //! [`types`] adds what those names and texts leave out.
 
+mod composites;
 mod containers;
 mod flat_weights;
 mod objects;
@@ -25,7 +27,7 @@ use super::budget::Budget;
 use super::ledger::Ledger;
 use super::pickle::{Id, Pickle, Value};
 use super::storage::Storages;
-use super::{array, rebuild};
+use super::{array, composite, rebuild};
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::LONE_TENSOR;
 use crate::checkpoint::format::tally::{self, Tally};
@@ -127,7 +129,11 @@ impl Walk<'_> {
         {
             return self.visit_tensor(rebuilt, tensor_name);
         }
-        self.add_marker_if_composite(id, name)?;
+        if let Some(call) = rebuild::TorchCall::unwrapped(pickle, id)
+            && composite::is_made_by(&call)
+        {
+            return self.visit_composite(id, &call, tensor_name);
+        }
         self.add_container_type(id, name)?;
         match pickle.get(id) {
             Value::List(items) => self.visit_items(items, name),
@@ -169,11 +175,15 @@ impl Walk<'_> {
         if matches!(self.pickle.get(state), Value::Dict(entries) if entries.is_empty()) {
             return Ok(());
         }
+        self.as_attributes(|walk| walk.visit(state, name))
+    }
+
+    fn as_attributes(&mut self, visit: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if !matches!(self.inside, Inside::Containers) {
-            return self.visit(state, name);
+            return visit(self);
         }
         self.inside = Inside::Attributes;
-        self.visit(state, name)?;
+        visit(self)?;
         self.inside = Inside::Containers;
         Ok(())
     }

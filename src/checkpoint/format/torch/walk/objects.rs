@@ -37,6 +37,12 @@ impl ObjectDigest {
             .write(format!("{name:?}: {type_name}\n").as_bytes());
     }
 
+    pub fn of_values_and_types(mut self) -> u128 {
+        self.hasher
+            .write(&self.type_hasher.finish_128().to_le_bytes());
+        self.hasher.finish_128()
+    }
+
     pub fn note_tensorless(&mut self, container: Id) {
         self.tensorless.insert(container, self.tensorless.len());
     }
@@ -53,18 +59,25 @@ impl Walk<'_> {
             return self.visit_parts_of_object(class, call, name);
         }
 
-        let enclosing = mem::replace(&mut self.inside, Inside::Object(Box::default()));
-        self.visit_parts_of_object(class, call, name)?;
-        let finished = mem::replace(&mut self.inside, enclosing);
+        let digest = self.digest_of(|walk| walk.visit_parts_of_object(class, call, name))?;
+        let key = if name.is_empty() { LONE_OBJECT } else { name };
+        let hash = digest.hasher.finish_128() as u64;
+        let type_hash = digest.type_hasher.finish_128() as u64;
+        let type_name = format!("types {type_hash:016x}");
+        self.add_metadata(key, format!("<{class}, {hash:016x}>"), &type_name)
+    }
 
-        if let Inside::Object(digest) = finished {
-            let key = if name.is_empty() { LONE_OBJECT } else { name };
-            let hash = digest.hasher.finish_128() as u64;
-            let type_hash = digest.type_hasher.finish_128() as u64;
-            let type_name = format!("types {type_hash:016x}");
-            self.add_metadata(key, format!("<{class}, {hash:016x}>"), &type_name)?;
+    /// A new digest of the plain values that `visit` meets.
+    pub(super) fn digest_of(
+        &mut self,
+        visit: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Box<ObjectDigest>> {
+        let enclosing = mem::replace(&mut self.inside, Inside::Object(Box::default()));
+        visit(self)?;
+        match mem::replace(&mut self.inside, enclosing) {
+            Inside::Object(digest) => Ok(digest),
+            Inside::Containers | Inside::Attributes => unreachable!("a visit ends where it began"),
         }
-        Ok(())
     }
 
     /// Visits what an object is made from: its class, its arguments and its state.

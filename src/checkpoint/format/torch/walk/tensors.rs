@@ -4,7 +4,6 @@ use super::{Walk, child_name};
 use crate::checkpoint::Tensor;
 use crate::checkpoint::format::torch::array::{self, Array, Masking, Parsed};
 use crate::checkpoint::format::torch::budget::TENSOR_BYTES;
-use crate::checkpoint::format::torch::composite;
 use crate::checkpoint::format::torch::pickle::{Id, Value};
 use crate::checkpoint::format::torch::rebuild::Rebuilt;
 use crate::error::Result;
@@ -44,14 +43,6 @@ impl Walk<'_> {
         Ok(())
     }
 
-    pub(super) fn add_marker_if_composite(&mut self, id: Id, name: &str) -> Result<()> {
-        let name = child_name(name, "<shape>");
-        match composite::marker(self.pickle, id, &name, self.storages, &mut self.budget)? {
-            Some(marker) => self.add_tensor(marker),
-            None => Ok(()),
-        }
-    }
-
     /// Lists the data that the finished walk has not accounted for.
     pub(super) fn add_strays(&mut self, root_name: &str) -> Result<()> {
         let strays = self
@@ -69,7 +60,7 @@ impl Walk<'_> {
         self.add_tensor(tensor)
     }
 
-    fn add_tensor(&mut self, tensor: Tensor) -> Result<()> {
+    pub(super) fn add_tensor(&mut self, tensor: Tensor) -> Result<()> {
         self.tally.count_tensor(&tensor)?;
         self.contents.tensors.push(tensor);
         self.budget.charge(TENSOR_BYTES)

@@ -1,0 +1,47 @@
+//! Lists a tensor that is made of others as one.
+
+use super::Walk;
+use crate::checkpoint::format::torch::composite::Outline;
+use crate::checkpoint::format::torch::dtensor::DTensor;
+use crate::checkpoint::format::torch::pickle::Id;
+use crate::checkpoint::format::torch::rebuild::TorchCall;
+use crate::checkpoint::format::torch::unread::Unread;
+use crate::error::Result;
+
+impl Walk<'_> {
+    pub(super) fn visit_composite(&mut self, id: Id, call: &TorchCall, name: &str) -> Result<()> {
+        let pickle = self.pickle;
+        let Some(outline) = Outline::parse(pickle, call, name, self.storages, &mut self.budget)?
+        else {
+            self.ledger.enter(id);
+            let kind = "tensor that is made in this way";
+            let unread = Unread::opaque(kind, pickle, id, &mut self.budget)?;
+            return self.add_tensor(unread.into_tensor(name)?);
+        };
+        if let Some(dtensor) = outline.whole_dtensor(pickle) {
+            return self.visit_whole_dtensor(dtensor, name);
+        }
+
+        // Its parts are found as those of any object are, and so entered in the ledger. Their names
+        // lack its own, so that it still equals itself under another.
+        let first_part = self.contents.tensors.len();
+        let digest = self
+            .digest_of(|walk| walk.visit_items(&outline.holders, ""))
+            .map_err(|error| error.of_tensor(name))?;
+        let parts = self.contents.tensors.split_off(first_part);
+        let attributes = digest.of_values_and_types();
+        self.add_type_alone(
+            name,
+            &format!("tensor with attributes {:016x}", attributes as u64),
+        )?;
+        self.add_tensor(outline.into_tensor(name, parts, attributes)?)
+    }
+
+    fn visit_whole_dtensor(&mut self, dtensor: &DTensor, name: &str) -> Result<()> {
+        for rank_map in dtensor.rank_maps(self.pickle, &mut self.budget)? {
+            self.ledger.enter(rank_map);
+        }
+        self.visit(dtensor.local, name)?;
+        self.as_attributes(|walk| walk.visit_entries(&dtensor.attributes, name))
+    }
+}
