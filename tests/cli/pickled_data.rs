@@ -153,7 +153,6 @@ fn archive_with(path: &str, content: &[u8]) -> Vec<u8> {
 fn any_other_member_of_the_archive_is_compared_or_named() {
     let cases = [
         ("net/weights.bin", "<weights.bin> changed"),
-        ("other/data/0", "<other/data/0> changed"),
         ("net/data/7", "<storage 7> not-compared"),
         ("net/constants/7", "CONSTANTS.<storage 7> not-compared"),
     ];
@@ -164,4 +163,14 @@ fn any_other_member_of_the_archive_is_compared_or_named() {
 
         assert_eq!(dir.json("a b").violations(), [violation], "{path}");
     }
+}
+
+#[test]
+fn a_member_outside_the_folder_is_compared_and_malformed() {
+    let dir = TestDir::new();
+    dir.write("a", archive_with("other/data/0", b"1"));
+    dir.write("b", archive_with("other/data/0", b"2"));
+
+    let expected = ["- malformed", "<other/data/0> changed"];
+    assert_eq!(dir.json("a b").violations(), expected);
 }

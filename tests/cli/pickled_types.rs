@@ -26,7 +26,7 @@ fn values_keys_and_containers_have_types() {
         "ordered",
     ];
     assert_eq!(keys, expected);
-    assert_eq!(report.violations().len(), expected.len());
+    assert_eq!(report.violations(), ["- metadata"]);
     assert_eq!(changes[0]["before"], "(empty dict)");
     assert_eq!(
         changes[1],
