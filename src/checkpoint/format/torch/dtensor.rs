@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::budget::Budget;
 use super::pickle::{self, Id, Pickle, Value};
-use super::rebuild;
+use super::rebuild::{self, TorchCall};
 use crate::error::Result;
 
 /// Its classes have moved between this package's modules, and kept their names.
@@ -97,9 +97,9 @@ impl DTensor {
         texts.join(", ")
     }
 
-    /// The tensors of ranks in its mesh, and in the meshes that that was cut from or flattened to.
-    pub fn rank_maps(&self, pickle: &Pickle, budget: &mut Budget) -> Result<Vec<Id>> {
-        let mut rank_maps = Vec::new();
+    /// The storages that hold the ranks of its mesh, and of the meshes that it was cut from or flattened to.
+    pub fn rank_storages(&self, pickle: &Pickle, budget: &mut Budget) -> Result<Vec<Id>> {
+        let mut storages = Vec::new();
         let mut seen = HashSet::default();
         let mut pending = vec![self.mesh];
         while let Some(mesh) = pending.pop() {
@@ -110,8 +110,9 @@ impl DTensor {
             for name in RANK_MAPS {
                 if let Some(map) = attribute(pickle, mesh, name)
                     && rebuild::dense_part(pickle, map).is_some()
+                    && let Some(call) = TorchCall::unwrapped(pickle, map)
                 {
-                    rank_maps.push(map);
+                    storages.extend(call.arguments.first());
                 }
             }
             pending.extend(attribute(pickle, mesh, "_root_mesh"));
@@ -124,7 +125,7 @@ impl DTensor {
                 }
             }
         }
-        Ok(rank_maps)
+        Ok(storages)
     }
 }
 

@@ -38,8 +38,8 @@ impl Walk<'_> {
     }
 
     fn visit_whole_dtensor(&mut self, dtensor: &DTensor, name: &str) -> Result<()> {
-        for rank_map in dtensor.rank_maps(self.pickle, &mut self.budget)? {
-            self.ledger.enter(rank_map);
+        for storage in dtensor.rank_storages(self.pickle, &mut self.budget)? {
+            self.ledger.enter(storage);
         }
         self.visit(dtensor.local, name)?;
         self.as_attributes(|walk| walk.visit_entries(&dtensor.attributes, name))
