@@ -4,26 +4,31 @@
 //! shape nor its length: its caller must keep every read within the tensor.
 
 mod buffer;
+mod concatenated;
 mod joined;
 mod lookup;
 mod map;
 mod memo;
 mod packed;
 mod pieces;
+mod sliced;
 mod stored;
 mod strided;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
 
 pub(crate) use buffer::Buffer;
+pub(crate) use concatenated::{Shaped, concatenated};
 pub(crate) use joined::Segment;
 pub(crate) use lookup::{lookup, lookup_in};
 pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded};
 pub(crate) use memo::{Memo, Served};
 pub(crate) use packed::{NibbleOrder, Packing, unpacked};
 pub(crate) use pieces::{Piece, pieces};
+pub(crate) use sliced::sliced;
 #[cfg(test)]
 pub(crate) use stored::of;
 pub(crate) use stored::stored;
@@ -43,6 +48,12 @@ pub(crate) trait Values: Send + Sync {
 
     /// Tells the stores underneath that these values are next to be read.
     fn announce(&self);
+
+    /// As [`Self::announce`], for some of the elements. A view that cannot tell where those lie
+    /// announces all.
+    fn announce_part(&self, _elements: Range<u64>) {
+        self.announce();
+    }
 }
 
 /// Values that threads and other views can share.

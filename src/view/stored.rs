@@ -68,4 +68,10 @@ impl Values for Stored {
     fn announce(&self) {
         self.store.announce(self.range.clone());
     }
+
+    fn announce_part(&self, elements: Range<u64>) {
+        let offset = |position: u64| self.range.start + position * self.dtype.size() as u64;
+        self.store
+            .announce(offset(elements.start)..offset(elements.end));
+    }
 }
