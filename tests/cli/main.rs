@@ -17,6 +17,7 @@ mod folders;
 mod formats;
 mod gate;
 mod gate_model;
+mod gguf;
 mod git;
 mod inputs;
 mod junit;

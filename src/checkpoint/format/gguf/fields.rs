@@ -13,7 +13,7 @@ use crate::store::{MAX_HEADER_LEN, Reader, Store};
 const MAX_ARRAY_DEPTH: usize = 8;
 
 /// The types of metadata values, as ggml's `enum gguf_type` names them.
-mod value_type {
+pub(super) mod value_type {
     pub const UINT8: u32 = 0;
     pub const INT8: u32 = 1;
     pub const UINT16: u32 = 2;
@@ -83,9 +83,8 @@ impl<'a> FieldReader<'a> {
         }
     }
 
-    /// A metadata value, with its type before it, as text.
-    pub fn value(&mut self) -> Result<String> {
-        let type_id = self.fixed()?;
+    /// A metadata value, as text.
+    pub fn value(&mut self, type_id: u32) -> Result<String> {
         self.value_of_type(type_id, 0)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::fields::FieldReader;
+use super::fields::{FieldReader, value_type};
 use crate::catalog::MAX_RANK;
 use crate::checkpoint::format::tally::{self, Tally};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,9 +18,34 @@ const MIN_RECORD_BYTES: u64 = 8 + 4 + 4 + 8;
 /// The alignment of a file that states none.
 const DEFAULT_ALIGNMENT: u64 = 32;
 
+pub(super) const ALIGNMENT_KEY: &str = "general.alignment";
+
+/// A key that says how to read the file, and the one type that llama.cpp takes for it.
+struct TypedKey {
+    key: &'static str,
+    type_id: u32,
+    type_name: &'static str,
+}
+
+const TYPED_KEYS: &[TypedKey] = &[typed_key(ALIGNMENT_KEY, value_type::UINT32, "a UINT32")];
+
+const fn typed_key(key: &'static str, type_id: u32, type_name: &'static str) -> TypedKey {
+    TypedKey {
+        key,
+        type_id,
+        type_name,
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Metadata {
+    pub values: BTreeMap<String, String>,
+    /// What is wrong with each of the [`TYPED_KEYS`] that has another type.
+    pub faults: Vec<String>,
+}
+
 pub(super) struct Header {
-    pub metadata: BTreeMap<String, String>,
-    /// In the order of their data.
+    pub metadata: Metadata,
     pub records: Vec<Record>,
     /// The header and each tensor are padded to a multiple of this.
     pub alignment: u64,
@@ -58,13 +83,23 @@ impl Header {
         let metadata = read_metadata(&mut fields, counts.metadata_entries, &mut tally)?;
         let records = read_records(&mut fields, counts.tensors, &mut tally)?;
 
-        let alignment = alignment(&metadata)?;
+        let alignment = alignment(&metadata.values)?;
         Ok(Self {
             metadata,
             records,
             alignment,
             data_start: fields.position().next_multiple_of(alignment),
         })
+    }
+
+    /// An empty tensor goes before the one that shares its offset, so that it gets none of its data.
+    pub fn records_in_data_order(&self) -> Vec<&Record> {
+        let mut records: Vec<&Record> = self.records.iter().collect();
+        records.sort_by_key(|record| {
+            let has_data = !record.shape.contains(&0);
+            (record.offset, has_data)
+        });
+        records
     }
 
     /// Where a tensor's data starts in the file.
@@ -91,21 +126,24 @@ fn check_version(version: u32) -> Result<()> {
     ))
 }
 
-fn read_metadata(
-    fields: &mut FieldReader,
-    count: u64,
-    tally: &mut Tally,
-) -> Result<BTreeMap<String, String>> {
-    let mut metadata = BTreeMap::new();
+fn read_metadata(fields: &mut FieldReader, count: u64, tally: &mut Tally) -> Result<Metadata> {
+    let mut metadata = Metadata::default();
     for _ in 0..count {
         let key = fields.string()?;
-        let value = fields.value()?;
+        let type_id = fields.fixed()?;
+        let value = fields.value(type_id)?;
         tally.count_metadata(&key, &value)?;
-        if metadata.contains_key(&key) {
+        if metadata.values.contains_key(&key) {
             let cause = format!("the metadata key \"{key}\" is repeated");
             return Err(Error::invalid(cause));
         }
-        metadata.insert(key, value);
+        if let Some(typed) = TYPED_KEYS.iter().find(|typed| typed.key == key)
+            && typed.type_id != type_id
+        {
+            let fault = format!("{key} is not {}, as llama.cpp requires", typed.type_name);
+            metadata.faults.push(fault);
+        }
+        metadata.values.insert(key, value);
     }
     Ok(metadata)
 }
@@ -117,11 +155,6 @@ fn read_records(fields: &mut FieldReader, count: u64, tally: &mut Tally) -> Resu
         tally.count_record(&record.name, &record.shape)?;
         records.push(record);
     }
-    // An empty tensor goes before the one that shares its offset, so that it gets none of its data.
-    records.sort_by_key(|record| {
-        let has_data = !record.shape.contains(&0);
-        (record.offset, has_data)
-    });
     Ok(records)
 }
 
@@ -149,7 +182,7 @@ fn read_record(fields: &mut FieldReader) -> Result<Record> {
 }
 
 fn alignment(metadata: &BTreeMap<String, String>) -> Result<u64> {
-    let Some(stated) = metadata.get("general.alignment") else {
+    let Some(stated) = metadata.get(ALIGNMENT_KEY) else {
         return Ok(DEFAULT_ALIGNMENT);
     };
     match stated.parse::<u32>() {

@@ -4,6 +4,7 @@ mod blocks;
 mod dequantize;
 mod fields;
 mod header;
+mod layout;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -33,7 +34,14 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
     let data_end = covered_end.max(header.data_start);
     contents.note_trailing(store.as_ref(), data_end.next_multiple_of(header.alignment));
 
-    contents.metadata = header.metadata;
+    let misplaced = layout::first_misplaced(&header);
+    for fault in header.metadata.faults.iter().chain(&misplaced) {
+        contents
+            .malformed
+            .push(format!("{}: {fault}", store.name()));
+    }
+
+    contents.metadata = header.metadata.values;
     contents.gguf = Some(Split::take_from(&mut contents.metadata));
     Ok(contents)
 }
@@ -42,9 +50,10 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
 fn add_tensors(header: &Header, store: &Arc<dyn Store>, contents: &mut Contents) -> Result<u64> {
     let mut covered_end = 0;
     let mut previous_name = "";
-    for (index, record) in header.records.iter().enumerate() {
+    let records = header.records_in_data_order();
+    for (index, record) in records.iter().enumerate() {
         let start = header.start_of(record);
-        let next_start = match header.records.get(index + 1) {
+        let next_start = match records.get(index + 1) {
             Some(next) => header.start_of(next),
             None => store.len(),
         };

@@ -1,0 +1,4 @@
+//! GGUF files are read as llama.cpp reads them, and lined up with what they were converted from.
+
+mod file;
+mod layout;
