@@ -37,6 +37,8 @@ pub(crate) struct Contents {
 /// What a GGUF file says of the set of files that it is one of.
 #[derive(Clone, Copy)]
 pub(crate) struct Split {
+    /// Which of them it is, counted from 0.
+    pub index: Option<u64>,
     /// 1 for a model that is not split.
     pub files: u64,
     /// The number of tensors in all the files together.

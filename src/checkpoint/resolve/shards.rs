@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::dir::Dir;
 use super::numbering;
 use crate::checkpoint::Contents;
+use crate::checkpoint::format::read_as_gguf_parts;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Reads `files` as one checkpoint. No name may be in two of them, and their numbers have no gap.
@@ -12,10 +13,11 @@ pub(super) fn read(dir: Dir, files: &[String]) -> Result<Contents> {
     if let Some(gap) = numbering::first_gap(files) {
         return Err(dir.missing(&gap, "the numbers of the other shards promise it"));
     }
-    let shards = dir.read_files(files, "it is part of the checkpoint")?;
+    let mut shards = dir.read_files(files, "it is part of the checkpoint")?;
     if files.len() > 1 {
         check_disjoint(files, &shards).map_err(|error| error.in_file(dir.label("")))?;
     }
+    read_as_gguf_parts(files, &mut shards);
     let mut whole = Contents::default();
     for shard in shards {
         whole.absorb(shard, "");

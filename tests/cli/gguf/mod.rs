@@ -2,3 +2,4 @@
 
 mod file;
 mod layout;
+mod splits;

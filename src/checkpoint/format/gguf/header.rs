@@ -19,6 +19,9 @@ const MIN_RECORD_BYTES: u64 = 8 + 4 + 4 + 8;
 const DEFAULT_ALIGNMENT: u64 = 32;
 
 pub(super) const ALIGNMENT_KEY: &str = "general.alignment";
+pub(super) const SPLIT_NUMBER_KEY: &str = "split.no";
+pub(super) const SPLIT_COUNT_KEY: &str = "split.count";
+pub(super) const SPLIT_TENSORS_KEY: &str = "split.tensors.count";
 
 /// A key that says how to read the file, and the one type that llama.cpp takes for it.
 struct TypedKey {
@@ -27,7 +30,12 @@ struct TypedKey {
     type_name: &'static str,
 }
 
-const TYPED_KEYS: &[TypedKey] = &[typed_key(ALIGNMENT_KEY, value_type::UINT32, "a UINT32")];
+const TYPED_KEYS: &[TypedKey] = &[
+    typed_key(ALIGNMENT_KEY, value_type::UINT32, "a UINT32"),
+    typed_key(SPLIT_NUMBER_KEY, value_type::UINT16, "a UINT16"),
+    typed_key(SPLIT_COUNT_KEY, value_type::UINT16, "a UINT16"),
+    typed_key(SPLIT_TENSORS_KEY, value_type::INT32, "an INT32"),
+];
 
 const fn typed_key(key: &'static str, type_id: u32, type_name: &'static str) -> TypedKey {
     TypedKey {

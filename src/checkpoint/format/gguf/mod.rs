@@ -19,7 +19,7 @@ use crate::checkpoint::{Content, Contents, Tensor};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use header::{Header, Record};
-pub(crate) use split::check_gguf_parts;
+pub(crate) use split::{check_gguf_parts, read_as_gguf_parts};
 use types::GgmlType;
 
 pub(super) const MAGIC: &[u8] = b"GGUF";
