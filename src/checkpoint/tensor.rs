@@ -143,6 +143,15 @@ impl Tensor {
         self.content.values()
     }
 
+    /// Wraps its values in a view, and in the same way those that it had without an adapter, so
+    /// that the two stay comparable. Data that cannot be decoded is left as it is.
+    pub fn map_values(&mut self, wrap: impl Fn(View) -> View) {
+        if let Content::Values(values) = &mut self.content {
+            *values = wrap(values.clone());
+        }
+        self.history.unmerged = self.history.unmerged.take().map(wrap);
+    }
+
     /// Gives it another name to be aligned by. It keeps its stored name.
     pub fn rename(&mut self, name: &str, by: Renamer) {
         let from = match self.history.renamed.take() {

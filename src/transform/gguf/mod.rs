@@ -4,7 +4,7 @@ mod architectures;
 
 use architectures::Architecture;
 
-use crate::checkpoint::{Checkpoint, Content, Renamer, Tensor};
+use crate::checkpoint::{Checkpoint, Renamer, Tensor};
 use crate::error::Result;
 use crate::view;
 
@@ -132,11 +132,9 @@ impl HeadLayout {
             rows_in_half,
             columns,
         } = *self;
-        if let Content::Values(values) = &mut tensor.content {
-            let shape = [heads, 2, rows_in_half, columns];
-            let strides = [2 * rows_in_half * columns, columns, 2 * columns, 1];
-            *values = view::strided(values.clone(), 0, &shape, &strides);
-        }
+        let shape = [heads, 2, rows_in_half, columns];
+        let strides = [2 * rows_in_half * columns, columns, 2 * columns, 1];
+        tensor.map_values(|values| view::strided(values, 0, &shape, &strides));
     }
 }
 
@@ -149,10 +147,8 @@ fn add_one_to_norms(checkpoint: &Checkpoint) -> Result<Checkpoint> {
     };
     let mut tensors = checkpoint.to_tensors();
     for tensor in &mut tensors {
-        if tensor.name().ends_with("norm.weight")
-            && let Content::Values(values) = &mut tensor.content
-        {
-            *values = view::map_floats(values.clone(), add_one);
+        if tensor.name().ends_with("norm.weight") {
+            tensor.map_values(|values| view::map_floats(values, add_one));
         }
     }
     checkpoint.with_tensors(tensors)

@@ -1,5 +1,6 @@
 //! GGUF files are read as llama.cpp reads them, and lined up with what they were converted from.
 
+mod adapters;
 mod file;
 mod layout;
 mod splits;
