@@ -191,12 +191,15 @@ impl Checkpoint {
     }
 
     fn new(
-        contents: Contents,
+        mut contents: Contents,
         source: &str,
         place: Option<&Place>,
         options: &OpenOptions,
     ) -> Result<Self> {
         format::check_gguf_parts(&contents, source)?;
+        if !options.raw {
+            format::apply_gguf_scales(&mut contents)?;
+        }
         let mut tensors = contents.tensors;
         for (position, tensor) in tensors.iter_mut().enumerate() {
             tensor.history.position = position;

@@ -1,56 +1,85 @@
 //! A view of the values in a tensor of quantized blocks.
 
 use std::io::Write;
+use std::ops::Range;
+use std::sync::Arc;
 
 use anamnesis::F32Out;
 
 use super::types::{Decoder, GgmlType};
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};
-use crate::view::{self, Buffer, View};
+use crate::view::{Buffer, Values, View};
 
 /// Blocks are decoded to `f32`.
 const VALUE_BYTES: usize = size_of::<f32>();
 
-/// The values in the bytes of some blocks, if this is a block type that we decode.
+/// The values in the bytes of some blocks, unless this is a plain type.
 pub(super) fn values(ggml_type: &'static GgmlType, bytes: View) -> Option<View> {
-    let decoder = ggml_type.decoder?;
-    let read = move |bytes: &View, start: u64, out: &mut [u8]| {
-        read_values(ggml_type, decoder, bytes, start, out)
-    };
-    Some(view::derived(bytes, Dtype::F32, read))
+    Some(Arc::new(Dequantized {
+        ggml_type,
+        decoder: ggml_type.decoder?,
+        bytes,
+    }))
 }
 
-/// Fills `out` with the values from number `start` on. Either end may fall inside a block.
-fn read_values(
-    ggml_type: &GgmlType,
+struct Dequantized {
+    ggml_type: &'static GgmlType,
     decoder: Decoder,
-    bytes: &View,
-    start: u64,
-    out: &mut [u8],
-) -> Result<()> {
-    let GgmlType {
-        block_elements,
-        block_bytes,
-        ..
-    } = *ggml_type;
-    let end = start + (out.len() / VALUE_BYTES) as u64;
-    let first_block = start / block_elements;
-    let block_count = end.div_ceil(block_elements) - first_block;
-    let blocks = bytes.take(
-        first_block * block_bytes,
-        (block_count * block_bytes) as usize,
-    )?;
+    bytes: View,
+}
 
-    let decoded_len = (block_count * block_elements) as usize * VALUE_BYTES;
-    if decoded_len == out.len() {
-        return decode(decoder, &blocks, out);
+impl Dequantized {
+    /// The bytes of the blocks that hold these elements.
+    fn bytes_holding(&self, elements: Range<u64>) -> Range<u64> {
+        let GgmlType {
+            block_elements,
+            block_bytes,
+            ..
+        } = *self.ggml_type;
+        let first_block = elements.start / block_elements;
+        let end_block = elements.end.div_ceil(block_elements);
+        first_block * block_bytes..end_block * block_bytes
     }
-    let mut decoded = Buffer::new(decoded_len);
-    decode(decoder, &blocks, &mut decoded)?;
-    let skipped = (start % block_elements) as usize * VALUE_BYTES;
-    out.copy_from_slice(&decoded[skipped..][..out.len()]);
-    Ok(())
+}
+
+impl Values for Dequantized {
+    fn dtype(&self) -> &Dtype {
+        &Dtype::F32
+    }
+
+    /// Either end of the run may fall inside a block.
+    fn read(&self, start: u64, out: &mut [u8]) -> Result<()> {
+        let GgmlType {
+            block_elements,
+            block_bytes,
+            ..
+        } = *self.ggml_type;
+        let end = start + (out.len() / VALUE_BYTES) as u64;
+        let range = self.bytes_holding(start..end);
+        let blocks = self
+            .bytes
+            .take(range.start, (range.end - range.start) as usize)?;
+
+        let block_count = blocks.len() / block_bytes as usize;
+        let decoded_len = block_count * block_elements as usize * VALUE_BYTES;
+        if decoded_len == out.len() {
+            return decode(self.decoder, &blocks, out);
+        }
+        let mut decoded = Buffer::new(decoded_len);
+        decode(self.decoder, &blocks, &mut decoded)?;
+        let skipped = (start % block_elements) as usize * VALUE_BYTES;
+        out.copy_from_slice(&decoded[skipped..][..out.len()]);
+        Ok(())
+    }
+
+    fn announce(&self) {
+        self.bytes.announce();
+    }
+
+    fn announce_part(&self, elements: Range<u64>) {
+        self.bytes.announce_part(self.bytes_holding(elements));
+    }
 }
 
 /// Decodes whole blocks into `out`, which is just large enough and is aligned for `f32`.

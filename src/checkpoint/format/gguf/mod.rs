@@ -5,6 +5,7 @@ mod dequantize;
 mod fields;
 mod header;
 mod layout;
+mod scales;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use crate::checkpoint::{Content, Contents, Tensor};
 use crate::error::{Error, Result};
 use crate::store::Store;
 use header::{Header, Record};
+pub(crate) use scales::apply_gguf_scales;
 pub(crate) use split::{check_gguf_parts, read_as_gguf_parts};
 use types::GgmlType;
 
