@@ -43,6 +43,7 @@ pub(crate) struct Transformed {
 ///
 /// GGUF is mapped to the Hugging Face layout before anything else happens to its side: an adapter
 /// was trained in that layout. AFTER comes last, because its mapping goes by BEFORE's final names.
+/// What the converter computes is repeated on the other side once both have their final values.
 pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     let Sides {
         mut before,
@@ -51,10 +52,7 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     let mut notes = Vec::new();
 
     if gguf::needs_mapping(&before, &after) {
-        let mapped = gguf::map(&before, &after)?;
-        before = mapped.gguf;
-        after = mapped.other;
-        notes.extend(mapped.notes);
+        before = gguf::map(&before, &after, &mut notes)?;
     }
     let renamed = match settings.adapter {
         Some(adapter) => merge_and_rename(adapter, settings.renames, &before, &after, &mut notes)?,
@@ -62,10 +60,10 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     };
     before = renamed.checkpoint;
     if gguf::needs_mapping(&after, &before) {
-        let mapped = gguf::map(&after, &before)?;
-        after = mapped.gguf;
-        before = mapped.other;
-        notes.extend(mapped.notes);
+        after = gguf::map(&after, &before, &mut notes)?;
+        gguf::repeat_conversion(&mut after, &mut before, &mut notes)?;
+    } else if gguf::needs_mapping(&before, &after) {
+        gguf::repeat_conversion(&mut before, &mut after, &mut notes)?;
     }
     Ok(Transformed {
         sides: Sides { before, after },

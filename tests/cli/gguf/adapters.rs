@@ -50,3 +50,13 @@ fn a_saved_norm_that_the_gguf_skipped_fails() {
     let report = dir.json(&format!("base.safetensors base.gguf {GATE}"));
     assert_eq!(report.violations(), ["output_norm.weight applied-within"]);
 }
+
+#[test]
+fn the_base_may_be_the_gguf() {
+    let dir = base_and_merge();
+
+    dir.run(&format!("base.gguf merged.safetensors {GATE}"))
+        .assert_success();
+    let report = dir.json(&format!("base.gguf base.safetensors {GATE}"));
+    assert_eq!(report.violations(), [format!("{NORM} applied-within")]);
+}

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod blocks;
+mod conversions;
 mod file;
 mod layout;
 mod splits;

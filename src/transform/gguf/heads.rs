@@ -1,0 +1,164 @@
+//! Puts back in order the rows that the converter has moved within heads, or with them.
+
+use super::architectures::Change;
+use super::{reshape, stated_architecture};
+use crate::checkpoint::{Checkpoint, Content, Tensor};
+use crate::error::Result;
+use crate::view::{self, Shaped, View};
+
+const MISFIT: &str =
+    "the GGUF's head counts are missing or do not fit its shape, so its order is unknown";
+
+/// A tensor that does not fit the head counts in the metadata is not compared.
+pub(super) fn restore_order(tensor: &mut Tensor, change: Change, gguf: &Checkpoint) -> Result<()> {
+    if matches!(change, Change::Nothing | Change::Norm) || tensor.descriptor.elements() == 0 {
+        return Ok(());
+    }
+    let Some(swap) = Swap::of(tensor.shape(), change, Hyperparameters(gguf)) else {
+        tensor.content = Content::Unknown(MISFIT.into());
+        return Ok(());
+    };
+    tensor.map_values(|values| swap.undo(values));
+    if change == Change::Convolution
+        && let [channels, width] = *tensor.shape()
+    {
+        reshape::set_shape(tensor, &[channels, 1, width])?;
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Hyperparameters<'a>(&'a Checkpoint);
+
+impl Hyperparameters<'_> {
+    fn text(&self, key: &str) -> Option<&String> {
+        let key = format!("{}.{key}", stated_architecture(self.0));
+        self.0.metadata().get(&key)
+    }
+
+    fn get(self, key: &str) -> Option<u64> {
+        self.text(key)?.parse().ok()
+    }
+
+    fn query_heads(self) -> Option<u64> {
+        self.get("attention.head_count")
+    }
+
+    fn key_heads(self) -> Option<u64> {
+        match self.text("attention.head_count_kv") {
+            Some(stated) => stated.parse().ok(),
+            None => self.query_heads(),
+        }
+    }
+
+    fn linear_key_heads(self) -> Option<u64> {
+        self.get("ssm.group_count")
+    }
+
+    fn linear_value_heads(self) -> Option<u64> {
+        self.get("ssm.time_step_rank")
+    }
+
+    /// The rows of linear attention's queries and keys together.
+    fn linear_query_and_key_rows(self) -> Option<u64> {
+        let key_rows = self
+            .linear_key_heads()?
+            .checked_mul(self.get("ssm.state_size")?)?;
+        key_rows.checked_mul(2)
+    }
+}
+
+/// After its first `skipped` elements, the source had the shape `[outer, first, second, inner]`, and
+/// the converter swapped the two middle axes.
+#[derive(Clone, Copy)]
+struct Swap {
+    skipped: u64,
+    outer: u64,
+    first: u64,
+    second: u64,
+    inner: u64,
+}
+
+impl Swap {
+    /// `None` if the shape, which has elements, does not divide as the counts say.
+    fn of(shape: &[u64], change: Change, counts: Hyperparameters) -> Option<Self> {
+        let (&rows, row_shape) = shape.split_first()?;
+        let columns: u64 = row_shape.iter().product();
+        match change {
+            Change::Nothing | Change::Norm => None,
+            Change::QueryHeads => Self::of_halves(rows, columns, counts.query_heads()?),
+            Change::KeyHeads => Self::of_halves(rows, columns, counts.key_heads()?),
+            Change::ValueRows | Change::Decay => Self::of_value_heads(rows, columns, counts),
+            Change::Convolution if shape.len() != 2 => None,
+            Change::LastValueRows | Change::Convolution => {
+                let skipped_rows = counts.linear_query_and_key_rows()?;
+                let swap = Self::of_value_heads(rows.checked_sub(skipped_rows)?, columns, counts)?;
+                Some(Self {
+                    skipped: skipped_rows * columns,
+                    ..swap
+                })
+            }
+            Change::ValueColumns => Some(Self {
+                outer: rows,
+                ..Self::of_value_heads(columns, 1, counts)?
+            }),
+        }
+    }
+
+    /// In each head, GGUF's row `2j` is row `j` of the first half, and row `2j + 1` is row `j` of
+    /// the second.
+    fn of_halves(rows: u64, columns: u64, heads: u64) -> Option<Self> {
+        Some(Self {
+            skipped: 0,
+            outer: heads,
+            first: 2,
+            second: divide(rows, heads.checked_mul(2)?)?,
+            inner: columns,
+        })
+    }
+
+    /// With K key heads and r value heads to each, value head `k·r + j` is GGUF's `j·K + k`.
+    fn of_value_heads(rows: u64, columns: u64, counts: Hyperparameters) -> Option<Self> {
+        let key_heads = counts.linear_key_heads()?;
+        let value_heads = counts.linear_value_heads()?;
+        Some(Self {
+            skipped: 0,
+            outer: 1,
+            first: key_heads,
+            second: divide(value_heads, key_heads)?,
+            inner: divide(rows, value_heads)? * columns,
+        })
+    }
+
+    fn undo(self, values: View) -> View {
+        let Self {
+            skipped,
+            outer,
+            first,
+            second,
+            inner,
+        } = self;
+        let shape = [outer, first, second, inner];
+        let strides = [first * second * inner, inner, first * inner, 1];
+        let restored = view::strided(values.clone(), skipped, &shape, &strides);
+        if skipped == 0 {
+            return restored;
+        }
+        let count = outer * first * second * inner;
+        let unmoved = Shaped {
+            values: view::sliced(values, &[skipped + count], 0, 0..skipped),
+            shape: &[skipped],
+        };
+        let moved = Shaped {
+            values: restored,
+            shape: &[count],
+        };
+        view::concatenated(vec![unmoved, moved], 0)
+    }
+}
+
+/// The size of each of some equal parts, if there can be such, and they are not empty.
+fn divide(total: u64, parts: u64) -> Option<u64> {
+    let divides = total > 0 && total.is_multiple_of(parts);
+    divides.then(|| total / parts)
+}
