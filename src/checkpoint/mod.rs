@@ -3,6 +3,7 @@
 //! Opening takes three steps. `resolve` finds the files that a path stands for, `format` reads
 //! each file's header, and `quantized` joins quantized weights with their scales.
 
+mod composite;
 mod contents;
 mod format;
 mod metadata_types;
@@ -12,14 +13,15 @@ mod tensor;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use composite::Composite;
 use contents::Contents;
 use metadata_types::MetadataTypes;
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
-pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef, Undecoded};
+pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef};
 
 use crate::catalog::{Catalog, TensorId};
 use crate::error::Result;
@@ -36,6 +38,8 @@ pub struct OpenOptions {
     pub raw: bool,
     /// What to call a local file in reports and errors, where its path is a temporary one.
     pub label: Option<String>,
+    /// Where to look for a quantization config, for a file that was copied out of its folder.
+    pub config_folder: Option<PathBuf>,
     /// How `hf://` sources are reached; see [`HubOptions::from_env`].
     pub hub: HubOptions,
 }
@@ -177,10 +181,15 @@ impl Checkpoint {
     }
 
     pub(crate) fn read(place: &Place, options: &OpenOptions) -> Result<Self> {
+        let config_place = match &options.config_folder {
+            Some(folder) => Some(options.locate(folder)?),
+            None => None,
+        };
         let decode_quantized = |contents: &mut Contents, dir: Dir| {
             if options.raw {
                 return Ok(());
             }
+            let dir = config_place.as_ref().map_or(dir, Dir::of);
             quantized::decode(contents, Some(dir))
         };
         let variant = options.variant.as_deref();
@@ -271,9 +280,5 @@ impl OpenOptions {
 
 /// A file that has to lie beside the weights at `place`.
 pub(crate) fn file_beside(place: &Place, file: &str) -> Result<Arc<dyn Store>> {
-    let dir = Dir {
-        folder: place.folder.as_ref(),
-        prefix: &place.prefix,
-    };
-    dir.require(file, "it has to lie beside the weights")
+    Dir::of(place).require(file, "it has to lie beside the weights")
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::composite::Composite;
 use crate::catalog::{Dtype, Storage, TensorDescriptor};
 use crate::error::Result;
 use crate::store::Store;
-use crate::view::{self, Segment, View};
+use crate::view::{self, View};
 
 /// A tensor that a reader or a transform is still working on.
 #[derive(Clone)]
@@ -29,21 +30,9 @@ pub(crate) enum Content {
     Values(View),
     /// Bytes of a dtype that we cannot decode. They can still be equal to others.
     Bytes(View),
+    Composite(Arc<Composite>),
     /// Data that we cannot interpret, and why.
     Unknown(Arc<str>),
-    Undecoded(Arc<Undecoded>),
-}
-
-/// A quantized weight whose stored parts give no values.
-pub(crate) struct Undecoded {
-    pub reason: Arc<str>,
-    /// The names, dtypes and shapes of the parts, and whatever else bears on their meaning.
-    pub layout: String,
-    /// The bytes of all the parts. Two weights of one layout are equal if these are. It is `None`
-    /// where that does not follow.
-    pub bytes: Option<Segment>,
-    /// The parts that are floats. A NaN in one of them is a NaN in the weight.
-    pub floats: Segment,
 }
 
 /// Where a tensor was in its files, and what transforms have done to it since.
@@ -76,7 +65,7 @@ impl Content {
     pub fn values(&self) -> Option<&View> {
         match self {
             Self::Values(view) => Some(view),
-            Self::Bytes(_) | Self::Unknown(_) | Self::Undecoded(_) => None,
+            Self::Bytes(_) | Self::Unknown(_) | Self::Composite(_) => None,
         }
     }
 }

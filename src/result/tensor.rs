@@ -80,7 +80,8 @@ pub struct Side {
     pub dtype: Dtype,
     /// Its shape.
     pub shape: Vec<u64>,
-    /// Its values, if they were read and could be decoded.
+    /// Its values, if they were read and could be decoded. A tensor that is stored as parts and not
+    /// decoded has them only if a part holds NaN or infinity, and then only those counts.
     pub stats: Option<Stats>,
 }
 

@@ -1,5 +1,6 @@
 //! Several tensors joined along an axis.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Values, View, pieces};
@@ -12,14 +13,13 @@ pub(crate) struct Shaped<'a> {
     pub shape: &'a [u64],
 }
 
-/// The tensors joined along `axis`. There must be at least one. They must be delivered in one
-/// dtype, and their shapes may differ in that axis alone.
+/// The tensors joined along `axis`. They must be delivered as `dtype`, and their shapes may differ
+/// in that axis alone.
 ///
 /// To stack tensors, give each shape a first axis of length 1, and join them along that.
-pub(crate) fn concatenated(tensors: Vec<Shaped>, axis: usize) -> View {
-    let dtype = tensors[0].values.dtype().clone();
+pub(crate) fn concatenated(tensors: Vec<Shaped>, axis: usize, dtype: Dtype) -> View {
     let mut parts = Vec::new();
-    let mut columns = 0;
+    let mut columns: u64 = 0;
     for Shaped { values, shape } in tensors {
         debug_assert_eq!(*values.dtype(), dtype);
         let part = Part {
@@ -27,7 +27,7 @@ pub(crate) fn concatenated(tensors: Vec<Shaped>, axis: usize) -> View {
             first_column: columns,
             columns: shape[axis..].iter().product(),
         };
-        columns += part.columns;
+        columns = columns.saturating_add(part.columns);
         parts.push(part);
     }
     Arc::new(Concatenated {
@@ -57,6 +57,20 @@ impl Concatenated {
         let in_last_row = (position % self.columns).saturating_sub(part.first_column);
         in_whole_rows + in_last_row.min(part.columns)
     }
+
+    /// The parts that may have a share of `run`, which is not empty.
+    fn parts_in(&self, run: Range<u64>) -> &[Part] {
+        let last = run.end - 1;
+        if run.start / self.columns != last / self.columns {
+            return &self.parts;
+        }
+        let count_started = |position: u64| {
+            let column = position % self.columns;
+            self.parts
+                .partition_point(|part| part.first_column <= column)
+        };
+        &self.parts[count_started(run.start) - 1..count_started(last)]
+    }
 }
 
 impl Values for Concatenated {
@@ -71,7 +85,7 @@ impl Values for Concatenated {
         }
         let size = self.dtype.size();
         let end = start + (out.len() / size) as u64;
-        for part in &self.parts {
+        for part in self.parts_in(start..end) {
             let first = self.count_before(start, part);
             let count = (self.count_before(end, part) - first) as usize;
             if count == 0 {
@@ -158,7 +172,7 @@ mod tests {
             let start = rng.u64(..=total);
             let end = rng.u64(start..=total);
 
-            let values = concatenated(parts.iter().map(Dense::shaped).collect(), axis);
+            let values = concatenated(parts.iter().map(Dense::shaped).collect(), axis, Dtype::U32);
 
             let found = values.take(start, (end - start) as usize).unwrap();
             let expected: Vec<u32> = (start..end)
@@ -175,7 +189,7 @@ mod tests {
             shape: &[1, 2],
         });
 
-        let stack = concatenated(tensors.into(), 0);
+        let stack = concatenated(tensors.into(), 0, Dtype::U32);
 
         assert_eq!(stack.take(0, 4).unwrap().cast::<u32>(), [1, 2, 3, 4]);
     }

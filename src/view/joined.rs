@@ -1,11 +1,10 @@
 //! Several views as one: their bytes, or their elements, one after the other.
 
-use std::sync::Arc;
+use std::slice;
 
 use super::map::derived;
-use super::{Values, View};
+use super::{Shaped, View, concatenated};
 use crate::catalog::Dtype;
-use crate::error::Result;
 
 /// A view with its number of elements.
 #[derive(Clone)]
@@ -27,60 +26,49 @@ impl Segment {
         });
         Self {
             values,
-            len: self.len * size,
+            len: self.len.saturating_mul(size),
+        }
+    }
+
+    /// Its real numbers, as `F64`. A complex element is two of them.
+    pub fn into_reals(self) -> Self {
+        let reals = match self.values.dtype() {
+            Dtype::C64 => self.into_pairs_of(Dtype::F32),
+            Dtype::C128 => self.into_pairs_of(Dtype::F64),
+            _ => self,
+        };
+        let values = derived(reals.values, Dtype::F64, |source, start, out| {
+            out.copy_from_slice(&source.take_f64(start, out.len() / size_of::<f64>())?);
+            Ok(())
+        });
+        Self {
+            values,
+            len: reals.len,
+        }
+    }
+
+    fn into_pairs_of(self, half: Dtype) -> Self {
+        let size = half.size() as u64;
+        let bytes = self.into_bytes();
+        let values = derived(bytes.values, half, move |source, start, out| {
+            source.read(start * size, out)
+        });
+        Self {
+            values,
+            len: bytes.len / size,
         }
     }
 
     /// The elements of each of `segments` in turn. All must be delivered as `dtype`.
     pub fn joined(segments: Vec<Self>, dtype: Dtype) -> Self {
-        let mut ends = Vec::with_capacity(segments.len());
-        let mut len: u64 = 0;
-        for segment in &segments {
-            len = len.saturating_add(segment.len);
-            ends.push(len);
-        }
-        let joined = Joined {
-            segments,
-            ends,
-            dtype,
-        };
+        let vectors = segments.iter().map(|segment| Shaped {
+            values: segment.values.clone(),
+            shape: slice::from_ref(&segment.len),
+        });
+        let lengths = segments.iter().map(|segment| segment.len);
         Self {
-            values: Arc::new(joined),
-            len,
-        }
-    }
-}
-
-struct Joined {
-    segments: Vec<Segment>,
-    /// The position after each segment's last element.
-    ends: Vec<u64>,
-    dtype: Dtype,
-}
-
-impl Values for Joined {
-    fn dtype(&self) -> &Dtype {
-        &self.dtype
-    }
-
-    fn read(&self, mut start: u64, mut out: &mut [u8]) -> Result<()> {
-        let size = self.dtype.size();
-        while !out.is_empty() {
-            let index = self.ends.partition_point(|&end| end <= start);
-            let segment = &self.segments[index];
-            let left_in_segment = self.ends[index] - start;
-            let count = left_in_segment.min((out.len() / size) as u64);
-            let (run, rest) = out.split_at_mut(count as usize * size);
-            segment.values.read(segment.len - left_in_segment, run)?;
-            start += count;
-            out = rest;
-        }
-        Ok(())
-    }
-
-    fn announce(&self) {
-        for segment in &self.segments {
-            segment.values.announce();
+            values: concatenated(vectors.collect(), 0, dtype),
+            len: lengths.fold(0, u64::saturating_add),
         }
     }
 }
@@ -96,6 +84,19 @@ mod tests {
             len: values.len() as u64,
         };
         segment.into_bytes()
+    }
+
+    #[test]
+    fn a_complex_element_is_two_reals() {
+        let complex = Segment {
+            values: view::of(Dtype::C64, &[1f32, 2., 3., 4.]),
+            len: 2,
+        };
+
+        let reals = complex.into_reals();
+
+        assert_eq!(reals.len, 4);
+        assert_eq!(reals.values.take(1, 2).unwrap().cast::<f64>(), [2., 3.]);
     }
 
     #[test]

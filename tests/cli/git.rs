@@ -75,22 +75,54 @@ fn a_pointer_without_its_object_says_how_to_fetch_it() {
         .assert_refused(&["a/m", "git lfs fetch"]);
 }
 
-#[test]
-fn a_config_in_the_working_tree_does_not_decode_one_side_alone() {
+/// A weight of ones in FP8, with one block's scale.
+fn scaled_by(scale: f32) -> Model {
     let codes = Tensor::new(Dtype::F8_E4M3, &[0x38u8; 4]).reshape(&[2, 2]);
-    let scale = Tensor::floats(&[0.5]).reshape(&[1, 1]);
-    let model = Model::new()
+    let scale = Tensor::floats(&[scale]).reshape(&[1, 1]);
+    Model::new()
         .with("fc.weight", codes)
-        .with("fc.weight_scale_inv", scale);
+        .with("fc.weight_scale_inv", scale)
+}
+
+/// The driver's output for a committed model, against a working tree with an FP8 config.
+fn against_a_quantized_tree(committed: &Model) -> String {
     let config = r#"{"quantization_config": {"quant_method": "fp8", "weight_block_size": [2, 2]}}"#;
     let dir = TestDir::new();
-    dir.save("committed/m", &model);
-    dir.save("tree/m", &model);
+    dir.save("committed/m", committed);
+    dir.save("tree/m", &scaled_by(0.5));
     dir.write("tree/config.json", config);
-
     let outcome = dir.run("git-diff tree/m committed/m 1f 100644 tree/m 00 100644");
+    outcome.assert_success().stdout
+}
 
-    assert_contains(&outcome.assert_success().stdout, "0 changed, 2 unchanged\n");
+#[test]
+fn both_versions_are_decoded_by_the_working_trees_config() {
+    let screen = against_a_quantized_tree(&scaled_by(0.25));
+
+    assert_contains(&screen, "1 changed, 0 unchanged · overall drift 100%");
+    assert_contains(&screen, "decoded by the working tree's config");
+}
+
+#[test]
+fn a_config_that_does_not_fit_the_committed_version_does_not_stop_git() {
+    let other_blocks = Tensor::floats(&[0.5; 9]).reshape(&[3, 3]);
+    let committed = scaled_by(0.5).with("fc.weight_scale_inv", other_blocks);
+
+    let screen = against_a_quantized_tree(&committed);
+
+    assert_contains(&screen, "taken as stored");
+    assert_contains(&screen, "fc.weight_scale_inv");
+}
+
+#[test]
+fn a_shard_is_said_to_be_one() {
+    let change = "a 1f 100644 b 00 100644";
+
+    let one_of_many = git_diff(&format!("m-00001-of-00010.safetensors {change}"));
+    let the_only_one = git_diff(&format!("m-00001-of-00001.safetensors {change}"));
+
+    assert_contains(&one_of_many, "this is one shard");
+    assert_lacks(&the_only_one, "note:");
 }
 
 #[test]

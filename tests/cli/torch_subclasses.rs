@@ -39,18 +39,30 @@ fn any_other_is_not_compared_and_equals_its_copy() {
 }
 
 #[test]
-fn another_part_or_attribute_is_not_compared() {
-    for pair in [
-        "wrapper.pt wrapper.codes.pt",
-        "wrapper.pt wrapper.scale.pt",
-        "wrapper.pt wrapper.block.pt",
-        "wrapped_twice.pt wrapped_twice.block.pt",
-        "shard.pt shard.rank1.pt",
-    ] {
-        let report = fixtures().json(&format!("{pair} --allow changed"));
-        assert_eq!(report.tensor("w")["status"], "not_compared", "{pair}");
+fn other_bytes_in_a_part_are_a_change_that_meets_no_limit() {
+    for pair in ["wrapper.pt wrapper.codes.pt", "wrapper.pt wrapper.scale.pt"] {
+        let report = fixtures().json(&format!("{pair} --atol 1e9"));
+        assert_eq!(report.tensor("w")["status"], "changed", "{pair}");
         assert_eq!(report.violations().len(), 1, "{pair}");
     }
+}
+
+#[test]
+fn another_attribute_is_not_compared() {
+    for pair in [
+        "wrapper.pt wrapper.block.pt",
+        "wrapped_twice.pt wrapped_twice.block.pt",
+    ] {
+        let report = fixtures().json(&format!("{pair} --allow changed"));
+        assert_eq!(report.violations(), ["w not-compared"], "{pair}");
+    }
+}
+
+#[test]
+fn two_ranks_shards_differ() {
+    fixtures()
+        .run("shard.pt shard.rank1.pt")
+        .assert_gate_failed();
 }
 
 #[test]

@@ -1,14 +1,12 @@
 //! What stands for a weight whose parts give no values.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use super::siblings;
 use crate::catalog::{Dtype, TensorDescriptor};
-use crate::checkpoint::{Content, Contents, Tensor, Undecoded};
+use crate::checkpoint::{Composite, Content, Contents, Tensor};
 use crate::error::Result;
 use crate::text::some_of;
-use crate::view::{self, Segment};
 
 /// How many parts a reason names. No scheme has more to a weight.
 const MAX_NAMED_PARTS: usize = 8;
@@ -35,23 +33,11 @@ pub(super) struct Group<'a> {
 
 impl Group<'_> {
     pub fn content(&self, reason: String) -> Content {
-        let mut parts = self.parts.to_vec();
-        parts.sort_unstable_by_key(|part| part.name());
-        let mut layout = self.settings.to_owned();
-        for part in &parts {
-            let ending = part.name().strip_prefix(self.stem).unwrap_or(part.name());
-            let _ = write!(layout, "\n{ending:?} {} {:?}", part.dtype(), part.shape());
+        let mut composite = Composite::new(self.stem, self.parts, self.settings, reason);
+        if self.equality == Equality::Unknowable {
+            composite.bytes = None;
         }
-        let bytes = match self.equality {
-            Equality::ByBytes => all_bytes(&parts),
-            Equality::Unknowable => None,
-        };
-        Content::Undecoded(Arc::new(Undecoded {
-            reason: reason.into(),
-            layout,
-            bytes,
-            floats: all_floats(&parts),
-        }))
+        Content::Composite(Arc::new(composite))
     }
 }
 
@@ -123,40 +109,4 @@ pub(super) fn list_names(parts: &[&Tensor]) -> String {
 pub(super) fn size_of_all(parts: &[&Tensor]) -> u64 {
     let sizes = parts.iter().map(|part| part.descriptor.bytes());
     sizes.fold(0, u64::saturating_add)
-}
-
-/// `None` if the data of some part cannot be read.
-fn all_bytes(parts: &[&Tensor]) -> Option<Segment> {
-    let mut segments = Vec::new();
-    for part in parts {
-        let segment = match &part.content {
-            Content::Values(values) => Segment {
-                values: values.clone(),
-                len: part.descriptor.elements(),
-            },
-            Content::Bytes(bytes) => Segment {
-                values: bytes.clone(),
-                len: part.descriptor.bytes(),
-            },
-            Content::Undecoded(weight) => weight.bytes.clone()?,
-            Content::Unknown(_) => return None,
-        };
-        segments.push(segment.into_bytes());
-    }
-    Some(Segment::joined(segments, Dtype::U8))
-}
-
-fn all_floats(parts: &[&Tensor]) -> Segment {
-    let mut segments = Vec::new();
-    for part in parts {
-        if let Some(values) = part.values()
-            && !part.dtype().is_integer()
-        {
-            segments.push(Segment {
-                values: view::map_floats(values.clone(), |_| {}),
-                len: part.descriptor.elements(),
-            });
-        }
-    }
-    Segment::joined(segments, Dtype::F32)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::read_file;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Folder, Store};
+use crate::store::{Folder, Place, Store};
 use crate::workers;
 
 /// One folder within a [`Folder`].
@@ -17,6 +17,14 @@ pub(crate) struct Dir<'a> {
 }
 
 impl<'a> Dir<'a> {
+    /// The folder that `place` is, or that its file lies in.
+    pub fn of(place: &'a Place) -> Self {
+        Self {
+            folder: place.folder.as_ref(),
+            prefix: &place.prefix,
+        }
+    }
+
     /// Another folder of the same [`Folder`], whose prefix [`Self::path_of`] gave.
     pub(super) fn at(self, prefix: &'a str) -> Self {
         Self { prefix, ..self }

@@ -57,10 +57,7 @@ pub(crate) fn read_place(
     variant: Option<&str>,
     decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
-    let dir = Dir {
-        folder: place.folder.as_ref(),
-        prefix: &place.prefix,
-    };
+    let dir = Dir::of(place);
     match &place.file {
         None => read_folder(dir, variant, decode_quantized),
         Some(file) => read_named_file(dir, file, variant, decode_quantized),

@@ -22,10 +22,10 @@ struct Nonfinite<'a> {
     tensor: &'a str,
     nan: u64,
     inf: u64,
-    /// Empty for a weight that was not decoded, where no position is known.
+    /// Empty for a tensor that was not decoded, where no position is known.
     first_index: Vec<u64>,
     #[serde(skip)]
-    is_undecoded: bool,
+    is_composite: bool,
 }
 
 impl<'a> Nonfinite<'a> {
@@ -33,8 +33,8 @@ impl<'a> Nonfinite<'a> {
         let after = measured.diff.after.as_ref()?;
         let stats = after.stats.as_ref()?;
         let first_position = measured.first_nonfinite?;
-        let is_undecoded = measured.is_undecoded(Which::After);
-        let first_index = if is_undecoded {
+        let is_composite = measured.is_composite(Which::After);
+        let first_index = if is_composite {
             Vec::new()
         } else {
             unravel(first_position, &after.shape)
@@ -44,7 +44,7 @@ impl<'a> Nonfinite<'a> {
             nan: stats.nan,
             inf: stats.inf,
             first_index,
-            is_undecoded,
+            is_composite,
         })
     }
 }
@@ -66,7 +66,7 @@ pub(super) fn nonfinite(measured: &[Measured]) -> Option<Finding> {
     } else {
         "a cast overflowed, unless these are masks"
     };
-    let place = if first.is_undecoded {
+    let place = if first.is_composite {
         format!("in a stored part of {}", first.tensor)
     } else {
         format!("at {}{:?}", first.tensor, first.first_index)

@@ -37,7 +37,8 @@ fn sign(diff: &TensorDiff) -> Option<&'static str> {
     let (before, after) = diff.sides()?;
     let is_quantized = before.dtype.bits().is_none() || after.dtype.bits().is_none();
 
-    if has_equal_statistics(diff) {
+    // Rounding a merge hardly moves the statistics, and is no sign of anything.
+    if has_equal_statistics(diff) && !diff.adapted {
         Some("equal statistics but different values")
     } else if diff.is_retyped() && !is_quantized {
         Some("a new dtype")

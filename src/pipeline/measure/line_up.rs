@@ -95,7 +95,7 @@ fn values(tensor: TensorRef) -> Result<View, Obstacle> {
         Content::Values(values) => Ok(values.clone()),
         Content::Bytes(_) => Err(Obstacle::Undecodable(tensor.dtype().clone())),
         Content::Unknown(reason) => Err(Obstacle::Uninterpretable(reason.clone())),
-        Content::Undecoded(weight) => Err(Obstacle::Uninterpretable(weight.reason.clone())),
+        Content::Composite(weight) => Err(Obstacle::Uninterpretable(weight.reason.clone())),
     }
 }
 

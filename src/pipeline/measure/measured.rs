@@ -132,26 +132,26 @@ impl<'a> Measured<'a> {
         self.squares = Squares::of(difference);
     }
 
-    /// Says why a quantized weight whose parts differ has no figures.
+    /// Says why a composite tensor whose parts differ has no figures.
     fn explain_change_of_bytes(&mut self) {
         if self.diff.status == Status::Changed
             && let Some(after) = self.tensors.after
-            && let Content::Undecoded(weight) = after.content
+            && let Content::Composite(weight) = after.content
         {
             self.diff.reason = Some(weight.reason.to_string());
         }
     }
 
-    /// Whether a side is a quantized weight that has parts, and no values.
-    pub fn is_undecoded(&self, side: Which) -> bool {
+    /// Whether a side has parts, and no values.
+    pub fn is_composite(&self, side: Which) -> bool {
         let tensor = self.tensors.side(side);
-        tensor.is_some_and(|tensor| matches!(tensor.content, Content::Undecoded(_)))
+        tensor.is_some_and(|tensor| matches!(tensor.content, Content::Composite(_)))
     }
 
     /// Records the statistics of a whole side. They replace those of the part that a resized pair shares.
     fn record_whole(&mut self, side: Which, moments: &Moments) {
-        if self.is_undecoded(side) {
-            // Of the statistics of its parts, only these say anything about the weight.
+        if self.is_composite(side) {
+            // Of the statistics of its parts, only these say anything about the tensor.
             let nonfinite = Moments {
                 nan: moments.nan,
                 inf: moments.inf,

@@ -113,7 +113,7 @@ impl Plan {
 
 /// The comparison for two tensors of one shape and one dtype that cannot be decoded.
 fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
-    if let (Content::Undecoded(before), Content::Undecoded(after)) = (before.content, after.content)
+    if let (Content::Composite(before), Content::Composite(after)) = (before.content, after.content)
         && before.layout != after.layout
     {
         return None;
@@ -148,7 +148,7 @@ fn deciding_bytes(tensor: TensorRef) -> Option<Segment> {
             values: bytes.clone(),
             len: tensor.descriptor.bytes(),
         }),
-        Content::Undecoded(weight) => weight.bytes.clone(),
+        Content::Composite(weight) => weight.bytes.clone(),
         Content::Values(_) | Content::Unknown(_) => None,
     }
 }
@@ -210,7 +210,7 @@ fn described(tensor: TensorRef) -> Option<Segment> {
             values: values.clone(),
             len: tensor.elements(),
         }),
-        Content::Undecoded(weight) => Some(weight.floats.clone()),
+        Content::Composite(weight) => Some(weight.floats.clone()),
         Content::Bytes(_) | Content::Unknown(_) => None,
     }
 }

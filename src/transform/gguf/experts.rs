@@ -210,7 +210,9 @@ fn join(gate: &Tensor, up: &Tensor, name: &str) -> Result<Tensor> {
             shape: half.shape(),
         });
     }
-    let mut stack = Tensor::new(descriptor, Content::Values(view::concatenated(halves, 1)));
+    let delivered_as = halves[0].values.dtype().clone();
+    let values = view::concatenated(halves, 1, delivered_as);
+    let mut stack = Tensor::new(descriptor, Content::Values(values));
     stack.history.position = gate.history.position;
     Ok(stack)
 }

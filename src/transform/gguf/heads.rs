@@ -149,11 +149,12 @@ impl Swap {
             values: view::sliced(values, &[skipped + count], 0, 0..skipped),
             shape: &[skipped],
         };
+        let dtype = restored.dtype().clone();
         let moved = Shaped {
             values: restored,
             shape: &[count],
         };
-        view::concatenated(vec![unmoved, moved], 0)
+        view::concatenated(vec![unmoved, moved], 0, dtype)
     }
 }
 

@@ -70,3 +70,16 @@ fn an_alignment_of_another_type_is_malformed() {
 
     assert_malformed(&file, "general.alignment is not a UINT32");
 }
+
+#[test]
+fn a_key_of_another_type_is_a_change_of_metadata() {
+    let with_heads = |value| two_tensors().with_key("heads", value).to_bytes();
+    let dir = TestDir::new();
+    dir.write("a", with_heads(Value::U32(8)));
+    dir.write("b", with_heads(Value::Text("8")));
+
+    let outcome = dir.run("a b --deny metadata").assert_gate_failed();
+
+    assert_contains(&outcome.stdout, "8 (UINT32)");
+    assert_contains(&outcome.stdout, "8 (STRING)");
+}

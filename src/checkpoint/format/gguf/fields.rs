@@ -1,5 +1,6 @@
 //! The fields of a GGUF header, read from front to back with every count checked first.
 
+use std::borrow::Cow;
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
@@ -27,6 +28,22 @@ pub(super) mod value_type {
     pub const UINT64: u32 = 10;
     pub const INT64: u32 = 11;
     pub const FLOAT64: u32 = 12;
+
+    /// In the order of their numbers.
+    const NAMES: [&str; 13] = [
+        "UINT8", "INT8", "UINT16", "INT16", "UINT32", "INT32", "FLOAT32", "BOOL", "STRING",
+        "ARRAY", "UINT64", "INT64", "FLOAT64",
+    ];
+
+    pub fn name(type_id: u32) -> &'static str {
+        NAMES.get(type_id as usize).unwrap_or(&"an unknown type")
+    }
+}
+
+/// A metadata value. llama.cpp refuses a known key of another type, so the type counts too.
+pub(super) struct Value {
+    pub text: String,
+    pub type_name: Cow<'static, str>,
 }
 
 pub(super) struct FieldReader<'a> {
@@ -67,29 +84,17 @@ impl<'a> FieldReader<'a> {
         Ok(field)
     }
 
-    /// One that is too long to keep is summarised.
+    /// A key or a tensor's name.
     pub fn string(&mut self) -> Result<String> {
-        let len: u64 = self.fixed()?;
-        self.require(len, 1)?;
-        let mut bytes = vec![0; len as usize];
-        self.fill(&mut bytes)?;
-        if bytes.len() > MAX_BYTES_IN_FULL {
-            return Ok(summary::of_bytes(&bytes));
-        }
-        match String::from_utf8(bytes) {
-            Ok(text) => Ok(text),
-            // A vocabulary may hold any bytes, and two that differ must not read alike.
-            Err(error) => Ok(error.as_bytes().escape_ascii().to_string()),
-        }
+        Ok(self.string_value(0)?.text)
     }
 
-    /// A metadata value, as text.
-    pub fn value(&mut self, type_id: u32) -> Result<String> {
+    pub fn value(&mut self, type_id: u32) -> Result<Value> {
         self.value_of_type(type_id, 0)
     }
 
     /// `depth` is the number of arrays that the value is in.
-    fn value_of_type(&mut self, type_id: u32, depth: usize) -> Result<String> {
+    fn value_of_type(&mut self, type_id: u32, depth: usize) -> Result<Value> {
         let text = match type_id {
             value_type::UINT8 => self.fixed::<u8>()?.to_string(),
             value_type::INT8 => self.fixed::<i8>()?.to_string(),
@@ -102,19 +107,44 @@ impl<'a> FieldReader<'a> {
             value_type::FLOAT32 => format!("{:?}", self.fixed::<f32>()?),
             value_type::FLOAT64 => format!("{:?}", self.fixed::<f64>()?),
             value_type::BOOL => (self.fixed::<u8>()? != 0).to_string(),
-            // In an array a string is quoted, so that a comma in it does not read as two items.
-            value_type::STRING if depth > 0 => serde_json::Value::from(self.string()?).to_string(),
-            value_type::STRING => self.string()?,
-            value_type::ARRAY => self.array(depth)?,
+            value_type::STRING => return self.string_value(depth),
+            value_type::ARRAY => return self.array(depth),
             _ => {
                 let cause = format!("a metadata value has the unknown type {type_id}");
                 return Err(Error::invalid(cause));
             }
         };
-        Ok(text)
+        let type_name = value_type::name(type_id).into();
+        Ok(Value { text, type_name })
     }
 
-    fn array(&mut self, depth: usize) -> Result<String> {
+    /// One that is too long to keep is summarised. In an array it is quoted, so that a comma in it
+    /// does not read as two items.
+    fn string_value(&mut self, depth: usize) -> Result<Value> {
+        let len: u64 = self.fixed()?;
+        self.require(len, 1)?;
+        let mut bytes = vec![0; len as usize];
+        self.fill(&mut bytes)?;
+        let mut type_name = value_type::name(value_type::STRING);
+        let text = match String::from_utf8(bytes) {
+            Ok(text) if text.len() > MAX_BYTES_IN_FULL => summary::of_bytes(text.as_bytes()),
+            Ok(text) if depth > 0 => serde_json::Value::from(text).to_string(),
+            Ok(text) => text,
+            Err(error) if error.as_bytes().len() > MAX_BYTES_IN_FULL => {
+                summary::of_bytes(error.as_bytes())
+            }
+            // A vocabulary may hold any bytes, and two that differ must not read alike.
+            Err(error) if depth > 0 => format!("b\"{}\"", error.as_bytes().escape_ascii()),
+            Err(error) => {
+                type_name = "bytes";
+                error.as_bytes().escape_ascii().to_string()
+            }
+        };
+        let type_name = type_name.into();
+        Ok(Value { text, type_name })
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Value> {
         if depth == MAX_ARRAY_DEPTH {
             return Err(Error::limit(format!(
                 "arrays are nested past the limit of {MAX_ARRAY_DEPTH} levels"
@@ -125,9 +155,12 @@ impl<'a> FieldReader<'a> {
         self.require(count, 1)?;
         let mut summary = ListSummary::default();
         for _ in 0..count {
-            summary.push(self.value_of_type(item_type, depth + 1)?);
+            summary.push(self.value_of_type(item_type, depth + 1)?.text);
         }
-        Ok(summary.finish())
+        Ok(Value {
+            text: summary.finish(),
+            type_name: format!("ARRAY of {}", value_type::name(item_type)).into(),
+        })
     }
 
     fn fill(&mut self, out: &mut [u8]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The header of a GGUF file: a version, two counts, the metadata, and a record for each tensor.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -48,6 +49,7 @@ const fn typed_key(key: &'static str, type_id: u32, type_name: &'static str) -> 
 #[derive(Default)]
 pub(super) struct Metadata {
     pub values: BTreeMap<String, String>,
+    pub type_names: BTreeMap<String, Cow<'static, str>>,
     /// What is wrong with each of the [`TYPED_KEYS`] that has another type.
     pub faults: Vec<String>,
 }
@@ -140,7 +142,7 @@ fn read_metadata(fields: &mut FieldReader, count: u64, tally: &mut Tally) -> Res
         let key = fields.string()?;
         let type_id = fields.fixed()?;
         let value = fields.value(type_id)?;
-        tally.count_metadata(&key, &value)?;
+        tally.count_metadata(&key, &value.text)?;
         if metadata.values.contains_key(&key) {
             let cause = format!("the metadata key \"{key}\" is repeated");
             return Err(Error::invalid(cause));
@@ -151,7 +153,8 @@ fn read_metadata(fields: &mut FieldReader, count: u64, tally: &mut Tally) -> Res
             let fault = format!("{key} is not {}, as llama.cpp requires", typed.type_name);
             metadata.faults.push(fault);
         }
-        metadata.values.insert(key, value);
+        metadata.type_names.insert(key.clone(), value.type_name);
+        metadata.values.insert(key, value.text);
     }
     Ok(metadata)
 }

@@ -45,6 +45,10 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
 
     contents.metadata = header.metadata.values;
     contents.gguf = Some(Split::take_from(&mut contents.metadata));
+    for key in contents.metadata.keys() {
+        let type_name = &header.metadata.type_names[key];
+        contents.metadata_types.record(key, type_name);
+    }
     Ok(contents)
 }
 

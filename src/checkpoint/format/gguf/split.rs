@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::header::{ALIGNMENT_KEY, SPLIT_COUNT_KEY, SPLIT_NUMBER_KEY, SPLIT_TENSORS_KEY};
+use crate::checkpoint::MetadataTypes;
 use crate::checkpoint::contents::{Contents, Split};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -61,6 +62,7 @@ pub(crate) fn read_as_gguf_parts(files: &[String], shards: &mut [Contents]) {
             Some(_) => {
                 faults.extend(unread_key(&shard.metadata, &first_metadata));
                 shard.metadata.clear();
+                shard.metadata_types = MetadataTypes::default();
             }
             None => {}
         }

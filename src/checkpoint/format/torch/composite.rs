@@ -16,7 +16,6 @@ use super::storage::Storages;
 use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::{Composite, Content, Tensor};
 use crate::error::{Error, Result};
-use crate::view::Run;
 
 const REBUILD_WRAPPER_SUBCLASS: &str = "_utils._rebuild_wrapper_subclass";
 const REBUILD_NESTED_TENSOR: &str = "_utils._rebuild_nested_tensor";
@@ -127,8 +126,10 @@ impl Outline {
         let dtype = Dtype::Encoded(dtype.into());
         let descriptor = TensorDescriptor::computed(name, dtype, &self.shape, bytes)?;
 
-        hasher.write(format!("{} {:?} {attributes}", descriptor.dtype(), self.shape).as_bytes());
-        Ok(Tensor::new(descriptor, join(&parts, hasher, self.reason())))
+        let parts: Vec<&Tensor> = parts.iter().collect();
+        let composite = Composite::new("", &parts, &attributes.to_string(), self.reason());
+        let content = Content::Composite(Arc::new(composite));
+        Ok(Tensor::new(descriptor, content))
     }
 
     fn reason(&self) -> String {
@@ -143,44 +144,6 @@ impl Outline {
             ),
         }
     }
-}
-
-/// The content of a tensor that is made of `parts`. `hasher` has been given all but their content.
-fn join(parts: &[Tensor], mut hasher: XxHash3_128, reason: String) -> Content {
-    let mut bytes = Vec::new();
-    let mut floats = Vec::new();
-    for part in parts {
-        let run = match &part.content {
-            Content::Values(values) => {
-                let run = Run {
-                    values: values.clone(),
-                    count: part.descriptor.elements(),
-                };
-                if !part.dtype().is_integer() {
-                    floats.push(run.clone());
-                }
-                run
-            }
-            Content::Bytes(values) => Run {
-                values: values.clone(),
-                count: part.descriptor.bytes(),
-            },
-            Content::Composite(inner) => {
-                hasher.write(&inner.fingerprint.to_le_bytes());
-                floats.push(inner.floats.clone());
-                inner.bytes.clone()
-            }
-            Content::Unknown(cause) => return Content::Unknown(cause.clone()),
-        };
-        hasher.write(&run.count.to_le_bytes());
-        bytes.push(run);
-    }
-    Content::Composite(Arc::new(Composite {
-        fingerprint: hasher.finish_128(),
-        bytes: Run::join_bytes(&bytes),
-        floats: Run::join_floats(&floats),
-        reason: reason.into(),
-    }))
 }
 
 /// What gives the shapes of a nested tensor's components.
