@@ -59,12 +59,12 @@ pub use error::{Error, ErrorKind, Result};
 pub use kernel::instruction_set;
 pub use names::{Pattern, Rename};
 pub use pipeline::{InspectOptions, Options, Progress, SeriesOptions, compare, inspect, series};
-pub use policy::{Allowance, Denial, Kind, Limits, Policy, Rule};
+pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
-    ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection, MetadataChange,
-    Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, StatedLimit, Stats, Status,
-    Step, Summary, TensorDiff, Totals, Verdict, Violation,
+    AppliedMap, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection,
+    MetadataChange, Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side,
+    StatedLimit, Stats, Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;
 pub use transform::Adapter;

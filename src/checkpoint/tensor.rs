@@ -44,6 +44,8 @@ pub(crate) struct History {
     pub renamed: Option<Renamed>,
     /// Its values before an adapter was merged into it.
     pub unmerged: Option<View>,
+    /// The stored names of the tensors that a map made it from. It then goes by the map's name alone.
+    pub mapped_from: Option<Arc<[String]>>,
 }
 
 /// The name that a tensor has in its file, and who gave it another.
@@ -74,6 +76,11 @@ impl History {
     /// Whether an adapter was merged into it.
     pub fn is_adapted(&self) -> bool {
         self.unmerged.is_some()
+    }
+
+    /// What a map made it from. Empty if no map made it.
+    pub fn sources(&self) -> &[String] {
+        self.mapped_from.as_deref().unwrap_or_default()
     }
 
     fn stored_name<'a>(&'a self, descriptor: &'a TensorDescriptor) -> &'a str {

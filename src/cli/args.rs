@@ -190,6 +190,12 @@ pub struct InputArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Comparison")]
 pub struct CompareArgs {
+    /// Compare only BEFORE's tensors that start with this, under the rest of their names
+    #[arg(long, value_name = "PREFIX")]
+    pub before_prefix: Option<String>,
+    /// The same for AFTER, such as `ema.`
+    #[arg(long, value_name = "PREFIX")]
+    pub after_prefix: Option<String>,
     /// Rewrite BEFORE's names for alignment, with $1 for groups; repeatable, applied in order
     #[arg(long, value_name = "REGEX=TEXT")]
     pub rename: Vec<String>,
@@ -244,6 +250,9 @@ pub struct GateArgs {
     /// These tensors did change; repeatable
     #[arg(long, value_name = "GLOB")]
     pub expect_changed: Vec<String>,
+    /// Those that are expected to change have ‖after − before‖ / ‖before‖ ≥ X
+    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
+    pub min_rel_l2: Option<f64>,
     /// Let pass: added, removed, tied, reshaped, retyped, renamed, changed, nonfinite, not-compared,
     /// malformed or metadata; repeatable, or a comma list of bare kinds
     #[arg(long, value_name = "KIND[:GLOB]")]
@@ -252,7 +261,7 @@ pub struct GateArgs {
     /// its id, such as `zeroed` or `low-rank`
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     pub deny: Vec<String>,
-    /// Read these settings, and rules for groups of tensors, from a TOML file
+    /// Read these settings, rules for groups of tensors, and maps between layouts from a TOML file
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     /// Exit 0 whatever the verdict; 2 stays 2

@@ -33,6 +33,8 @@ impl InputArgs {
 impl CompareArgs {
     /// Adds these flags to `options`.
     pub fn apply(&self, options: &mut Options) -> Result<()> {
+        options.policy.before_prefix = self.before_prefix.clone();
+        options.policy.after_prefix = self.after_prefix.clone();
         options.policy.renames = parse_all(&self.rename)?;
         if let Some(dtype) = &self.cast {
             options.policy.set_cast(dtype)?;
@@ -53,6 +55,7 @@ impl GateArgs {
         self.set_limits(&mut policy.limits);
         policy.frozen = parse_all(&self.frozen)?;
         policy.expect_changed = parse_all(&self.expect_changed)?;
+        policy.min_rel_l2 = self.min_rel_l2;
         policy.deny = parse_all(&self.deny)?;
         for list in &self.allow {
             policy.allow.extend(Allowance::parse_list(list)?);

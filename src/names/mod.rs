@@ -2,6 +2,7 @@
 //! renames that users write for them.
 
 mod family;
+mod nearest;
 mod order;
 mod pattern;
 mod pattern_set;
@@ -9,9 +10,10 @@ mod rename;
 mod sides;
 
 pub(crate) use family::{Family, FoldItem, Parts, SplitPattern, fold};
+pub(crate) use nearest::nearest_names;
 pub(crate) use order::{natural, sort_by_name};
 pub use pattern::Pattern;
-pub(crate) use pattern::literal;
+pub(crate) use pattern::{Bindings, Template, literal};
 pub(crate) use pattern_set::PatternSet;
 pub use rename::Rename;
 pub(crate) use sides::{Names, Which};

@@ -63,7 +63,12 @@ impl<'a> PatternSet<'a> {
             return Vec::new();
         }
         let mut found_literals = Vec::new();
-        for name in [names.before, names.after].into_iter().flatten() {
+        // A pattern that matches all the sources matches the first.
+        let first_source = names.sources.first().map(String::as_str);
+        for name in [names.before, names.after, first_source]
+            .into_iter()
+            .flatten()
+        {
             let found = self.literals.find_overlapping_iter(name);
             found_literals.extend(found.map(|found| found.pattern().as_usize()));
         }
@@ -116,12 +121,14 @@ mod tests {
             .collect();
         let set = PatternSet::new(&patterns);
 
-        for _ in 0..200 {
+        for round in 0..200 {
+            let sources = [text(&["a", "b", "."]), text(&["a", "1"])];
             let before = text(&["a", "b", ".", "1"]);
             let after = text(&["a", "b", ".", "2"]);
             let names = Names {
                 before: Some(&before),
                 after: Some(&after),
+                sources: &sources[..round % 3],
             };
             let expected: Vec<usize> = (0..patterns.len())
                 .filter(|&index| names.match_pattern(&patterns[index]))

@@ -23,6 +23,8 @@ impl Which {
 pub(crate) struct Names<'a> {
     pub before: Option<&'a str>,
     pub after: Option<&'a str>,
+    /// The tensors of BEFORE that a map made it from. A pattern goes by these too, if it matches all.
+    pub sources: &'a [String],
 }
 
 impl<'a> Names<'a> {
@@ -31,6 +33,7 @@ impl<'a> Names<'a> {
         Self {
             before: None,
             after: Some(name),
+            sources: &[],
         }
     }
 
@@ -41,6 +44,9 @@ impl<'a> Names<'a> {
 
     pub fn match_pattern(self, pattern: &Pattern) -> bool {
         let matches = |name: Option<&str>| name.is_some_and(|name| pattern.matches(name));
-        matches(self.before) || (self.after != self.before && matches(self.after))
+        if matches(self.before) || (self.after != self.before && matches(self.after)) {
+            return true;
+        }
+        !self.sources.is_empty() && self.sources.iter().all(|source| pattern.matches(source))
     }
 }

@@ -10,7 +10,7 @@ use super::{align, gate, listing, metadata, rematch, select, structure, summary,
 use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::result::{Diff, RenameRule, RenamedBy, Report};
+use crate::result::{AppliedMap, Diff, RenameRule, RenamedBy, Report};
 use crate::transform::{self, Sides, Transformed};
 
 /// Compares two checkpoints, and judges the result by the options' policy.
@@ -114,6 +114,7 @@ impl Outcome<'_> {
             summary,
             tensors: tensors.collect(),
             renames,
+            maps: applied_maps(&options.policy, self.transformed),
             metadata: metadata::changes(before, after),
             other_files: None,
             differing_files: BTreeMap::new(),
@@ -145,6 +146,18 @@ fn user_renames(policy: &Policy, transformed: &Transformed) -> Vec<RenameRule> {
             rule: rename.to_string(),
             tensors,
             by: RenamedBy::User,
+        })
+        .collect()
+}
+
+fn applied_maps(policy: &Policy, transformed: &Transformed) -> Vec<AppliedMap> {
+    let counted = policy.maps.iter().zip(&transformed.tensors_mapped);
+    counted
+        .map(|(map, &tensors)| AppliedMap {
+            from: map.from.clone(),
+            to: map.to.clone(),
+            steps: map.steps(),
+            tensors,
         })
         .collect()
 }

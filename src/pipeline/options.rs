@@ -66,6 +66,10 @@ impl Options {
             let cause = "--applied-within measures an adapter, and none was given";
             return Err(Error::usage(cause, "add --lora ADAPTER"));
         }
+        if self.policy.all_min_rel_l2().next().is_some() && self.lora.is_some() {
+            let cause = "with --lora, rel L2 is the distance from the merge, which --min-rel-l2 must not demand";
+            return Err(Error::usage(cause, "use --applied-within instead"));
+        }
         Ok(())
     }
 
@@ -87,6 +91,9 @@ impl Options {
         transform::Settings {
             adapter: self.lora.as_deref(),
             renames: &self.policy.renames,
+            before_prefix: self.policy.before_prefix.as_deref(),
+            after_prefix: self.policy.after_prefix.as_deref(),
+            maps: &self.policy.maps,
         }
     }
 

@@ -71,6 +71,7 @@ impl<'a> Tensors<'a> {
         Names {
             before: self.before.map(TensorRef::stored_name),
             after: self.after.map(TensorRef::stored_name),
+            sources: self.before.map_or(&[], |tensor| tensor.history.sources()),
         }
     }
 }

@@ -9,6 +9,8 @@ pub(crate) struct Checks {
     pub limits: Limits,
     pub frozen: bool,
     pub expect_changed: bool,
+    /// It holds only beside `expect_changed`.
+    pub min_rel_l2: Option<f64>,
     /// A bit for each [`Kind`] that is allowed.
     allowed: u16,
 }
@@ -108,6 +110,7 @@ impl<'a> Matcher<'a> {
     pub fn checks(&self, names: Names) -> Checks {
         let mut checks = Checks {
             limits: self.policy.limits,
+            min_rel_l2: self.policy.min_rel_l2,
             allowed: self.allowed_everywhere,
             ..Checks::default()
         };
@@ -121,6 +124,7 @@ impl<'a> Matcher<'a> {
             }
             checks.frozen = rule.frozen.unwrap_or(checks.frozen);
             checks.expect_changed = rule.expect_changed.unwrap_or(checks.expect_changed);
+            checks.min_rel_l2 = rule.min_rel_l2.or(checks.min_rel_l2);
             checks.allow(&rule.allow, names);
         }
         // These come last, because no rule lifts them.

@@ -3,6 +3,9 @@
 use crate::error::{Error, Result};
 use crate::kernel::Tolerance;
 
+/// The name of the one bound from below. It is no [`Limit`]: it lets no change pass.
+pub(crate) const MIN_REL_L2: &str = "min-rel-l2";
+
 /// Tolerances on values. Any that is set replaces equality, and all that are set must hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
@@ -88,6 +91,17 @@ impl Limit {
         }
         Ok(())
     }
+}
+
+pub(super) fn check_min_rel_l2(value: f64) -> Result<()> {
+    if !(0.0..=f64::MAX).contains(&value) {
+        let cause = format!("{MIN_REL_L2} cannot be {value}");
+        return Err(Error::usage(
+            cause,
+            "give a finite number that is not negative",
+        ));
+    }
+    Ok(())
 }
 
 impl Limits {

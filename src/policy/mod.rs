@@ -7,16 +7,19 @@ mod checks;
 mod file;
 mod kinds;
 mod limits;
-mod values;
+mod map;
 
 use cast::parse_cast;
 pub(crate) use checks::{Checks, Matcher};
 pub use kinds::{Allowance, Denial, Kind};
-pub(crate) use limits::Limit;
 pub use limits::Limits;
+use limits::check_min_rel_l2;
+pub(crate) use limits::{Limit, MIN_REL_L2};
+pub(crate) use map::CheckedMap;
+pub use map::Map;
 
 use crate::catalog::Dtype;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::names::{Pattern, Rename};
 
 /// What the gate demands. The default is equality: the same names, shapes, dtypes and values.
@@ -35,12 +38,20 @@ pub struct Policy {
     pub frozen: Vec<Pattern>,
     /// These must be on both sides, and have changed.
     pub expect_changed: Vec<Pattern>,
+    /// The least `rel_l2` of the tensors that are expected to change.
+    pub min_rel_l2: Option<f64>,
     /// Differences that pass.
     pub allow: Vec<Allowance>,
     /// Further things that fail.
     pub deny: Vec<Denial>,
     /// Rewrites of BEFORE's names, applied in order. The pairs that they give are no violation.
     pub renames: Vec<Rename>,
+    /// Only BEFORE's tensors whose names start with this are compared, under the rest of the name.
+    pub before_prefix: Option<String>,
+    /// The same for AFTER.
+    pub after_prefix: Option<String>,
+    /// How BEFORE's layout becomes AFTER's. They apply after the renames.
+    pub maps: Vec<Map>,
     /// Where AFTER's tensor has this dtype, BEFORE's floats are rounded to it first.
     pub cast: Option<Dtype>,
     /// Checks for groups of tensors.
@@ -59,6 +70,8 @@ pub struct Rule {
     pub frozen: Option<bool>,
     /// Whether they must have changed; the last rule that says decides.
     pub expect_changed: Option<bool>,
+    /// The least `rel_l2` of those that must have changed; the last rule that says decides.
+    pub min_rel_l2: Option<f64>,
     /// Added to what is allowed.
     pub allow: Vec<Allowance>,
 }
@@ -66,7 +79,10 @@ pub struct Rule {
 impl Rule {
     /// Whether it demands something of its tensors, and does not just allow or lift.
     pub(crate) fn checks_something(&self) -> bool {
-        self.frozen == Some(true) || self.expect_changed == Some(true) || !self.limits.is_empty()
+        self.frozen == Some(true)
+            || self.expect_changed == Some(true)
+            || self.min_rel_l2.is_some()
+            || !self.limits.is_empty()
     }
 }
 
@@ -93,13 +109,15 @@ impl Policy {
         self.allow.extend(other.allow);
         self.deny.extend(other.deny);
         self.renames.extend(other.renames);
-        if other.cast.is_some() {
-            self.cast = other.cast;
-        }
+        self.maps.extend(other.maps);
+        self.min_rel_l2 = other.min_rel_l2.or(self.min_rel_l2);
+        self.before_prefix = other.before_prefix.or(self.before_prefix.take());
+        self.after_prefix = other.after_prefix.or(self.after_prefix.take());
+        self.cast = other.cast.or(self.cast.take());
         self.rules.extend(other.rules);
     }
 
-    /// Whether it asks for anything but equality. Choosing and renaming tensors does not count.
+    /// Whether it asks for anything but equality. Choosing, renaming and mapping tensors does not count.
     pub(crate) fn is_custom(&self) -> bool {
         self.setting_that_needs_values().is_some()
             || !self.allow.is_empty()
@@ -130,13 +148,23 @@ impl Policy {
         self.allow.iter().chain(in_rules)
     }
 
-    /// The name of a setting that cannot be checked from headers alone, if there is one.
-    pub(crate) fn setting_that_needs_values(&self) -> Option<&'static str> {
-        let a_rule_freezes = self.rules.iter().any(|rule| rule.frozen == Some(true));
-        let a_rule_expects_change = self
+    fn expects_change(&self) -> bool {
+        let in_a_rule = self
             .rules
             .iter()
             .any(|rule| rule.expect_changed == Some(true));
+        in_a_rule || !self.expect_changed.is_empty()
+    }
+
+    /// Every `min-rel-l2`, at the top level and then in each rule.
+    pub(crate) fn all_min_rel_l2(&self) -> impl Iterator<Item = f64> {
+        let in_rules = self.rules.iter().filter_map(|rule| rule.min_rel_l2);
+        self.min_rel_l2.into_iter().chain(in_rules)
+    }
+
+    /// The name of a setting that cannot be checked from headers alone, if there is one.
+    pub(crate) fn setting_that_needs_values(&self) -> Option<&'static str> {
+        let a_rule_freezes = self.rules.iter().any(|rule| rule.frozen == Some(true));
         let allows_tied = self
             .all_allowances()
             .any(|allowance| allowance.kind == Kind::Tied);
@@ -145,7 +173,7 @@ impl Policy {
             Some(limit.name())
         } else if !self.frozen.is_empty() || a_rule_freezes {
             Some("frozen")
-        } else if !self.expect_changed.is_empty() || a_rule_expects_change {
+        } else if self.expects_change() {
             Some("expect-changed")
         } else if self.cast.is_some() {
             Some("cast")
@@ -167,6 +195,14 @@ impl Policy {
         }
         for (limit, value) in self.all_limits() {
             limit.check(value)?;
+        }
+        for value in self.all_min_rel_l2() {
+            check_min_rel_l2(value)?;
+            if !self.expects_change() {
+                let cause =
+                    "--min-rel-l2 holds for the tensors under --expect-changed, and there are none";
+                return Err(Error::usage(cause, "add --expect-changed GLOB"));
+            }
         }
         Ok(())
     }

@@ -23,6 +23,9 @@ pub struct Diff {
     pub tensors: Vec<TensorDiff>,
     /// The rules that paired different names.
     pub renames: Vec<RenameRule>,
+    /// The policy's maps, through which BEFORE was viewed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub maps: Vec<AppliedMap>,
     /// The header keys and config files that differ.
     pub metadata: Vec<MetadataChange>,
     /// With `--whole`: how many files were compared besides the checkpoints' own weights.
@@ -47,6 +50,20 @@ pub struct RenameRule {
     pub tensors: usize,
     /// Whether the user gave it or stdiff found it.
     pub by: RenamedBy,
+}
+
+/// One of the policy's maps, and how many tensors it gave.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AppliedMap {
+    /// Its names in BEFORE, as the policy has them.
+    pub from: Vec<String>,
+    /// Its names in AFTER. Empty if the name stays.
+    pub to: Vec<String>,
+    /// Its steps in order, such as `concat 0`, for people to read.
+    pub steps: Vec<String>,
+    /// How many tensors it gave.
+    pub tensors: usize,
 }
 
 /// A header key, or a folder's config file, that differs.

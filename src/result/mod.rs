@@ -13,7 +13,7 @@ mod summary;
 mod tensor;
 mod verdict;
 
-pub use diff::{Diff, MetadataChange, RenameRule};
+pub use diff::{AppliedMap, Diff, MetadataChange, RenameRule};
 pub use figures::{Delta, Outlier, Stats};
 pub(crate) use figures::{Extent, Profile, finite};
 pub use finding::Finding;

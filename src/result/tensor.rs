@@ -108,6 +108,9 @@ pub struct TensorDiff {
     pub reason: Option<String>,
     /// For a pair with two names: what paired them.
     pub renamed_by: Option<RenamedBy>,
+    /// The tensors of BEFORE that a map made it from. Its side `before` is what the map gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mapped_from: Vec<String>,
     /// For an added or removed tensor: one that stayed, and that it equals on its own side.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tied_to: Option<String>,
@@ -173,6 +176,7 @@ impl TensorDiff {
         Names {
             before: self.before.as_ref().map(|side| side.name.as_str()),
             after: self.after.as_ref().map(|side| side.name.as_str()),
+            sources: &self.mapped_from,
         }
     }
 

@@ -6,6 +6,8 @@
 
 mod gguf;
 mod lora;
+mod map;
+mod prefix;
 mod rename;
 
 pub use lora::Adapter;
@@ -13,7 +15,8 @@ use rename::Renaming;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
-use crate::names::Rename;
+use crate::names::{Rename, Which};
+use crate::policy::Map;
 
 /// What the user asked to be done to the two sides.
 #[derive(Clone, Copy)]
@@ -22,6 +25,11 @@ pub(crate) struct Settings<'a> {
     pub adapter: Option<&'a Adapter>,
     /// To be applied to BEFORE's names.
     pub renames: &'a [Rename],
+    /// The subtree of each side that is compared.
+    pub before_prefix: Option<&'a str>,
+    pub after_prefix: Option<&'a str>,
+    /// To be applied to BEFORE, last of all.
+    pub maps: &'a [Map],
 }
 
 /// The two checkpoints of a comparison.
@@ -36,6 +44,8 @@ pub(crate) struct Transformed {
     pub sides: Sides,
     /// For each of [`Settings::renames`], how many names it rewrote.
     pub names_rewritten: Vec<usize>,
+    /// For each of [`Settings::maps`], how many tensors it gave.
+    pub tensors_mapped: Vec<usize>,
     pub notes: Vec<String>,
 }
 
@@ -51,6 +61,16 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     } = sides.clone();
     let mut notes = Vec::new();
 
+    if let Some(prefix) = settings.before_prefix {
+        let subtree = prefix::keep(&before, prefix, Which::Before)?;
+        before = subtree.checkpoint;
+        notes.push(subtree.note);
+    }
+    if let Some(prefix) = settings.after_prefix {
+        let subtree = prefix::keep(&after, prefix, Which::After)?;
+        after = subtree.checkpoint;
+        notes.push(subtree.note);
+    }
     if gguf::needs_mapping(&before, &after) {
         before = gguf::map(&before, &after, &mut notes)?;
     }
@@ -65,8 +85,12 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     } else if gguf::needs_mapping(&before, &after) {
         gguf::repeat_conversion(&mut before, &mut after, &mut notes)?;
     }
+    let mut sides = Sides { before, after };
+    let mapping = map::apply(&sides, settings.maps)?;
+    sides.before = mapping.before;
     Ok(Transformed {
-        sides: Sides { before, after },
+        sides,
+        tensors_mapped: mapping.tensors_given,
         names_rewritten: renamed.names_rewritten,
         notes,
     })

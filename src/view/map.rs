@@ -93,3 +93,36 @@ pub(crate) fn rounded(source: View, format: FloatFormat) -> View {
         }
     })
 }
+
+/// `value · scale + offset`, computed in `f64` and rounded once to `format`. The source's values
+/// must be exact in `f64`. As in [`rounded`], a value that would overflow stays finite.
+pub(crate) fn scaled(source: View, scale: f64, offset: f64, format: FloatFormat) -> View {
+    let compute = move |value: f64, largest: f64| {
+        if !value.is_finite() {
+            return value * scale;
+        }
+        let exact = value * scale + offset;
+        format
+            .round(exact)
+            .unwrap_or(exact)
+            .clamp(-largest, largest)
+    };
+    if Some(format) == FloatFormat::of(&Dtype::F64) {
+        return derived(source, Dtype::F64, move |source, start, out| {
+            let out: &mut [f64] = cast_slice_mut(out);
+            let values = source.take_f64(start, out.len())?;
+            for (result, &value) in out.iter_mut().zip(values.cast()) {
+                *result = compute(value, f64::MAX);
+            }
+            Ok(())
+        });
+    }
+    derived(source, Dtype::F32, move |source, start, out| {
+        let out: &mut [f32] = cast_slice_mut(out);
+        let values = source.take_f64(start, out.len())?;
+        for (result, &value) in out.iter_mut().zip(values.cast()) {
+            *result = compute(value, f32::MAX.into()) as f32;
+        }
+        Ok(())
+    })
+}

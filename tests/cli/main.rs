@@ -33,6 +33,7 @@ mod pickled_structure;
 mod pickled_types;
 mod pickles;
 mod policy;
+mod ports;
 mod quantized;
 mod quantized_files;
 mod quantized_parts;

@@ -2,6 +2,7 @@
 
 mod matching;
 mod syntax;
+mod template;
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,6 +10,7 @@ use std::str::FromStr;
 use crate::error::{Error, Result};
 use crate::text::escape;
 use syntax::Token;
+pub(crate) use template::{Bindings, Template};
 
 /// A glob over whole tensor names.
 ///

@@ -1,7 +1,7 @@
 //! A limit that had no pair to measure has shown nothing, and so is no pass.
 
 use crate::names::Pattern;
-use crate::policy::{Limit, Limits, Matcher, Policy};
+use crate::policy::{Limit, Limits, MIN_REL_L2, Matcher, Policy};
 use crate::result::{Diff, Status, TensorDiff, Violation};
 
 const RULE: &str = "nothing-compared";
@@ -19,13 +19,18 @@ pub(super) fn violations(diff: &Diff, policy: &Policy, matcher: &Matcher) -> Vec
         }
     }
     for (rule, tensors) in policy.rules.iter().zip(tensors_of_rule) {
-        for limit in idle_limits(rule.limits, tensors.into_iter()) {
+        let idle = idle_limits(rule.limits, tensors.iter().copied());
+        let mut complaints: Vec<String> = idle.into_iter().map(complaint).collect();
+        let is_expected_to_change =
+            |tensor: &&TensorDiff| matcher.checks(tensor.names()).expect_changed;
+        if rule.min_rel_l2.is_some() && !tensors.iter().any(is_expected_to_change) {
+            complaints.push(format!(
+                "{MIN_REL_L2} has nothing to check: no tensor is expected to change"
+            ));
+        }
+        for complaint in complaints {
             let patterns: Vec<&str> = rule.patterns.iter().map(Pattern::as_str).collect();
-            let detail = format!(
-                "in the rule for {}, {}",
-                patterns.join(", "),
-                complaint(limit)
-            );
+            let detail = format!("in the rule for {}, {complaint}", patterns.join(", "));
             violations.push(Violation::of_file(RULE, &detail));
         }
     }

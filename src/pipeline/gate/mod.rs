@@ -8,7 +8,7 @@ mod tensor;
 mod warnings;
 
 use crate::names::Pattern;
-use crate::policy::{Limits, Matcher, Policy};
+use crate::policy::{Limits, MIN_REL_L2, Matcher, Policy};
 use crate::result::{Diff, PatternMatch, StatedLimit, Verdict, Violation};
 use tensor::TensorGate;
 use warnings::LimitsInUse;
@@ -67,21 +67,24 @@ fn denied_findings(diff: &Diff, policy: &Policy) -> Vec<Violation> {
 /// replaced them, or `--allow changed` has switched them off.
 fn stated_limits(policy: &Policy, in_use: &LimitsInUse) -> Vec<StatedLimit> {
     let mut stated = Vec::new();
-    let mut state = |limits: Limits, patterns: &[Pattern]| {
-        if !in_use.bind(limits) {
-            return;
+    let mut state = |limits: Limits, min_rel_l2: Option<f64>, patterns: &[Pattern]| {
+        let stated_limit = |rule: &str, limit| StatedLimit {
+            rule: rule.to_owned(),
+            limit,
+            patterns: patterns.iter().map(Pattern::to_string).collect(),
+        };
+        if in_use.bind(limits) {
+            for (limit, value) in limits.given() {
+                stated.push(stated_limit(limit.name(), value));
+            }
         }
-        for (limit, value) in limits.given() {
-            stated.push(StatedLimit {
-                rule: limit.name().to_owned(),
-                limit: value,
-                patterns: patterns.iter().map(Pattern::to_string).collect(),
-            });
+        if let Some(least) = min_rel_l2.filter(|&least| in_use.demand(least)) {
+            stated.push(stated_limit(MIN_REL_L2, least));
         }
     };
-    state(policy.limits, &[]);
+    state(policy.limits, policy.min_rel_l2, &[]);
     for rule in &policy.rules {
-        state(rule.limits, &rule.patterns);
+        state(rule.limits, rule.min_rel_l2, &rule.patterns);
     }
     stated
 }

@@ -1,8 +1,8 @@
 //! The rules, as they apply to one tensor.
 
 use super::merge::{self, Unexplained};
-use crate::policy::{Checks, Denial, Kind, Limit, Policy};
-use crate::result::{Delta, RenamedBy, Status, TensorDiff, Violation};
+use crate::policy::{Checks, Denial, Kind, Limit, MIN_REL_L2, Policy};
+use crate::result::{Delta, RenamedBy, Side, Status, TensorDiff, Violation};
 
 /// One tensor, and what it is judged by.
 pub(super) struct TensorGate<'a> {
@@ -41,8 +41,8 @@ impl TensorGate<'_> {
         }
 
         let finite_values_changed = self.finite_values_changed();
-        if self.checks.expect_changed && !self.left_its_base() {
-            violations.push(self.violation("expect-changed"));
+        if self.checks.expect_changed {
+            violations.extend(self.too_little_change());
         }
         if self.checks.frozen {
             if self.tensor.status != Status::Unchanged || self.was_updated() {
@@ -103,6 +103,25 @@ impl TensorGate<'_> {
             Some(delta) => delta.finite_changed() > 0,
             None => self.tensor.status == Status::Changed,
         }
+    }
+
+    /// For a tensor that is expected to change.
+    fn too_little_change(&self) -> Option<Violation> {
+        if !self.left_its_base() {
+            return Some(self.violation("expect-changed"));
+        }
+        let least = self.checks.min_rel_l2?;
+        let found = self.tensor.delta.as_ref().and_then(|delta| delta.rel_l2);
+        // Relative to zeros any change is infinite, and has no figure.
+        let was_zeros = self.tensor.before.as_ref().is_some_and(Side::is_all_zeros);
+        if was_zeros || found.is_some_and(|found| found >= least) {
+            return None;
+        }
+        Some(Violation {
+            limit: Some(least),
+            found,
+            ..self.violation(MIN_REL_L2)
+        })
     }
 
     /// Whether an adapter changed BEFORE's values, so that being equal to them is a change too.

@@ -1,6 +1,6 @@
 //! Notices the limits that `--allow changed` has switched off.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::policy::{Checks, Kind, Limit, Limits};
 use crate::result::TensorDiff;
@@ -11,6 +11,8 @@ pub(super) struct LimitsInUse {
     /// In the order of their first tensors.
     sets: Vec<InUse>,
     index_of: HashMap<Key, usize>,
+    /// The bits of each `min-rel-l2` that some tensor has to reach.
+    least_drifts: HashSet<u64>,
 }
 
 /// The bits of each limit, since floats cannot be hashed.
@@ -28,6 +30,10 @@ struct InUse {
 
 impl LimitsInUse {
     pub fn record(&mut self, tensor: &TensorDiff, checks: &Checks) {
+        if checks.expect_changed {
+            self.least_drifts
+                .extend(checks.min_rel_l2.map(f64::to_bits));
+        }
         if tensor.sides().is_none() || checks.limits.is_empty() {
             return;
         }
@@ -48,6 +54,11 @@ impl LimitsInUse {
     pub fn bind(&self, limits: Limits) -> bool {
         let index = self.index_of.get(&key(limits));
         index.is_some_and(|&index| self.sets[index].binds)
+    }
+
+    /// Whether some tensor has to reach this `min-rel-l2`.
+    pub fn demand(&self, least: f64) -> bool {
+        self.least_drifts.contains(&least.to_bits())
     }
 
     pub fn warnings(&self) -> Vec<String> {

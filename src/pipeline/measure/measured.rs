@@ -106,6 +106,7 @@ impl<'a> Measured<'a> {
             axes: None,
             reason: None,
             renamed_by: renamed_by(structure.pairing, tensors),
+            mapped_from: tensors.names().sources.to_vec(),
             tied_to: None,
             adapted: tensors
                 .before

@@ -6,7 +6,7 @@ use super::job::{Baseline, Job, PairSums, Sums};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
 use crate::kernel::{Grid, Moments};
-use crate::names::{Names, Which};
+use crate::names::Which;
 use crate::pipeline::options::Options;
 use crate::pipeline::pairing::Tensors;
 use crate::pipeline::structure::Change;
@@ -164,10 +164,11 @@ fn compare_values(
         Ok(views) => views,
         Err(obstacle) => return Comparison::Impossible(obstacle),
     };
-    let names = Names {
-        before: Some(before.stored_name()),
-        after: Some(after.stored_name()),
-    };
+    let names = Tensors {
+        before: Some(before),
+        after: Some(after),
+    }
+    .names();
     let baseline = Baseline {
         values: views.before,
         unmerged: views.unmerged,

@@ -1,17 +1,10 @@
 //! How many tensors each pattern matches. A gate that checks nothing must not pass.
 
-use std::cmp::Reverse;
-
 use crate::error::{Error, Result};
-use crate::names::{Names, Pattern, PatternSet};
+use crate::names::{Names, Pattern, PatternSet, nearest_names};
 use crate::policy::{Kind, Matcher, Policy};
 use crate::result::PatternMatch;
-use crate::text::some_of;
 
-/// How many names the error for an unmatched pattern suggests.
-const SUGGESTIONS: usize = 3;
-/// How much of a pattern is used to rank them, which bounds the cost for each name.
-const MAX_BIGRAMS: usize = 200;
 const CHECK_THE_PATHS: &str = "check that the paths are those of the weights";
 
 /// Counts each pattern's matches, given the names of `all` tensors before filtering.
@@ -58,6 +51,36 @@ pub(in crate::pipeline) fn count_matches(
 /// Fails as [`count_matches`] does.
 pub(in crate::pipeline) fn refuse_idle_patterns(policy: &Policy, all: &[Names]) -> Result<()> {
     count_matches(policy, all)?;
+    refuse_demands_on_parts(policy, all)
+}
+
+/// Fails if a pattern that demands something matches only some of the tensors that a map joins.
+/// It would not hold for the joined tensor, and so not for those either.
+fn refuse_demands_on_parts(policy: &Policy, all: &[Names]) -> Result<()> {
+    let checking_rules = policy.rules.iter().filter(|rule| rule.checks_something());
+    let demands: Vec<&Pattern> = [&policy.only, &policy.frozen, &policy.expect_changed]
+        .into_iter()
+        .chain(checking_rules.map(|rule| &rule.patterns))
+        .flatten()
+        .collect();
+    let set = PatternSet::new(demands.iter().copied());
+    for &names in all.iter().filter(|names| names.sources.len() > 1) {
+        let on_whole = set.matching(names);
+        for source in names.sources {
+            let on_part = set.matching(Names::single(source));
+            if let Some(&index) = on_part.iter().find(|index| !on_whole.contains(index)) {
+                let joined = names.latest();
+                let cause = format!(
+                    "\"{}\" matches {source}, which a map makes only a part of {joined}",
+                    demands[index]
+                );
+                return Err(Error::usage(
+                    cause,
+                    "match the joined tensor, or all of its parts",
+                ));
+            }
+        }
+    }
     Ok(())
 }
 
@@ -152,30 +175,9 @@ fn unmatched(option: &str, pattern: &Pattern, all: &[Names]) -> Error {
         let cause = format!("{cause} that --only and --ignore leave");
         return Error::usage(cause, "loosen those, or drop this pattern");
     }
-    let nearest = some_of(&nearest_names(pattern, all), SUGGESTIONS);
+    let nearest = nearest_names(pattern, all.iter().map(|names| names.latest()).collect());
     Error::usage(
         cause,
         format!("a pattern must match a whole name; the nearest are {nearest}"),
     )
-}
-
-/// The names that hold most of the pattern's bigrams. An edit distance would charge for what a `*`
-/// stands for.
-fn nearest_names<'a>(pattern: &Pattern, all: &[Names<'a>]) -> Vec<&'a str> {
-    let bigrams: Vec<&[u8]> = bigrams_of(pattern.as_str())
-        .filter(|bigram| !bigram.contains(&b'*'))
-        .take(MAX_BIGRAMS)
-        .collect();
-    let shared_bigrams = |name: &str| {
-        let is_in_name = |bigram: &[u8]| bigrams_of(name).any(|own| own == bigram);
-        bigrams.iter().filter(|bigram| is_in_name(bigram)).count()
-    };
-    let mut names: Vec<&str> = all.iter().map(|names| names.latest()).collect();
-    names.sort_by_cached_key(|&name| (Reverse(shared_bigrams(name)), name.len(), name));
-    names.truncate(SUGGESTIONS);
-    names
-}
-
-fn bigrams_of(text: &str) -> impl Iterator<Item = &[u8]> {
-    text.as_bytes().windows(2)
 }

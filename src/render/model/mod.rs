@@ -19,6 +19,7 @@ mod dtypes;
 mod families;
 mod findings;
 mod inputs;
+mod maps;
 mod metadata;
 pub mod numbers;
 mod pooled;

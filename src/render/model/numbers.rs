@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::policy::Limit;
+use crate::policy::{Limit, MIN_REL_L2};
 
 /// Stands for a figure that is undefined. "NaN" is kept for NaN in the data.
 const UNDEFINED: &str = "n/a";
@@ -78,8 +78,10 @@ impl Unit {
     pub fn of_rule(rule: &str) -> Self {
         match Limit::named(rule) {
             Some(Limit::MaxRelL2 | Limit::MaxChangedFraction) => Self::Percent,
-            // These two bound a share as well.
-            None if matches!(rule, "unexplained" | "unexplained-element") => Self::Percent,
+            // These bound a share as well.
+            None if matches!(rule, MIN_REL_L2 | "unexplained" | "unexplained-element") => {
+                Self::Percent
+            }
             _ => Self::Plain,
         }
     }

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use super::dtypes::retyping;
 use super::families::{Likeness, first_member, fold_tensors, members, with_status};
+use super::maps::map_rows;
 use super::numbers;
 use super::renames::rename_rows;
 use super::section::{Entry, Section};
@@ -23,6 +24,8 @@ const MAX_CHANGES: usize = 40;
 const MAX_RENAMES: usize = 12;
 /// The same for unchanged tensors.
 const MAX_UNCHANGED: usize = 12;
+/// A port has a map for each kind of tensor in a layer, and seldom more than this.
+const MAX_MAPS: usize = 24;
 /// A retyping that covers more families than this is counted, and they are not named.
 const MAX_RETYPED_FAMILIES: usize = 2;
 
@@ -50,6 +53,7 @@ impl Structure {
         structure.add("not compared", not_compared_rows(diff, detail), limit);
         structure.add("retyped", retyped_rows(diff), limit);
         structure.add("renamed", rename_rows(diff, detail), rename_limit);
+        structure.add("mapped", map_rows(diff), detail.limit(MAX_MAPS));
         structure
     }
 

@@ -4,22 +4,25 @@
 //! `flatten` would lose the line numbers, so [`PolicyFile::read_table`] takes the limits out
 //! first, and serde reads the rest.
 
+mod tables;
+mod values;
+
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::str::FromStr;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::cast::parse_cast;
-use super::values::{Number, Strings};
-use super::{Allowance, Limit, Limits, Policy, Rule};
+use super::{Allowance, Limit, Limits, Map, Policy, Rule, check_min_rel_l2};
 use crate::error::{Error, Result};
 use crate::text::{self, abridge};
+use tables::{MAP_KEYS, MapTable, RULE_KEYS, RuleTable, TOP_LEVEL_KEYS, TopLevel};
+use values::{Number, Strings};
 
 /// Far more than anyone types. It keeps a checkpoint that is given by mistake from being read whole.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -28,43 +31,6 @@ const QUOTED_CHARACTERS: usize = 80;
 /// An unknown key within this many edits of a known one is taken for a typo.
 const MAX_TYPO_EDITS: usize = 2;
 const SEE_THE_MANUAL: &str = "see the example in docs/gate.md";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct TopLevel {
-    only: Option<Spanned<Strings>>,
-    ignore: Option<Spanned<Strings>>,
-    frozen: Option<Spanned<Strings>>,
-    expect_changed: Option<Spanned<Strings>>,
-    allow: Option<Spanned<Strings>>,
-    deny: Option<Spanned<Strings>>,
-    rename: Option<Spanned<Strings>>,
-    cast: Option<Spanned<String>>,
-}
-
-const TOP_LEVEL_KEYS: &[&str] = &[
-    "only",
-    "ignore",
-    "frozen",
-    "expect-changed",
-    "allow",
-    "deny",
-    "rename",
-    "cast",
-    "rule",
-];
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct RuleTable {
-    #[serde(rename = "match")]
-    patterns: Option<Spanned<Strings>>,
-    frozen: Option<bool>,
-    expect_changed: Option<bool>,
-    allow: Option<Spanned<Strings>>,
-}
-
-const RULE_KEYS: &[&str] = &["match", "frozen", "expect-changed", "allow"];
 
 /// A table of the file.
 struct Table<T> {
@@ -80,11 +46,7 @@ impl Policy {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let bytes = read_limited(path.as_ref()).map_err(|error| error.in_file(&name))?;
-        PolicyFile {
-            name: &name,
-            text: &text::decode(&bytes),
-        }
-        .policy()
+        PolicyFile::new(&name, &text::decode(&bytes)).policy()
     }
 
     /// Parses the text of a policy file.
@@ -92,11 +54,7 @@ impl Policy {
     /// # Errors
     /// As [`Self::from_file`].
     pub fn from_toml(text: &str) -> Result<Self> {
-        PolicyFile {
-            name: "policy",
-            text,
-        }
-        .policy()
+        PolicyFile::new("policy", text).policy()
     }
 }
 
@@ -115,15 +73,27 @@ fn read_limited(path: &Path) -> Result<Vec<u8>> {
 struct PolicyFile<'a> {
     name: &'a str,
     text: &'a str,
+    /// The offset of each newline.
+    line_ends: Vec<usize>,
 }
 
-impl PolicyFile<'_> {
+impl<'a> PolicyFile<'a> {
+    fn new(name: &'a str, text: &'a str) -> Self {
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset);
+        Self {
+            name,
+            text,
+            line_ends: line_ends.collect(),
+        }
+    }
+
     fn policy(&self) -> Result<Policy> {
         let mut root = DeTable::parse(self.text).map_err(|error| {
             let advice = "correct the TOML; a pattern with backslashes goes in 'single quotes'";
             self.toml_error(&error, advice)
         })?;
         let rules = root.get_mut().remove("rule");
+        let maps = root.get_mut().remove("map");
         let Table::<TopLevel> { limits, fields } = self.read_table(root, TOP_LEVEL_KEYS)?;
         let cast = fields.cast.map(|dtype| self.parse(dtype, parse_cast));
         Ok(Policy {
@@ -136,38 +106,93 @@ impl PolicyFile<'_> {
             deny: self.list(fields.deny)?,
             renames: self.list(fields.rename)?,
             cast: cast.transpose()?,
-            rules: self.rules(rules)?,
+            min_rel_l2: self.min_rel_l2(fields.min_rel_l2)?,
+            before_prefix: fields.before_prefix,
+            after_prefix: fields.after_prefix,
+            rules: self.each_table("rule", rules, Self::rule)?,
+            maps: self.each_table("map", maps, Self::map)?,
         })
     }
 
-    fn rules(&self, value: Option<Spanned<DeValue>>) -> Result<Vec<Rule>> {
+    /// Reads the `[[key]]` tables.
+    fn each_table<T>(
+        &self,
+        key: &str,
+        value: Option<Spanned<DeValue>>,
+        read: fn(&Self, Spanned<DeTable>) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let Some(value) = value else {
             return Ok(Vec::new());
         };
         let Some(items) = value.get_ref().as_array() else {
-            return Err(self.expected("[[rule]] tables", &value));
+            return Err(self.expected(&format!("[[{key}]] tables"), &value));
         };
-        items.iter().map(|item| self.rule(item)).collect()
+        let mut tables = Vec::new();
+        for item in items {
+            let Some(table) = item.get_ref().as_table() else {
+                return Err(self.expected("a table", item));
+            };
+            tables.push(read(self, Spanned::new(item.span(), table.clone()))?);
+        }
+        Ok(tables)
     }
 
-    fn rule(&self, value: &Spanned<DeValue>) -> Result<Rule> {
-        let Some(table) = value.get_ref().as_table() else {
-            return Err(self.expected("a table", value));
-        };
-        let table = Spanned::new(value.span(), table.clone());
+    fn rule(&self, table: Spanned<DeTable>) -> Result<Rule> {
+        let span = table.span();
         let Table::<RuleTable> { limits, fields } = self.read_table(table, RULE_KEYS)?;
         let rule = Rule {
             patterns: self.list(fields.patterns)?,
             limits,
             frozen: fields.frozen,
             expect_changed: fields.expect_changed,
+            min_rel_l2: self.min_rel_l2(fields.min_rel_l2)?,
             allow: self.allowances(fields.allow)?,
         };
         if rule.patterns.is_empty() {
             let error = Error::usage("this rule matches nothing", "add match = \"GLOB\"");
-            return Err(self.locate(error, value.span()));
+            return Err(self.locate(error, span));
         }
         Ok(rule)
+    }
+
+    fn map(&self, table: Spanned<DeTable>) -> Result<Map> {
+        let span = table.span();
+        for key in table.get_ref().keys() {
+            if !MAP_KEYS.contains(&key.get_ref().as_ref()) {
+                return Err(self.locate(unknown_key(key.get_ref(), MAP_KEYS), key.span()));
+            }
+        }
+        let value = Spanned::new(span.clone(), DeValue::Table(table.into_inner()));
+        let fields: MapTable = self.deserialize(value)?;
+        let texts = |strings| Strings::each(strings).into_iter().map(Spanned::into_inner);
+        let map = Map {
+            from: texts(fields.from).collect(),
+            to: texts(fields.to).collect(),
+            concat: fields.concat,
+            stack: fields.stack,
+            rearrange: fields.rearrange,
+            sizes: fields.sizes,
+            scale: fields.scale,
+            offset: fields.offset,
+            unstack: fields.unstack,
+            split: fields.split,
+            source: Some(self.place(&span)),
+        };
+        map.check()?;
+        Ok(map)
+    }
+
+    fn min_rel_l2(&self, number: Option<Spanned<Number>>) -> Result<Option<f64>> {
+        let Some(number) = number else {
+            return Ok(None);
+        };
+        let locate = |error| self.locate(error, number.span());
+        let value = match number.get_ref() {
+            Number::Plain(value) => *value,
+            Number::Percentage(text) => Limits::parse_share(text).map_err(locate)?,
+        };
+        check_min_rel_l2(value).map_err(locate)?;
+        Ok(Some(value))
     }
 
     /// Reads a table's limits, and its `own_keys` as a `T`.
@@ -190,7 +215,8 @@ impl PolicyFile<'_> {
             } else if own_keys.contains(&name) {
                 own.insert(key, value);
             } else {
-                return Err(self.locate(unknown_key(name, own_keys), key.span()));
+                let known_keys = [own_keys, &Limit::ALL.map(Limit::name)].concat();
+                return Err(self.locate(unknown_key(name, &known_keys), key.span()));
             }
         }
         let fields = self.deserialize(Spanned::new(span, DeValue::Table(own)))?;
@@ -238,16 +264,15 @@ impl PolicyFile<'_> {
 
     /// Names this file and the line of `span` in an error.
     fn locate(&self, error: Error, span: Range<usize>) -> Error {
-        let line = self.lines_before(&span) + 1;
-        error.in_file(format_args!("{}, line {line}", self.name))
+        error.in_file(self.place(&span))
+    }
+
+    fn place(&self, span: &Range<usize>) -> String {
+        format!("{}, line {}", self.name, self.lines_before(span) + 1)
     }
 
     fn lines_before(&self, span: &Range<usize>) -> usize {
-        self.text
-            .bytes()
-            .take(span.start)
-            .filter(|&byte| byte == b'\n')
-            .count()
+        self.line_ends.partition_point(|&end| end < span.start)
     }
 }
 
@@ -270,16 +295,17 @@ fn limit_value(limit: Limit, number: Number) -> Result<f64> {
     Ok(value)
 }
 
-fn unknown_key(key: &str, own_keys: &[&str]) -> Error {
-    let limits = Limit::ALL.map(Limit::name);
-    let mut known_keys = limits.iter().chain(own_keys);
-    let typo_of = known_keys.find(|known| strsim::levenshtein(known, key) <= MAX_TYPO_EDITS);
-    let advice = if TOP_LEVEL_KEYS.contains(&key) {
-        "move it above the first [[rule]]".to_owned()
+fn unknown_key(key: &str, known_keys: &[&str]) -> Error {
+    let nearest = known_keys
+        .iter()
+        .min_by_key(|known| strsim::levenshtein(known, key));
+    let typo_of = nearest.filter(|known| strsim::levenshtein(known, key) <= MAX_TYPO_EDITS);
+    let advice = if TOP_LEVEL_KEYS.contains(&key) || Limit::named(key).is_some() {
+        "move it above the first [[rule]] or [[map]]".to_owned()
     } else if let Some(known) = typo_of {
         format!("did you mean \"{known}\"?")
     } else {
-        format!("use one of: {}", [own_keys, &limits].concat().join(", "))
+        format!("use one of: {}", known_keys.join(", "))
     };
     Error::usage(format!("unknown key \"{key}\""), advice)
 }

@@ -1,0 +1,21 @@
+//! Ports: maps between layouts, subtrees, and the least drift.
+
+mod bad_maps;
+mod least_drift;
+mod maps;
+mod prefixes;
+
+use crate::support::{Model, Tensor, TestDir};
+
+/// The models `a` and `b`, and `policy` as the file `p`.
+fn with_policy(before: &Model, after: &Model, policy: &str) -> TestDir {
+    let dir = TestDir::with_models(before, after);
+    dir.write("p", policy);
+    dir
+}
+
+/// Whole numbers, which every float dtype of these tests holds exactly.
+fn tensor(values: &[u8], shape: &[usize]) -> Tensor {
+    let values: Vec<f32> = values.iter().copied().map(f32::from).collect();
+    Tensor::floats(&values).reshape(shape)
+}
