@@ -12,9 +12,8 @@ from pathlib import Path
 import gguf
 import torch
 from huggingface_hub import hf_hub_download
+from ports import LAYERS, Port, Tensors, interleave_head_halves
 from safetensors.torch import load_file, save_file
-
-Tensors = dict[str, torch.Tensor]
 
 
 class Side(IntEnum):
@@ -30,13 +29,11 @@ REPOSITORIES = {
 }
 
 # The architecture of both models.
-LAYERS = 30
 HIDDEN_SIZE = 576
 INTERMEDIATE_SIZE = 1536
 CONTEXT_LENGTH = 8192
 HEADS = 9
 KEY_VALUE_HEADS = 3
-HEAD_SIZE = HIDDEN_SIZE // HEADS
 RMS_NORM_EPSILON = 1e-5
 
 # GPTQ and AWQ pack their codes into 32-bit words.
@@ -106,6 +103,17 @@ class Inputs:
         path = self.folder / "lora"
         if not path.exists():
             write_adapter(self._load(Side.BEFORE), path)
+        return path
+
+    def ported(self, side: Side, port: Port) -> Path:
+        path = self.folder / f"{port.name}-{side.value}"
+        if not path.exists():
+            save_file(port.convert(self._load(side)), path)
+        return path
+
+    def policy(self, port: Port) -> Path:
+        path = self.folder / f"{port.name}.toml"
+        path.write_text(port.policy)
         return path
 
     def gguf(self, quantization: str) -> Path:
@@ -227,9 +235,3 @@ def write_gguf(model: Tensors, path: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-
-
-def interleave_head_halves(weight: torch.Tensor) -> torch.Tensor:
-    """Order the rows of Q or K as llama.cpp's rotary embedding expects them."""
-    halves = weight.reshape(-1, 2, HEAD_SIZE // 2, HIDDEN_SIZE)
-    return halves.transpose(1, 2).reshape(weight.shape)

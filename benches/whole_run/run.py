@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import ports
 import torch
 from inputs import Inputs, Side
 from measure import Command, measure, measure_against
@@ -82,6 +83,14 @@ def named_cases(inputs: Inputs, server: Server) -> Cases:
         "explain": lambda: against_plain_run(before, after, ["--explain"]),
         "html": lambda: against_plain_run(before, after, ["-o", inputs.folder / "report.html"]),
         "lora": lambda: against_plain_run(before, after, ["--lora", inputs.adapter()]),
+        "map-concat": lambda: mapped_case(inputs, before, inputs.ported(Side.AFTER, ports.CONCAT), ports.CONCAT),
+        "map-split": lambda: mapped_case(inputs, inputs.ported(Side.BEFORE, ports.SPLIT), after, ports.SPLIT),
+        "map-rows": lambda: mapped_case(
+            inputs, before, inputs.ported(Side.AFTER, ports.PERMUTED_ROWS), ports.PERMUTED_ROWS
+        ),
+        "map-transpose": lambda: mapped_case(
+            inputs, before, inputs.ported(Side.AFTER, ports.TRANSPOSED), ports.TRANSPOSED
+        ),
         "renamed": lambda: renamed_case(inputs),
         "nginx": lambda: against_curl(server.url(before), server.url(after)),
         "torch-loop": lambda: against_cat(before, after, program=TORCH_LOOP),
@@ -111,6 +120,11 @@ def renamed_case(inputs: Inputs) -> Case:
     wrapped = inputs.many(Side.AFTER, MANY_TENSORS, prefix="wrapper.")
     after = inputs.many(Side.AFTER, MANY_TENSORS)
     return Case([STDIFF, before, wrapped], "equal names", [STDIFF, before, after])
+
+
+def mapped_case(inputs: Inputs, before: Path, after: Path, port: ports.Port) -> Case:
+    plain_run = [STDIFF, inputs.original(Side.BEFORE), inputs.original(Side.AFTER)]
+    return Case([STDIFF, before, after, "--policy", inputs.policy(port)], "plain run", plain_run)
 
 
 def against_cat(before: Path, after: Path, flags: Command = (), program: Command = (STDIFF,)) -> Case:

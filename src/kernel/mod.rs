@@ -23,6 +23,7 @@ mod plain;
 mod product;
 mod tally;
 mod tolerance;
+mod transpose;
 mod vector;
 
 #[cfg(test)]
@@ -40,3 +41,4 @@ pub(crate) use moments::{AppliedSums, Difference, Moments, PairMoments};
 pub(crate) use product::add_product;
 pub(crate) use tally::{Grid, Spread, Tally};
 pub(crate) use tolerance::Tolerance;
+pub(crate) use transpose::Transpose;
