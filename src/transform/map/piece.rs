@@ -141,12 +141,13 @@ fn join(mut views: Vec<View>, parts: &[Piece], axis: usize) -> Result<View> {
             .map(|values| view::map_floats(values, |_| {}))
             .collect();
     }
+    let delivered_as = views[0].dtype().clone();
     let mut shaped = Vec::new();
     for (values, part) in views.into_iter().zip(parts) {
         let shape = &part.shape;
         shaped.push(Shaped { values, shape });
     }
-    Ok(view::concatenated(shaped, axis))
+    Ok(view::concatenated(shaped, axis, delivered_as))
 }
 
 fn cannot_join(first: &Dtype, other: &Dtype) -> Error {
