@@ -29,14 +29,18 @@ pub(crate) struct Buffer {
 impl Buffer {
     /// A buffer of `len` bytes.
     pub fn new(len: usize) -> Self {
-        let mut lines = Vec::new();
-        if len <= MAX_KEPT_BYTES {
-            lines = FREE_LIST.with_borrow_mut(Vec::pop).unwrap_or_default();
+        if len <= MAX_KEPT_BYTES
+            && let Some(lines) = FREE_LIST.with_borrow_mut(Vec::pop)
+            && size_of_val(&lines[..]) >= len
+        {
+            return Self { lines, len };
         }
-        let needed = len.div_ceil(size_of::<CacheLine>());
-        if lines.len() < needed {
-            lines = vec![CacheLine::zeroed(); needed];
-        }
+        Self::fresh(len)
+    }
+
+    /// As [`Self::new`], but never in the room of a larger one. It is for a buffer that is kept long.
+    pub fn fresh(len: usize) -> Self {
+        let lines = vec![CacheLine::zeroed(); len.div_ceil(size_of::<CacheLine>())];
         Self { lines, len }
     }
 

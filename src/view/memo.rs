@@ -3,11 +3,12 @@
 //! The blocks of all views share one short cache, so memory does not grow with the number of
 //! tensors. A block leaves it when it has been used up, or is the least recently used.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::buffer::Buffer;
 use crate::error::Result;
 
 /// A reader may need the codes, scales and zero points of both sides at once.
@@ -19,8 +20,9 @@ static CACHE: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
 static READERS: AtomicUsize = AtomicUsize::new(0);
 
 /// One view's share of the cache.
-pub(crate) struct Memo {
+pub(crate) struct Memo<Block> {
     id: u64,
+    block: PhantomData<Block>,
 }
 
 /// How many elements of a view are computed from a block.
@@ -34,11 +36,12 @@ pub(crate) struct Served {
     pub in_all: u64,
 }
 
-impl Memo {
+impl<Block: Any + Send + Sync> Memo<Block> {
     pub fn new() -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
+            block: PhantomData,
         }
     }
 
@@ -48,12 +51,13 @@ impl Memo {
         &self,
         key: u64,
         served: Served,
-        build: impl FnOnce() -> Result<Buffer>,
-    ) -> Result<Arc<Buffer>> {
+        build: impl FnOnce() -> Result<Block>,
+    ) -> Result<Arc<Block>> {
         Reader::count_this_thread();
         // The cache is not locked during the build, which may itself read through a memo.
         let slot = self.claim(key, served);
-        slot.get_or_init(|| build().map(Arc::new)).clone()
+        let block = slot.get_or_init(|| Ok(Arc::new(build()?))).clone()?;
+        Ok(block.downcast().expect("a memo has blocks of one type"))
     }
 
     /// Finds or makes the block's slot, and keeps it in the cache if it has elements left.
@@ -81,7 +85,7 @@ impl Memo {
     }
 }
 
-impl Drop for Memo {
+impl<Block> Drop for Memo<Block> {
     fn drop(&mut self) {
         if let Ok(mut cache) = CACHE.lock() {
             cache.retain(|entry| entry.memo_id != self.id);
@@ -90,7 +94,7 @@ impl Drop for Memo {
 }
 
 /// Where a block is put by the first thread that wants it. The others wait for that one.
-type Slot = Arc<OnceLock<Result<Arc<Buffer>>>>;
+type Slot = Arc<OnceLock<Result<Arc<dyn Any + Send + Sync>>>>;
 
 struct Entry {
     memo_id: u64,

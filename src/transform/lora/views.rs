@@ -39,7 +39,7 @@ pub(super) struct Merged {
     base: View,
     update: LowRankUpdate,
     /// Holds the right factor, all of which every read needs, until the whole weight is read.
-    right_factor: Memo,
+    right_factor: Memo<Buffer>,
 }
 
 impl Merged {

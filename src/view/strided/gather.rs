@@ -16,16 +16,20 @@ pub(super) const GAP_BYTES: u64 = 4096;
 /// The most that one call reads, where it reads the gaps too.
 const MAX_SPAN_BYTES: u64 = 8 * STAGE_BYTES;
 
-/// The box whose first element is at `offset` in the source. Its target strides must be row-major.
-pub(super) fn gather(source: &View, offset: u64, mut axes: Vec<Axis>) -> Result<Buffer> {
+/// Fills `out` with the box whose first element is at `offset` in the source. Its target strides must
+/// be row-major.
+pub(super) fn gather(
+    source: &View,
+    offset: u64,
+    mut axes: Vec<Axis>,
+    out: &mut [u8],
+) -> Result<()> {
     let gatherer = Gatherer {
         source,
         size: source.dtype().size() as u64,
     };
-    let mut out = Buffer::new(gatherer.bytes(element_count(&axes)));
     axes.sort_by_key(|axis| Reverse(axis.source_stride));
-    gatherer.gather(offset, &mut axes, &mut out)?;
-    Ok(out)
+    gatherer.gather(offset, &mut axes, out)
 }
 
 /// The longest source stride of a box, if the gaps along it are short enough to be read too.

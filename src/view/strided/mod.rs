@@ -2,9 +2,11 @@
 //!
 //! Reading a transposed matrix row by row would touch every row of its source each time. So the
 //! view is gathered in tiles of whole rows, which later reads are served from. `tiled` chooses the
-//! tiles and keeps them, `gather` fills one from the source, and `copy` rearranges bytes in memory.
+//! tiles and keeps them, `bands` shares one out among threads, `gather` fills a band from the source,
+//! and `copy` rearranges bytes in memory.
 
 mod axis;
+mod bands;
 mod copy;
 mod gather;
 mod tiled;

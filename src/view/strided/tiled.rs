@@ -1,10 +1,11 @@
 //! A strided view that is read a tile at a time.
 
 use super::axis::{Axis, source_span};
-use super::gather::{GAP_BYTES, STAGE_BYTES, gather, stride_across_read_gaps};
+use super::bands::Bands;
+use super::gather::{GAP_BYTES, STAGE_BYTES, stride_across_read_gaps};
 use crate::catalog::Dtype;
 use crate::error::Result;
-use crate::view::{Buffer, Memo, Served, Values, View};
+use crate::view::{Memo, Served, Values, View};
 
 /// The usual limit on a tile. Each reading thread holds a few.
 const TILE_BYTES: u64 = 4 << 20;
@@ -28,7 +29,7 @@ pub(super) struct Tiled {
     axes: Vec<Axis>,
     cut_axis: usize,
     tile_indices: u64,
-    tiles: Memo,
+    tiles: Memo<Bands>,
 }
 
 /// The place of one tile.
@@ -74,14 +75,14 @@ impl Tiled {
         }
     }
 
-    fn read_tile(&self, tile: Tile) -> Result<Buffer> {
+    fn bands_of(&self, tile: Tile) -> Bands {
         let mut offset = self.offset;
         for &axis in &self.axes[..=self.cut_axis] {
             offset += index_along(axis, tile.start) * axis.source_stride;
         }
         let mut axes = self.axes[self.cut_axis..].to_vec();
         axes[0].len = tile.len / axes[0].target_stride;
-        gather(&self.source, offset, axes)
+        Bands::new(self.source.clone(), offset, axes)
     }
 
     /// How many times over a large source is read.
@@ -124,15 +125,15 @@ impl Values for Tiled {
             let tile = self.tile_holding(start);
             let skipped = start - tile.start;
             let count = (tile.len - skipped).min((out.len() / size) as u64);
-            let build = || self.read_tile(tile);
+            let build = || Ok(self.bands_of(tile));
             let served = Served {
                 now: count,
                 in_all: tile.len,
             };
-            let bytes = self.tiles.get(tile.start, served, build)?;
+            let bands = self.tiles.get(tile.start, served, build)?;
 
             let (part, rest) = out.split_at_mut(count as usize * size);
-            part.copy_from_slice(&bytes[skipped as usize * size..][..part.len()]);
+            bands.read(skipped, part)?;
             start += count;
             out = rest;
         }
