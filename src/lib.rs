@@ -63,7 +63,7 @@ pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
     AppliedMap, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection,
-    MetadataChange, Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side,
+    MeasuredAs, MetadataChange, Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side,
     StatedLimit, Stats, Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;

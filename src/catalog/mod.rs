@@ -54,10 +54,14 @@ impl Catalog {
 
     /// The tensor with this name.
     pub fn get(&self, name: &str) -> Option<&TensorDescriptor> {
+        Some(&self[self.find(name)?])
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<TensorId> {
         let found = self
             .0
             .binary_search_by(|tensor| natural(tensor.name(), name));
-        Some(&self.0[found.ok()?])
+        found.ok().map(TensorId)
     }
 
     /// The id of every tensor, in natural name order.

@@ -21,12 +21,13 @@ use contents::Contents;
 use metadata_types::MetadataTypes;
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
-pub(crate) use tensor::{Content, History, Renamer, Tensor, TensorRef};
+pub(crate) use tensor::{Base, Content, History, Renamer, Tensor, TensorRef, Update};
 
 use crate::catalog::{Catalog, TensorId};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::names::sort_by_name;
 use crate::store::{self, HubOptions, Memory, Place, Store};
+use crate::view::View;
 
 /// How a path is read.
 #[derive(Debug, Clone, Default)]
@@ -83,6 +84,8 @@ pub(crate) struct Origin {
     pub passed_over: Vec<String>,
     /// `None` unless it was opened as a folder.
     pub root: Option<Root>,
+    /// `None` if it was made from bytes.
+    place: Option<Place>,
     /// Every file that was read.
     stores: Vec<Arc<dyn Store>>,
 }
@@ -155,6 +158,20 @@ impl Checkpoint {
             content: &data.content,
             history: &data.history,
         }
+    }
+
+    /// How `tensor` stands to this checkpoint as its base, which takes real floats under its stored
+    /// name and in its shape. `added` is what an adapter added to those.
+    pub(crate) fn update_of(&self, tensor: &Tensor, added: Option<View>) -> Update {
+        if let Some(id) = self.catalog.find(tensor.stored_name())
+            && let namesake = self.tensor(id)
+            && namesake.shape() == tensor.shape()
+            && namesake.dtype().can_be_rounded()
+            && let Some(values) = namesake.values().cloned()
+        {
+            return Update::Since(Arc::new(Base { values, added }));
+        }
+        Update::Unknown
     }
 
     /// Every tensor, in the catalog's order.
@@ -230,6 +247,7 @@ impl Checkpoint {
             notes: contents.notes,
             passed_over: contents.passed_over,
             root,
+            place: place.cloned(),
             stores: contents.stores,
         };
         Self::from_tensors(tensors, Arc::new(origin))
@@ -278,7 +296,23 @@ impl OpenOptions {
     }
 }
 
-/// A file that has to lie beside the weights at `place`.
-pub(crate) fn file_beside(place: &Place, file: &str) -> Result<Arc<dyn Store>> {
-    Dir::of(place).require(file, "it has to lie beside the weights")
+impl Origin {
+    /// A file that has to lie beside the weights.
+    pub fn file_beside(&self, file: &str) -> Result<Arc<dyn Store>> {
+        let Some(place) = &self.place else {
+            let cause = format!("it needs {file}, and was not read from a folder");
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                cause,
+                "open it by its path",
+            ));
+        };
+        Dir::of(place).require(file, "it has to lie beside the weights")
+    }
+
+    /// How many small reads of its files are worth making at once.
+    pub fn concurrency(&self) -> usize {
+        let place = self.place.as_ref();
+        place.map_or(1, |place| place.folder.concurrency())
+    }
 }

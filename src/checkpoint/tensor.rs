@@ -44,8 +44,28 @@ pub(crate) struct History {
     pub renamed: Option<Renamed>,
     /// Its values before an adapter was merged into it.
     pub unmerged: Option<View>,
+    /// Set where a comparison is of updates.
+    pub update: Option<Update>,
     /// The stored names of the tensors that a map made it from. It then goes by the map's name alone.
     pub mapped_from: Option<Arc<[String]>>,
+}
+
+/// What training did to a tensor.
+#[derive(Clone)]
+pub(crate) enum Update {
+    /// Its values are an adapter's ΔW.
+    Itself,
+    /// Its values minus those of the base.
+    Since(Arc<Base>),
+    /// Nothing tells what it was trained from.
+    Unknown,
+}
+
+pub(crate) struct Base {
+    /// In the shape of the tensor.
+    pub values: View,
+    /// What an adapter adds to them, which subtracting them again would give only roughly.
+    pub added: Option<View>,
 }
 
 /// The name that a tensor has in its file, and who gave it another.

@@ -86,6 +86,12 @@ pub struct DiffArgs {
     /// Merge this LoRA (PEFT, diffusers, kohya, ComfyUI) into BEFORE first, to verify a merge
     #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
     pub lora: Option<PathBuf>,
+    /// Both sides are LoRA adapters: compare each target's ΔW, not its factors
+    #[arg(long, help_heading = "Comparison")]
+    pub updates: bool,
+    /// Compare what each side did to this checkpoint; a side may be an adapter
+    #[arg(long, value_name = "BASE", help_heading = "Comparison")]
+    pub base: Option<PathBuf>,
     #[command(flatten)]
     pub gate: GateArgs,
     #[command(flatten)]

@@ -10,8 +10,12 @@ use super::{align, gate, listing, metadata, rematch, select, structure, summary,
 use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::result::{AppliedMap, Diff, RenameRule, RenamedBy, Report};
+use crate::result::{AppliedMap, Diff, MeasuredAs, RenameRule, RenamedBy, Report};
+use crate::text::{plural, some_of};
 use crate::transform::{self, Sides, Transformed};
+
+/// The JSON report marks each of them.
+const MAX_NAMED_WEIGHTS: usize = 4;
 
 /// Compares two checkpoints, and judges the result by the options' policy.
 ///
@@ -75,6 +79,9 @@ fn verify_unchanged(inputs: &Sides, options: &Options) -> Result<()> {
     if let Some(adapter) = &options.lora {
         adapter.verify()?;
     }
+    if let Some(base) = &options.base {
+        base.verify()?;
+    }
     Ok(())
 }
 
@@ -103,6 +110,7 @@ impl Outcome<'_> {
         for unused in renames.iter().filter(|rename| rename.tensors == 0) {
             notes.push(format!("--rename {} matches no name", unused.rule));
         }
+        notes.extend(notes_on_updates(&self.listed, options));
         notes.extend(self.explanation.notes);
 
         let summary = summary::summarize(&self.listed, self.ignored, options);
@@ -135,6 +143,36 @@ fn notes_on(origin: &Origin, options: &Options) -> Vec<String> {
     let mut notes = origin.notes.clone();
     if options.whole {
         notes.retain(|note| !origin.passed_over.contains(note));
+    }
+    notes
+}
+
+/// Says that the figures are of updates, and names the pairs whose figures are not.
+fn notes_on_updates(listed: &[Measured], options: &Options) -> Vec<String> {
+    let mut notes = Vec::new();
+    match &options.base {
+        Some(base) => {
+            notes.push(format!(
+                "figures are of each side minus \"{}\"",
+                base.source()
+            ));
+            notes.extend_from_slice(&base.origin().notes);
+        }
+        None if options.updates => notes.push("figures are of each adapter's ΔW".to_owned()),
+        None => return notes,
+    }
+    let mut weights = Vec::new();
+    for tensor in listed {
+        if tensor.is_pair() && tensor.diff.measured_as == Some(MeasuredAs::Weight) {
+            weights.push(tensor.diff.name.as_str());
+        }
+    }
+    if !weights.is_empty() {
+        let count = plural(weights.len(), "tensor");
+        let names = some_of(&weights, MAX_NAMED_WEIGHTS);
+        notes.push(format!(
+            "{count} compared as stored, with no base to subtract: {names}"
+        ));
     }
     notes
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread;
 
+use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::policy::{Limit, Policy};
 use crate::transform::{self, Adapter};
@@ -20,6 +21,10 @@ pub struct Options {
     pub policy: Policy,
     /// An adapter to merge into BEFORE, on the fly.
     pub lora: Option<Arc<Adapter>>,
+    /// Both sides are LoRA adapters: compare each target's ΔW, and not its factors.
+    pub updates: bool,
+    /// Compare what each side did to this checkpoint. A side may then be an adapter.
+    pub base: Option<Checkpoint>,
     /// Read headers alone.
     pub structure_only: bool,
     /// Also compare every other file of the two folders. One that differs is a `file` violation.
@@ -70,7 +75,33 @@ impl Options {
             let cause = "with --lora, rel L2 is the distance from the merge, which --min-rel-l2 must not demand";
             return Err(Error::usage(cause, "use --applied-within instead"));
         }
+        if self.compares_updates()
+            && let Some(setting) = self.setting_that_needs_weights()
+        {
+            let flag = if self.updates { "--updates" } else { "--base" };
+            let cause = format!("{flag} compares updates, and {setting} is about weights");
+            return Err(Error::usage(cause, "drop one of the two"));
+        }
         Ok(())
+    }
+
+    fn setting_that_needs_weights(&self) -> Option<&'static str> {
+        if self.lora.is_some() {
+            Some("--lora")
+        } else if !self.policy.maps.is_empty() {
+            Some("a [[map]]")
+        } else if self.explain {
+            Some("--explain")
+        } else if self.policy.deny.iter().any(|denial| denial.is_finding()) {
+            Some("--deny FINDING")
+        } else {
+            None
+        }
+    }
+
+    /// Whether the sides stand for what training did, and not for weights.
+    pub(super) fn compares_updates(&self) -> bool {
+        self.updates || self.base.is_some()
     }
 
     fn setting_that_needs_values(&self) -> Option<&'static str> {
@@ -94,6 +125,8 @@ impl Options {
             before_prefix: self.policy.before_prefix.as_deref(),
             after_prefix: self.policy.after_prefix.as_deref(),
             maps: &self.policy.maps,
+            updates: self.updates,
+            base: self.base.as_ref(),
         }
     }
 

@@ -108,7 +108,7 @@ named! {
 
 impl Denial {
     /// Whether it fails the gate through the finding of its name. The other two are rules of their own.
-    pub(super) fn is_finding(self) -> bool {
+    pub(crate) fn is_finding(self) -> bool {
         !matches!(self, Self::Metadata | Self::Nonfinite)
     }
 

@@ -23,5 +23,5 @@ pub use report::Report;
 pub(crate) use series::SeriesSchema;
 pub use series::{Curve, Series, Step};
 pub use summary::{Input, Summary, Totals};
-pub use tensor::{ComparedAs, RenamedBy, Side, Status, TensorDiff};
+pub use tensor::{ComparedAs, MeasuredAs, RenamedBy, Side, Status, TensorDiff};
 pub use verdict::{PatternMatch, StatedLimit, Verdict, Violation};

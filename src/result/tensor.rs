@@ -51,6 +51,21 @@ pub enum ComparedAs {
     Unknown,
 }
 
+/// What a tensor's figures are of, in a comparison of updates.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MeasuredAs {
+    /// An adapter's ΔW, or the tensor minus the base's.
+    Update,
+    /// The tensor as it is, for want of a base to subtract.
+    Weight,
+    /// One that a later release wrote, in a report that was read back.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
 /// What paired two tensors that have different names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -117,6 +132,9 @@ pub struct TensorDiff {
     /// Whether an adapter was merged into BEFORE's tensor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adapted: bool,
+    /// With `--updates` or `--base`: what its statistics and its `delta` are of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured_as: Option<MeasuredAs>,
     /// For the HTML report alone.
     #[serde(skip)]
     pub(crate) profile: Option<Box<Profile>>,

@@ -109,6 +109,7 @@ pub(crate) trait Folder: Send + Sync {
 }
 
 /// What a path or an address points at.
+#[derive(Clone)]
 pub(crate) struct Place {
     /// The folder that it is or is in. On the Hub, that is the whole repository.
     pub folder: Arc<dyn Folder>,
@@ -123,6 +124,7 @@ pub(crate) struct Place {
 }
 
 /// An open file of a [`Place`].
+#[derive(Clone)]
 pub(crate) struct NamedFile {
     /// Its name within its folder.
     pub name: String,

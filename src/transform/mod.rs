@@ -9,6 +9,7 @@ mod lora;
 mod map;
 mod prefix;
 mod rename;
+mod updates;
 
 pub use lora::Adapter;
 use rename::Renaming;
@@ -30,6 +31,10 @@ pub(crate) struct Settings<'a> {
     pub after_prefix: Option<&'a str>,
     /// To be applied to BEFORE, last of all.
     pub maps: &'a [Map],
+    /// Whether both sides are adapters, which stand for their updates.
+    pub updates: bool,
+    /// What both sides were trained from.
+    pub base: Option<&'a Checkpoint>,
 }
 
 /// The two checkpoints of a comparison.
@@ -55,22 +60,17 @@ pub(crate) struct Transformed {
 /// was trained in that layout. AFTER comes last, because its mapping goes by BEFORE's final names.
 /// What the converter computes is repeated on the other side once both have their final values.
 pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
+    let mut notes = Vec::new();
+    let sides = resolve_adapters(sides, settings)?;
+    let mut sides = keep_subtrees(sides, settings, &mut notes)?;
+    if let Some(base) = settings.base {
+        sides = updates::attach_base(&sides, base)?;
+    }
+
     let Sides {
         mut before,
         mut after,
-    } = sides.clone();
-    let mut notes = Vec::new();
-
-    if let Some(prefix) = settings.before_prefix {
-        let subtree = prefix::keep(&before, prefix, Which::Before)?;
-        before = subtree.checkpoint;
-        notes.push(subtree.note);
-    }
-    if let Some(prefix) = settings.after_prefix {
-        let subtree = prefix::keep(&after, prefix, Which::After)?;
-        after = subtree.checkpoint;
-        notes.push(subtree.note);
-    }
+    } = sides;
     if gguf::needs_mapping(&before, &after) {
         before = gguf::map(&before, &after, &mut notes)?;
     }
@@ -94,6 +94,32 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
         names_rewritten: renamed.names_rewritten,
         notes,
     })
+}
+
+/// Replaces each side that is an adapter by the tensors that it stands for, where updates are compared.
+fn resolve_adapters(sides: &Sides, settings: Settings) -> Result<Sides> {
+    if settings.updates {
+        updates::require_adapters(sides)?;
+    }
+    match settings.base {
+        Some(base) => updates::merge_adapters(sides, base),
+        None if settings.updates => updates::of_adapters(sides),
+        None => Ok(sides.clone()),
+    }
+}
+
+fn keep_subtrees(mut sides: Sides, settings: Settings, notes: &mut Vec<String>) -> Result<Sides> {
+    if let Some(prefix) = settings.before_prefix {
+        let subtree = prefix::keep(&sides.before, prefix, Which::Before)?;
+        sides.before = subtree.checkpoint;
+        notes.push(subtree.note);
+    }
+    if let Some(prefix) = settings.after_prefix {
+        let subtree = prefix::keep(&sides.after, prefix, Which::After)?;
+        sides.after = subtree.checkpoint;
+        notes.push(subtree.note);
+    }
+    Ok(sides)
 }
 
 /// An adapter may name BEFORE's tensors as they are stored, or as they are renamed. All of it is

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod concatenated;
+mod difference;
 mod joined;
 mod lookup;
 mod map;
@@ -23,6 +24,7 @@ use bytemuck::cast_slice_mut;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use concatenated::{Shaped, concatenated};
+pub(crate) use difference::{Differences, both_minus, minus, zeros};
 pub(crate) use joined::Segment;
 pub(crate) use lookup::{lookup, lookup_in};
 pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded, scaled};

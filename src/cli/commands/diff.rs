@@ -33,6 +33,7 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
     let mut inputs = vec![before, after];
     inputs.extend(args.gate.policy.as_deref());
     inputs.extend(args.lora.as_deref());
+    inputs.extend(args.base.as_deref());
     let outputs = Outputs::prepare(&args.output, &FORMATS, &inputs)?;
 
     let open_options = args.input.open_options();
@@ -59,13 +60,17 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
     }
 }
 
-/// What the flags ask for, with the policy file and the adapter that they name.
+/// What the flags ask for, with the policy file, the adapter and the base that they name.
 fn options(args: &DiffArgs, open_options: &OpenOptions) -> Result<Options> {
     let mut options = args.input.options()?;
     args.compare.apply(&mut options)?;
     args.gate.apply(&mut options)?;
     if let Some(path) = &args.lora {
         options.lora = Some(Arc::new(Adapter::open_with(path, open_options)?));
+    }
+    options.updates = args.updates;
+    if let Some(path) = &args.base {
+        options.base = Some(Checkpoint::open_with(path, open_options)?);
     }
     Ok(options)
 }

@@ -52,6 +52,11 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     let diffs = || measured.iter().map(|tensor| &tensor.diff);
     let mut findings = Vec::new();
     findings.extend(from_figures::nonfinite(measured));
+    // The other causes are those of weights. Two updates may well be unrelated, or zero.
+    if options.compares_updates() {
+        let notes = Vec::new();
+        return Ok(Explanation { findings, notes });
+    }
     for diff in diffs() {
         findings.extend(most_specific(
             from_figures::collapsed_or_resized(diff),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::updates::Trained;
 use crate::catalog::Dtype;
 use crate::checkpoint::{Content, TensorRef};
 use crate::kernel::FloatFormat;
@@ -46,7 +47,7 @@ impl fmt::Display for Obstacle {
 
 /// Lines up a pair whose shapes differ by `change`.
 ///
-/// `--cast` is applied here and is no transform, because it goes by the dtype of a tensor's partner.
+/// `--cast` and `--base` are applied here and not by a transform, because they go by a tensor's partner.
 pub(in crate::pipeline) fn line_up(
     before: TensorRef,
     after: TensorRef,
@@ -78,7 +79,7 @@ pub(in crate::pipeline) fn line_up(
             Some(Arrangement::Flat) | None => values,
         }
     };
-    Ok(LinedUp {
+    let mut pair = LinedUp {
         before: arrange_before(before_values),
         unmerged: before.history.unmerged.clone().map(arrange_before),
         after: match arrangement {
@@ -87,7 +88,13 @@ pub(in crate::pipeline) fn line_up(
         },
         shape,
         compared_as: arrangement.map(Arrangement::compared_as),
-    })
+    };
+    if let Some(trained) = Trained::of(before, after) {
+        let updates = trained.updates(pair.before, pair.after);
+        pair.before = updates.before;
+        pair.after = updates.after;
+    }
+    Ok(pair)
 }
 
 fn values(tensor: TensorRef) -> Result<View, Obstacle> {

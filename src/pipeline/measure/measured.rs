@@ -3,7 +3,7 @@
 use super::figures::{self, Squares};
 use super::job::PairSums;
 use super::plan::{Comparison, PlanSums};
-use super::profile;
+use super::{profile, updates};
 use crate::checkpoint::{Content, Renamer, TensorRef};
 use crate::kernel::Moments;
 use crate::names::Which;
@@ -111,6 +111,7 @@ impl<'a> Measured<'a> {
             adapted: tensors
                 .before
                 .is_some_and(|tensor| tensor.history.is_adapted()),
+            measured_as: updates::measured_as(tensors),
             profile: None,
         };
         Self {

@@ -10,6 +10,7 @@ mod measured;
 mod pass;
 mod plan;
 mod profile;
+mod updates;
 
 use std::iter::Peekable;
 use std::slice;

@@ -165,6 +165,9 @@ fn changed_row(row: &ChangedRow) -> Row {
     if let Some(applied) = row.applied() {
         name += &format!(" applied {applied}");
     }
+    if let Some(cosine) = row.cosine() {
+        name += &format!(" cosine {cosine}");
+    }
     let cells = [
         name,
         row.rel_l2(),

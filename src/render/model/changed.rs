@@ -13,7 +13,7 @@ use super::section::Section;
 use super::sparkline::Level;
 use crate::names::{Family, Parts, SplitPattern};
 use crate::render::style::{Detail, Sort, Style};
-use crate::result::{Delta, Diff, Side, Status, TensorDiff};
+use crate::result::{Delta, Diff, MeasuredAs, Side, Status, TensorDiff};
 
 /// How many changed rows a brief report shows.
 const MAX_ROWS: usize = 30;
@@ -123,6 +123,15 @@ impl<'a> ChangedRow<'a> {
     pub fn applied(&self) -> Option<String> {
         let applied = self.delta()?.applied?;
         Some(format!("{applied:.2}"))
+    }
+
+    /// For two updates: whether they point the same way.
+    pub fn cosine(&self) -> Option<String> {
+        if self.worst.measured_as != Some(MeasuredAs::Update) {
+            return None;
+        }
+        let cosine = self.delta()?.cosine?;
+        Some(format!("{cosine:.3}"))
     }
 
     fn delta(&self) -> Option<&Delta> {

@@ -260,6 +260,7 @@ enum Field {
     RelL2,
     MaxAbs,
     Applied,
+    Cosine,
     MeanDelta,
     StdDelta,
     Worst,
@@ -272,6 +273,7 @@ impl Field {
         Self::RelL2,
         Self::MaxAbs,
         Self::Applied,
+        Self::Cosine,
         Self::MeanDelta,
         Self::StdDelta,
         Self::Worst,
@@ -283,6 +285,7 @@ impl Field {
             Self::RelL2 => "rel L2",
             Self::MaxAbs => "max |Δ|",
             Self::Applied => "applied",
+            Self::Cosine => "cosine",
             Self::MeanDelta => "Δmean",
             Self::StdDelta => "Δstd",
             Self::Worst => "worst",
@@ -295,6 +298,7 @@ impl Field {
             Self::RelL2 => row.rel_l2(),
             Self::MaxAbs => numbers::figure(row.max_abs),
             Self::Applied => row.applied().unwrap_or_default(),
+            Self::Cosine => row.cosine().unwrap_or_default(),
             Self::MeanDelta => row.mean_delta(),
             Self::StdDelta => row.std_delta(),
             Self::Worst => row.worst_label.clone(),
@@ -304,7 +308,7 @@ impl Field {
     fn ink(self, row: &ChangedRow) -> Ink {
         match self {
             Self::RelL2 if row.nonfinite => RED,
-            Self::RelL2 | Self::Applied => BOLD,
+            Self::RelL2 | Self::Applied | Self::Cosine => BOLD,
             Self::Dtype | Self::MaxAbs => PLAIN,
             Self::MeanDelta | Self::StdDelta | Self::Worst => DIM,
         }

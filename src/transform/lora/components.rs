@@ -83,6 +83,13 @@ pub(super) fn all() -> impl Iterator<Item = &'static Component> {
     [&DENOISER].into_iter().chain(&OTHERS)
 }
 
+impl ComponentPath {
+    /// The path under its component's usual prefix in a checkpoint.
+    pub fn in_checkpoint(&self) -> String {
+        format!("{}{}", self.component.in_checkpoint[0], self.path)
+    }
+}
+
 /// An adapter's name without its component's prefix. `None` if it has none that we know.
 pub(super) fn split(name: &str) -> Option<ComponentPath> {
     for component in all() {

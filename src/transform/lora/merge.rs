@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::module::{Changes, Part};
 use super::place::{self, Destination, UntiedHead, Update, Whole};
 use super::views::{LowRankUpdate, Merged, Renormalized};
@@ -14,6 +16,8 @@ use crate::view::{self, View};
 pub(in crate::transform) struct Merge {
     pub checkpoint: Checkpoint,
     pub notes: Vec<String>,
+    /// For each weight that is no more than the base's plus products of factors: their sum, by its name.
+    pub(super) added: HashMap<String, View>,
 }
 
 /// `after` tells the name and the dtype of a tensor that the adapter adds.
@@ -31,13 +35,32 @@ pub(super) fn merge(changes: &Changes, base: &Checkpoint, after: &Checkpoint) ->
     for whole in place::whole_tensors(changes, &unmerged, &after)? {
         replace(&mut tensors, &whole, &unmerged)?;
     }
+    let mut added = HashMap::default();
     for update in place::updates(&changes.modules, &tensors)? {
+        record_sum(&mut added, &tensors[update.weight], &update);
         add_update(&mut tensors, &update);
     }
     Ok(Merge {
         checkpoint: base.with_tensors(tensors)?,
         notes,
+        added,
     })
+}
+
+/// Adds an update to the sum of those that `weight` has taken, if that sum is all that sets it apart
+/// from the base's. It is not once the weight was replaced, or rescaled by DoRA.
+fn record_sum(added: &mut HashMap<String, View>, weight: &Tensor, update: &Update) {
+    let earlier = if weight.history.is_adapted() {
+        added.remove(weight.name())
+    } else {
+        Some(view::zeros())
+    };
+    if let Some(earlier) = earlier
+        && update.module.magnitudes.is_none()
+    {
+        let sum = Merged::new(earlier, update.module.update(update.orientation));
+        added.insert(weight.name().to_owned(), Arc::new(sum));
+    }
 }
 
 /// Returns a note that says so.

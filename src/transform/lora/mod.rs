@@ -2,13 +2,14 @@
 //!
 //! There are three steps. [`read`] turns any library's files into the [`module`]s that they hold,
 //! with no base model at hand. [`place`] finds the tensor of a base that each belongs to. [`merge`]
-//! wraps those tensors in [`views`].
+//! wraps those tensors in [`views`]. [`updates`] gives what an adapter adds, apart from any weights.
 
 mod components;
 mod merge;
 mod module;
 mod place;
 mod read;
+mod updates;
 mod views;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 use merge::Merge;
 use module::Changes;
+pub(super) use read::is_factor;
 
 use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::Result;
@@ -46,10 +48,13 @@ impl Adapter {
             raw: true,
             ..options.clone()
         };
-        let place = options.locate(source.as_ref())?;
-        let checkpoint = Checkpoint::read(&place, &options)?;
-        let changes = read::changes(&checkpoint, &place)
-            .map_err(|error| error.in_file(checkpoint.source()))?;
+        Self::read(Checkpoint::open_with(source, &options)?)
+    }
+
+    /// The adapter that `checkpoint` is.
+    pub(super) fn read(checkpoint: Checkpoint) -> Result<Self> {
+        let changes =
+            read::changes(&checkpoint).map_err(|error| error.in_file(checkpoint.source()))?;
         Ok(Self {
             checkpoint,
             changes,
@@ -73,6 +78,22 @@ impl Adapter {
         let note = format!("\"{source}\" was merged into {touched} of BEFORE");
         merge.notes.insert(0, note);
         Ok(merge)
+    }
+
+    /// Its ΔW for each target, as a checkpoint.
+    pub(super) fn updates(&self) -> Result<Checkpoint> {
+        let tensors = updates::by_themselves(&self.changes);
+        let tensors = tensors.map_err(|error| error.in_file(self.checkpoint.source()))?;
+        self.checkpoint.with_tensors(tensors)
+    }
+
+    /// `base` with this adapter merged in, where each tensor knows what was added to it. `other` is
+    /// the checkpoint that it will be compared with.
+    pub(super) fn updates_to(&self, base: &Checkpoint, other: &Checkpoint) -> Result<Checkpoint> {
+        let merge = merge::merge(&self.changes, base, other);
+        let merge = merge.map_err(|error| error.in_file(self.checkpoint.source()))?;
+        self.checkpoint
+            .with_tensors(updates::in_merge(&merge, base))
     }
 
     /// Fails if any of its files has changed since it was opened.

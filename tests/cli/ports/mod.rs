@@ -1,9 +1,10 @@
-//! Ports: maps between layouts, subtrees, and the least drift.
+//! Ports: maps between layouts, subtrees, updates, and the least drift.
 
 mod bad_maps;
 mod least_drift;
 mod maps;
 mod prefixes;
+mod updates;
 
 use crate::support::{Model, Tensor, TestDir};
 

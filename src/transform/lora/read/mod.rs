@@ -12,18 +12,24 @@ mod parts;
 mod peft;
 
 use config::Config;
+use parts::{Key, OTHER_SUFFIXES, PEFT_SUFFIXES, Role};
 
 use super::components;
 use super::module::Changes;
-use crate::checkpoint::{self, Checkpoint};
+use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::Place;
 
-/// What `adapter` holds. It was read from `place`.
-pub(super) fn changes(adapter: &Checkpoint, place: &Place) -> Result<Changes> {
-    let changes = match peft_config(adapter, place)? {
+/// Whether a tensor is named as a LoRA factor is, in any dialect.
+pub(in crate::transform) fn is_factor(name: &str) -> bool {
+    let key = Key::parse(name, PEFT_SUFFIXES).or(Key::parse(name, OTHER_SUFFIXES));
+    key.is_some_and(|key| matches!(key.role, Role::A | Role::EmbeddingA))
+}
+
+/// What `adapter` holds.
+pub(super) fn changes(adapter: &Checkpoint) -> Result<Changes> {
+    let changes = match peft_config(adapter)? {
         Some(config) => peft::read(adapter, &config)?,
-        None => diffusion::read(adapter, place.folder.concurrency())?,
+        None => diffusion::read(adapter, adapter.origin().concurrency())?,
     };
     if changes.modules.is_empty() {
         let cause = "it has no lora_A and lora_B tensors";
@@ -37,7 +43,7 @@ pub(super) fn changes(adapter: &Checkpoint, place: &Place) -> Result<Changes> {
 }
 
 /// The config beside the adapter. `None` if the adapter is of a dialect that has none.
-fn peft_config(adapter: &Checkpoint, place: &Place) -> Result<Option<Config>> {
+fn peft_config(adapter: &Checkpoint) -> Result<Option<Config>> {
     let names = || adapter.tensors().map(|tensor| tensor.stored_name());
     let has_peft_prefix = names().any(|name| name.starts_with(peft::PREFIX));
     let has_own_config = adapter.metadata().contains_key(diffusion::HEADER_KEY);
@@ -46,7 +52,7 @@ fn peft_config(adapter: &Checkpoint, place: &Place) -> Result<Option<Config>> {
     }
 
     let needs_config = has_peft_prefix || names().all(|name| components::split(name).is_none());
-    let file = match checkpoint::file_beside(place, peft::CONFIG_FILE) {
+    let file = match adapter.origin().file_beside(peft::CONFIG_FILE) {
         Ok(file) => file,
         Err(error) if error.kind() == ErrorKind::NotFound && !needs_config => return Ok(None),
         Err(error) => return Err(error),
