@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::model::violation_text;
-use crate::result::{Report, TensorDiff, Violation};
+use crate::result::{Diff, Report, Status, TensorDiff, Violation};
 use crate::text::{abridge, escape, plural};
 
-/// Services that take these files refuse one of 10 MB. The rest is room for the files' case.
+/// Services that take these files refuse one of 10 MB. The rest is room for the files' case and the notes.
 const TENSORS_BYTES: usize = 7_000_000;
 /// How many violations one failure lists, and how much of each line and of the title is kept. The
-/// files' case then takes at most 2 MB.
+/// files' case then takes at most 2 MB, and the notes 1 MB.
 const MAX_LINES: usize = 100;
 const MAX_LINE_CHARS: usize = 1500;
 
@@ -29,6 +29,8 @@ const TENSORS_CLASS: &str = "stdiff.tensors";
 struct Case {
     name: String,
     failure: Option<Failure>,
+    /// Why a tensor that passes was not compared.
+    skipped: Option<String>,
 }
 
 struct Failure {
@@ -61,25 +63,33 @@ fn suite(report: &Report) -> TestSuite {
 
     let title = format!("stdiff {} {}", diff.before.source, diff.after.source);
     let mut suite = TestSuite::new(&*abridge(&escape(&title), MAX_LINE_CHARS));
-    for case in tensor_cases(&diff.tensors, &of_tensors) {
+    for case in tensor_cases(diff, &of_tensors) {
         suite.add_test_case(case.in_class(TENSORS_CLASS));
     }
     let files = Case {
         name: "headers and metadata".into(),
         failure: Failure::of(&of_files, violation_text::of_fields),
+        skipped: None,
     };
     suite.add_test_case(files.in_class("stdiff.files"));
+    if !diff.notes.is_empty() {
+        let notes = diff.notes.iter().take(MAX_LINES);
+        let notes: Vec<String> = notes.map(|note| inert_line(note)).collect();
+        suite.set_system_out(notes.join("\n"));
+    }
     suite
 }
 
 /// The failing tensors and then the passing ones, for as long as there is room.
-fn tensor_cases(tensors: &[TensorDiff], violations: &HashMap<&str, Vec<&Violation>>) -> Vec<Case> {
+fn tensor_cases(diff: &Diff, violations: &HashMap<&str, Vec<&Violation>>) -> Vec<Case> {
+    let tensors = &diff.tensors;
     let violations_of = |tensor: &TensorDiff| &violations[tensor.name.as_str()];
     let case_of = |tensor: &TensorDiff| Case {
         name: escape(&tensor.name).into_owned(),
         failure: Failure::of(violations_of(tensor), |violation| {
             violation_text::of_tensor(violation, tensor)
         }),
+        skipped: why_skipped(diff, tensor),
     };
     let (passing, failing): (Vec<_>, Vec<_>) = tensors
         .iter()
@@ -105,15 +115,25 @@ fn tensor_cases(tensors: &[TensorDiff], violations: &HashMap<&str, Vec<&Violatio
                 rule: "left-out".into(),
                 lines: vec!["the JSON report has them all".into()],
             }),
+            skipped: None,
         });
     }
     if passing_left_out > 0 {
         cases.push(Case {
             name: plural(passing_left_out, "more passing tensor"),
             failure: None,
+            skipped: None,
         });
     }
     cases
+}
+
+/// With `--structure-only`, a tensor that was not compared has had all the checks that were asked for.
+fn why_skipped(diff: &Diff, tensor: &TensorDiff) -> Option<String> {
+    if diff.structure_only || tensor.status != Status::NotCompared {
+        return None;
+    }
+    Some(inert_line(tensor.reason.as_deref().unwrap_or_default()))
 }
 
 impl Failure {
@@ -143,6 +163,8 @@ impl Case {
             // The lines are both its message and its text.
             let lines = xml_bytes(&failure.lines.join("\n"));
             bytes += FAILURE_BYTES + xml_bytes(&failure.rule) + 2 * lines;
+        } else if let Some(reason) = &self.skipped {
+            bytes += FAILURE_BYTES + xml_bytes(reason);
         }
         bytes
     }
@@ -155,6 +177,9 @@ impl Case {
                 .set_type(failure.rule)
                 .set_message(failure.lines.join("; "))
                 .set_description(failure.lines.join("\n"));
+        } else if let Some(reason) = self.skipped {
+            status = TestCaseStatus::skipped();
+            status.set_message(reason);
         }
         let mut case = TestCase::new(self.name, status);
         case.set_classname(class);

@@ -25,6 +25,9 @@ pub struct Series {
     pub first_stalled: Option<String>,
     /// Doubts about the order, and parts of the policy that had nothing to check.
     pub warnings: Vec<String>,
+    /// What a reader should know of the checkpoints, such as the weight files that were passed over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The first failure, with the tensors that failed.
     #[serde(skip)]
     pub(crate) failure: Option<Box<Report>>,

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use archive::{Member, members};
+pub(crate) use archive::{Member, list_archive};
 pub use hub_options::HubOptions;
 pub(crate) use memory::Memory;
 pub(crate) use reader::Reader;

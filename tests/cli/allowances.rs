@@ -106,9 +106,26 @@ fn layers_that_traded_places_are_seen_however_they_are_spelled() {
     for names in [
         ["layers.0.fc1.w", "layers.1.fc1.w"],
         ["layer_0.w", "layer_1.w"],
+        ["layer0.w", "layer1.w"],
+        ["h.0.fc.w", "h.1.fc.w"],
     ] {
         let report = TestDir::with_models(&model(&names), &after).json("a b --allow renamed");
         assert_eq!(report.violations().len(), 2, "{names:?}");
+    }
+}
+
+#[test]
+fn projections_that_traded_places_are_seen_however_they_are_spelled() {
+    let right = model(&["attn.q_proj.w", "attn.k_proj.w"]);
+    let swapped = model(&["attn.k_proj.w", "attn.q_proj.w"]);
+    for [query, key] in [["q", "k"], ["to_q", "to_k"], ["wq", "wk"], ["query", "key"]] {
+        let before = model(&[&format!("attn.{query}.w"), &format!("attn.{key}.w")]);
+        let passes = |after| {
+            let dir = TestDir::with_models(&before, after);
+            dir.run("a b --allow renamed").succeeded()
+        };
+        assert!(passes(&right), "{query}");
+        assert!(!passes(&swapped), "{query}");
     }
 }
 

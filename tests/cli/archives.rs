@@ -2,10 +2,10 @@
 
 use std::io::{Cursor, Write};
 
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
-use crate::support::{TestDir, offset_of, read_fixture};
+use crate::support::{TestDir, assert_contains, offset_of, read_fixture};
 
 const NPZ: &str = "formats/stored.npz";
 const TORCH: &str = "formats/zip.bin";
@@ -77,4 +77,19 @@ fn a_member_that_torch_could_take_for_another_is_malformed() {
         let violations = dir.json("archive archive").violations();
         assert!(violations.concat().contains("malformed"), "{path}");
     }
+}
+
+#[test]
+fn an_earlier_archive_in_the_same_file_is_not_passed_over() {
+    let mut file = Cursor::new(read_fixture(NPZ));
+    file.set_position(file.get_ref().len() as u64);
+    let mut later = ZipWriter::new(file);
+    let mut earlier = ZipArchive::new(Cursor::new(read_fixture(NPZ))).unwrap();
+    later.raw_copy_file(earlier.by_index(0).unwrap()).unwrap();
+    let dir = TestDir::new();
+    dir.write("twice", later.finish().unwrap().into_inner());
+
+    let screen = dir.run("twice twice").assert_gate_failed().stdout;
+
+    assert_contains(&screen, "belong to no member");
 }

@@ -1,6 +1,6 @@
-//! The size of a JUnit report.
+//! The size of a JUnit report, and what it says of weights that were not compared.
 
-use crate::support::{Model, Tensor, TestDir};
+use crate::support::{Model, Tensor, TestDir, assert_contains};
 
 const UPLOAD_LIMIT: usize = 10_000_000;
 const TENSORS: usize = 400;
@@ -37,4 +37,27 @@ fn failing_tensors_that_do_not_fit_are_one_more_failure() {
 
     let left_out = TENSORS - (xml.matches("<failure").count() - 1);
     assert!(xml.contains(&format!("\"{left_out} more failing tensors")));
+}
+
+#[test]
+fn a_tensor_that_was_not_compared_is_skipped_and_no_pass() {
+    let dir = TestDir::in_fixtures("subclasses");
+
+    let outcome = dir.run("wrapper.pt wrapper.block.pt --allow not-compared --format junit");
+
+    assert_contains(
+        &outcome.assert_success().stdout,
+        "<skipped message=\"stdiff cannot",
+    );
+}
+
+#[test]
+fn a_file_that_was_passed_over_is_named() {
+    let dir = TestDir::new();
+    dir.save("m/model.safetensors", &Model::llama(1));
+    dir.save("m/value_head.safetensors", &Model::llama(1));
+
+    let xml = dir.run("m m --format junit").assert_success().stdout;
+
+    assert_contains(&xml, "value_head.safetensors</system-out>");
 }

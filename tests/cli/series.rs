@@ -152,3 +152,21 @@ fn a_step_that_lost_its_values_is_pointed_out() {
     let screen = outcome.assert_success().stdout;
     assert_contains(&screen, "± s2: 0 changed, 0 unchanged, 1 reshaped");
 }
+
+#[test]
+fn weights_that_every_checkpoint_passes_over_are_named_once() {
+    let dir = TestDir::new();
+    for step in 1..=3 {
+        let folder = format!("run/checkpoint-{step}");
+        let head = Model::single(Tensor::random(step, &[4]));
+        dir.save(&format!("{folder}/model.safetensors"), &Model::llama(1));
+        dir.save(&format!("{folder}/value_head.safetensors"), &head);
+    }
+
+    for format in ["text", "json", "html"] {
+        let outcome = dir.run(&format!("series run --frozen * --format {format}"));
+
+        let note = "checkpoint-1: value_head.safetensors; likewise in 2 more checkpoints";
+        assert_contains(&outcome.assert_success().stdout, note);
+    }
+}

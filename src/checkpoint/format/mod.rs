@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{self, Store};
+use crate::store::{self, Member, Store};
 pub(crate) use gguf::{apply_gguf_scales, check_gguf_parts, read_as_gguf_parts};
 use sniff::Format;
 
@@ -82,12 +82,24 @@ pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
 }
 
 fn read_zip(store: &Arc<dyn Store>) -> Result<Contents> {
-    let members = store::members(store)?;
-    if let Some(pickle) = torch::find_pickle(&members) {
-        return torch::read_archive(store, pickle, &members);
+    let listing = store::list_archive(store)?;
+    let mut contents = read_members(store, &listing.members)?;
+    if listing.unlisted_prefix > 0 {
+        contents.malformed.push(format!(
+            "{}: its first {} bytes belong to no member, as when two archives are saved to one file",
+            store.name(),
+            listing.unlisted_prefix
+        ));
     }
-    if numpy::holds_arrays(&members) {
-        return numpy::read_archive(&members);
+    Ok(contents)
+}
+
+fn read_members(store: &Arc<dyn Store>, members: &[Arc<Member>]) -> Result<Contents> {
+    if let Some(pickle) = torch::find_pickle(members) {
+        return torch::read_archive(store, pickle, members);
+    }
+    if numpy::holds_arrays(members) {
+        return numpy::read_archive(members);
     }
     Err(Error::new(
         ErrorKind::NotACheckpoint,

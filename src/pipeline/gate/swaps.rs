@@ -12,6 +12,9 @@ use crate::result::{RenamedBy, TensorDiff};
 /// How much of a name is looked at. Each word that it lost is set against each that it gained.
 const MAX_SEGMENTS: usize = 24;
 
+/// What a name calls its layers, in the singular.
+const LAYER_WORDS: [&str; 4] = ["layer", "h", "block", "blk"];
+
 /// For each tensor that traded places, by its index: what shows it.
 pub(super) fn find(tensors: &[TensorDiff]) -> HashMap<usize, String> {
     let mut replacements = Vec::new();
@@ -53,7 +56,7 @@ fn distinct_and_renamed_by_content(tensors: &[TensorDiff]) -> Vec<usize> {
     alone.flatten().collect()
 }
 
-/// A segment of a name, or either half of one such as `layer_3`.
+/// A segment of a name, or either half of one such as `layer_3` or `layer3`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Word<'a> {
     text: &'a str,
@@ -119,21 +122,29 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
 /// What a name's first number counts, in the singular: the `layer` of `layers.3`.
 fn first_counted<'a>(words: &[Word<'a>]) -> Option<&'a str> {
     let before_number = words.iter().take_while(|word| word.axis.is_none()).last()?;
-    Some(before_number.text.trim_end_matches('s'))
+    let singular = before_number.text.trim_end_matches('s');
+    if LAYER_WORDS.contains(&singular) {
+        return Some(LAYER_WORDS[0]);
+    }
+    Some(singular)
 }
 
 fn words(name: &str) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut numbers = 0;
     for segment in name.split(['.', '/']).take(MAX_SEGMENTS) {
-        let (stem, end) = segment.rsplit_once('_').unwrap_or(("", segment));
-        if end.parse::<u64>().is_err() {
+        let stem = segment.trim_end_matches(|character: char| character.is_ascii_digit());
+        let end = &segment[stem.len()..];
+        // The 1 of `fc1` counts nothing: it is a part of the word.
+        let counts = stem.is_empty() || stem.ends_with('_') || LAYER_WORDS.contains(&stem);
+        if end.is_empty() || !counts {
             words.push(Word {
-                text: segment,
+                text: role(segment),
                 axis: None,
             });
             continue;
         }
+        let stem = stem.trim_end_matches('_');
         if !stem.is_empty() {
             words.push(Word {
                 text: stem,
@@ -147,6 +158,20 @@ fn words(name: &str) -> Vec<Word<'_>> {
         numbers += 1;
     }
     words
+}
+
+/// A projection's name without its library's spelling: `q` for `q_proj`, `to_q`, `wq` and `query`.
+fn role(segment: &str) -> &str {
+    let bare = segment
+        .trim_start_matches("to_")
+        .trim_end_matches("_proj")
+        .trim_end_matches("_lin");
+    match bare {
+        "query" | "wq" => "q",
+        "key" | "wk" => "k",
+        "value" | "wv" => "v",
+        _ => bare,
+    }
 }
 
 /// Takes the replacements as the edges of a graph of words, and keeps those on or between cycles.

@@ -1,6 +1,7 @@
 //! The job that follows drift along a run of checkpoints.
 
 mod curves;
+mod notes;
 mod sources;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::names::Parts;
 use crate::result::{Report, Series, SeriesSchema, Side, Status, Step, TensorDiff, Verdict};
 use curves::{Curves, Reference};
+use notes::Notes;
 
 /// How to follow a run.
 #[derive(Debug, Clone, Default)]
@@ -40,6 +42,11 @@ pub fn series(sources: &[impl AsRef<Path>], options: &SeriesOptions) -> Result<S
 }
 
 fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
+    let policy = &options.common.policy;
+    if !policy.maps.is_empty() {
+        let cause = "a [[map]] leads from one layout to another, and a series has one";
+        return Err(Error::usage(cause, "use a policy without maps"));
+    }
     let sources = sources::find(given)?;
     let [first, later @ ..] = sources.paths.as_slice() else {
         return Err(too_few_checkpoints());
@@ -57,8 +64,10 @@ fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
         families: Curves::new(later.len(), |name| Some(Parts::of(name).starred())),
         layers: Curves::new(later.len(), |name| Parts::of(name).layer()),
         warnings: Vec::from_iter(sources.warning),
+        notes: Notes::default(),
         failure: None,
     };
+    run.notes.add(&run.first);
     for path in later {
         run.add_step(Checkpoint::open_with(path, &options.open)?)?;
     }
@@ -82,12 +91,14 @@ struct Run<'a> {
     families: Curves,
     layers: Curves,
     warnings: Vec<String>,
+    notes: Notes,
     /// The first report that failed the gate, with only the tensors that failed.
     failure: Option<Box<Report>>,
 }
 
 impl Run<'_> {
     fn add_step(&mut self, current: Checkpoint) -> Result<()> {
+        self.notes.add(&current);
         let mut report = compare(&self.first, &current, &self.options.common)?;
         let from_first = report.diff.summary.clone();
         let gate_against_first = self.record(Reference::First, &report);
@@ -165,6 +176,7 @@ impl Run<'_> {
             families: self.families.finish(),
             layers: self.layers.finish(),
             warnings: self.warnings,
+            notes: self.notes.finish(),
             failure: self.failure,
         }
     }

@@ -78,7 +78,7 @@ fn page_data<'a>(view: &'a SeriesView) -> PageData<'a> {
     PageData {
         headline: view.headline.as_deref(),
         passed: view.passed(),
-        remarks: List::of_sentences(REMARKS_BYTES, view.remarks.iter().cloned()),
+        remarks: List::of_sentences(REMARKS_BYTES, view.remarks_and_notes()),
         first_label: &view.first_label,
         steps: view.steps.iter().map(step).collect(),
         events: events(view),

@@ -82,6 +82,13 @@ impl<'a> SeriesView<'a> {
         }
     }
 
+    /// For a report that has one list for both.
+    pub fn remarks_and_notes(&self) -> impl Iterator<Item = String> {
+        let notes = self.series.notes.iter();
+        let notes = notes.map(|note| escape(&shorten_hub_paths(note)).into_owned());
+        self.remarks.iter().cloned().chain(notes)
+    }
+
     /// Whether no step fails, as none does if they were not gated.
     pub fn passed(&self) -> bool {
         self.series.first_failure.is_none()

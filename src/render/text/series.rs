@@ -43,6 +43,7 @@ pub fn write(out: &mut dyn Write, view: &SeriesView, style: &Style) -> io::Resul
     for event in &view.events {
         canvas.signed(event.sign, &[plain(&event.text)])?;
     }
+    sections::notes(canvas, &view.series.notes, style.detail())?;
     canvas.gap();
     verdict(canvas, view)
 }

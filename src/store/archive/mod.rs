@@ -21,11 +21,21 @@ use crate::error::{Error, Result};
 const MAX_INFLATED_LEN: u64 = 1 << 30;
 const MAX_INFLATION_RATIO: u64 = 100;
 
-/// The files of an archive, in the order of their data. Only its directory is read.
-pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
+/// What an archive's directory lists.
+pub(crate) struct Listing {
+    /// Its files, in the order of their data.
+    pub members: Vec<Arc<Member>>,
+    /// How many bytes come before all that it lists, such as those of an earlier archive.
+    pub unlisted_prefix: u64,
+}
+
+/// Only its directory is read.
+pub(crate) fn list_archive(archive: &Arc<dyn Store>) -> Result<Listing> {
+    let entries = directory::read(archive)?;
+    let unlisted_prefix = entries.first().map_or(0, |entry| entry.layout.extent.start);
     let mut members = Vec::new();
     let mut inflated_len = 0u64;
-    for entry in directory::read(archive)? {
+    for entry in entries {
         if entry.is_deflated() {
             inflated_len = inflated_len.saturating_add(entry.len);
         }
@@ -34,7 +44,10 @@ pub(crate) fn members(archive: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
         }
     }
     refuse_bomb(archive.len(), inflated_len)?;
-    Ok(members)
+    Ok(Listing {
+        members,
+        unlisted_prefix,
+    })
 }
 
 fn refuse_bomb(archive_len: u64, inflated_len: u64) -> Result<()> {

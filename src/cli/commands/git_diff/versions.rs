@@ -21,7 +21,7 @@ const GGUF_PART: &str = r"-[0-9]{5}-of-(?<parts>[0-9]{5})\.gguf$";
 const SHARD: &str = r"-[0-9]+-of-0*(?:[2-9]|[1-9][0-9]+)\.";
 
 const BY_TREE_CONFIG: &str = "quantized weights are decoded by the working tree's config, \
-    since git hands over no folder";
+    since git hands over no folder; if that changed too, their figures are wrong";
 const AS_STORED: &str = "the working tree's config does not fit both versions, so their tensors \
     are taken as stored; run stdiff on two checkouts";
 const ONE_SHARD: &str = "this is one shard: a tensor that moved to another shows as removed or \
