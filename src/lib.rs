@@ -58,7 +58,10 @@ pub use checkpoint::{Checkpoint, OpenOptions};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::instruction_set;
 pub use names::{Pattern, Rename};
-pub use pipeline::{InspectOptions, Options, Progress, SeriesOptions, compare, inspect, series};
+pub use pipeline::{
+    InspectOptions, Options, PolicyOptions, Progress, SeriesOptions, compare, inspect, series,
+    write_policy,
+};
 pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{

@@ -19,6 +19,7 @@ Examples:
   stdiff model.bin model.safetensors --explain          say why values differ
   stdiff base/ merged/ --lora adapter/ --applied-within 0.05
   stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
+  stdiff policy original/ port/ > stdiff.toml           write a gate that this pair passes
   stdiff inspect model.gguf --tree
 
 In a GLOB, * crosses dots, {q,k} is a choice and [0-3,12] is a set of whole numbers.
@@ -56,6 +57,8 @@ pub enum Command {
     Inspect(Box<InspectArgs>),
     /// Follow drift along a training run
     Series(Box<SeriesArgs>),
+    /// Write the tightest readable policy that a pair passes
+    Policy(Box<PolicyArgs>),
     /// Act as git's external diff driver
     #[command(after_help = GIT_SETUP)]
     GitDiff(Box<GitDiffArgs>),
@@ -151,6 +154,27 @@ pub struct SeriesArgs {
 }
 
 #[derive(Args)]
+pub struct PolicyArgs {
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    pub before: PathBuf,
+    /// A checkpoint that is known to be good
+    pub after: PathBuf,
+    /// Set each limit at X times the worst drift in its family [default: 1.5]
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub headroom: Option<f64>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub alignment: AlignmentArgs,
+    /// Where AFTER is stored as DTYPE, round BEFORE to it first
+    #[arg(long, value_name = "DTYPE", help_heading = "Comparison")]
+    pub cast: Option<String>,
+    /// Merge this PEFT adapter into BEFORE first
+    #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
+    pub lora: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct GitDiffArgs {
     /// What git passes: path, then file, hash and mode of the old and the new side
     #[arg(required = true, num_args = 1..=9, allow_hyphen_values = true, value_name = "GIT_ARGS")]
@@ -195,7 +219,7 @@ pub struct InputArgs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Comparison")]
-pub struct CompareArgs {
+pub struct AlignmentArgs {
     /// Compare only BEFORE's tensors that start with this, under the rest of their names
     #[arg(long, value_name = "PREFIX")]
     pub before_prefix: Option<String>,
@@ -205,6 +229,13 @@ pub struct CompareArgs {
     /// Rewrite BEFORE's names for alignment, with $1 for groups; repeatable, applied in order
     #[arg(long, value_name = "REGEX=TEXT")]
     pub rename: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+pub struct CompareArgs {
+    #[command(flatten)]
+    pub alignment: AlignmentArgs,
     /// Align by exact name and --rename only
     #[arg(long)]
     pub no_renames: bool,

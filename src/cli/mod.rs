@@ -27,7 +27,7 @@ use exit::Exit;
 
 pub fn main() -> ExitCode {
     panics::exit_on_panic();
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse_from(commands::policy::disambiguate(env::args_os().collect())) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             diagnostics::usage_error(&error);
@@ -52,6 +52,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Some(Command::Diff(args)) => commands::diff::run(args),
         Some(Command::Inspect(args)) => commands::inspect::run(args),
         Some(Command::Series(args)) => commands::series::run(args),
+        Some(Command::Policy(args)) => commands::policy::run(args),
         Some(Command::GitDiff(args)) => commands::git_diff::run(args),
         Some(Command::Completions { shell }) => commands::completions::run(*shell),
         Some(Command::Man) => commands::man::run(),

@@ -7,7 +7,9 @@ use stdiff::{
     Allowance, Error, Format, HubOptions, Limits, OpenOptions, Options, Policy, Result, Sort, Style,
 };
 
-use super::args::{CompareArgs, FormatArg, GateArgs, InputArgs, OutputArgs, RowArgs, SortArg};
+use super::args::{
+    AlignmentArgs, CompareArgs, FormatArg, GateArgs, InputArgs, OutputArgs, RowArgs, SortArg,
+};
 use super::terminal::Verbosity;
 
 impl InputArgs {
@@ -30,12 +32,20 @@ impl InputArgs {
     }
 }
 
-impl CompareArgs {
+impl AlignmentArgs {
     /// Adds these flags to `options`.
     pub fn apply(&self, options: &mut Options) -> Result<()> {
         options.policy.before_prefix = self.before_prefix.clone();
         options.policy.after_prefix = self.after_prefix.clone();
         options.policy.renames = parse_all(&self.rename)?;
+        Ok(())
+    }
+}
+
+impl CompareArgs {
+    /// Adds these flags to `options`.
+    pub fn apply(&self, options: &mut Options) -> Result<()> {
+        self.alignment.apply(options)?;
         if let Some(dtype) = &self.cast {
             options.policy.set_cast(dtype)?;
         }

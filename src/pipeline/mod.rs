@@ -1,4 +1,4 @@
-//! The stages of a comparison, and the three jobs that run them.
+//! The stages of a comparison, and the jobs that run them.
 //!
 //! Each stage takes the last one's value and returns its own. Start at [`compare`], in `diff.rs`.
 
@@ -38,8 +38,10 @@ mod gate;
 mod diff;
 mod inspect;
 mod series;
+mod write_policy;
 
 pub use diff::compare;
 pub use inspect::{InspectOptions, inspect};
 pub use options::{Options, Progress};
 pub use series::{SeriesOptions, series};
+pub use write_policy::{PolicyOptions, write_policy};

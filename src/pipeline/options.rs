@@ -39,6 +39,8 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// Called, from any thread, as values are read.
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// With `explain`, look only for the causes that a map can express.
+    pub(super) explains_layouts_only: bool,
 }
 
 /// How far a comparison has come.

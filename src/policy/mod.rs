@@ -11,6 +11,7 @@ mod map;
 
 use cast::parse_cast;
 pub(crate) use checks::{Checks, Matcher};
+pub(crate) use file::{Commented, Draft, percentage};
 pub use kinds::{Allowance, Denial, Kind};
 pub use limits::Limits;
 use limits::check_min_rel_l2;

@@ -296,16 +296,16 @@ fn parts() -> Model {
 }
 
 #[track_caller]
-fn assert_fused_and_split(fused: Tensor) {
+fn assert_fused_and_split(fused: Tensor, detail: &Value) {
     let dir = TestDir::with_models(&parts(), &Model::single(fused));
 
     let forward = dir.json("a b --explain");
     let backward = dir.json("b a --explain");
 
-    assert_eq!(
-        forward["findings"][0]["detail"],
-        json!({"parts": ["q", "k"]})
-    );
+    assert_eq!(&forward["findings"][0]["detail"], detail);
+    assert_eq!(&backward["findings"][0]["detail"], detail);
+    let message = forward["findings"][0]["message"].as_str().unwrap();
+    assert!(message.ends_with("stdiff policy"), "{message}");
     assert_eq!(backward.findings(), ["split w"]);
 }
 
@@ -314,7 +314,18 @@ fn parts_are_found_one_after_the_other_in_a_fused_tensor() {
     let parts = parts();
     let stacked = [parts["q"].values(), parts["k"].values()].concat();
 
-    assert_fused_and_split(Tensor::floats(&stacked).reshape(&[2, 4, 6]));
+    let fused = Tensor::floats(&stacked).reshape(&[2, 4, 6]);
+
+    assert_fused_and_split(fused, &json!({"parts": ["q", "k"]}));
+}
+
+#[test]
+fn parts_are_found_in_a_fused_tensor_that_is_transposed() {
+    let parts = parts();
+    let joined = [parts["q"].values(), parts["k"].values()].concat();
+    let fused = Tensor::floats(&joined).reshape(&[8, 6]).permuted(&[1, 0]);
+
+    assert_fused_and_split(fused, &json!({"parts": ["q", "k"], "transposed": true}));
 }
 
 #[test]
@@ -327,5 +338,7 @@ fn parts_are_found_side_by_side_in_a_fused_tensor() {
         side_by_side.extend(k_row);
     }
 
-    assert_fused_and_split(Tensor::floats(&side_by_side).reshape(&[4, 12]));
+    let fused = Tensor::floats(&side_by_side).reshape(&[4, 12]);
+
+    assert_fused_and_split(fused, &json!({"parts": ["q", "k"], "axis": -1}));
 }

@@ -19,9 +19,9 @@ const FORMATS: [Format; 5] = [
     Format::Html,
 ];
 
-struct Sides {
-    before: Checkpoint,
-    after: Checkpoint,
+pub(super) struct Sides {
+    pub before: Checkpoint,
+    pub after: Checkpoint,
 }
 
 pub fn run(args: &DiffArgs) -> Result<Exit> {
@@ -76,7 +76,7 @@ fn options(args: &DiffArgs, open_options: &OpenOptions) -> Result<Options> {
 }
 
 /// Opens both sides at once: each may wait for a server, or parse a large header.
-fn open_both(before: &Path, after: &Path, options: &OpenOptions) -> Result<Sides> {
+pub(super) fn open_both(before: &Path, after: &Path, options: &OpenOptions) -> Result<Sides> {
     thread::scope(|scope| {
         let opening_after = scope.spawn(|| Checkpoint::open_with(after, options));
         let before = Checkpoint::open_with(before, options)?;

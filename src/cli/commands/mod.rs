@@ -5,5 +5,6 @@ pub mod diff;
 pub mod git_diff;
 pub mod inspect;
 pub mod man;
+pub mod policy;
 pub mod schema;
 pub mod series;

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use serde_json::json;
 
+use super::SEE_POLICY;
 use crate::error::Result;
 use crate::names::Which;
 use crate::pipeline::content::Run;
@@ -38,15 +39,25 @@ pub(super) fn detect(measured: &[Measured]) -> Result<Vec<Finding>> {
 struct Join<'a> {
     whole: Candidate<'a>,
     parts: Vec<&'a str>,
+    layout: Layout,
 }
 
 impl Join<'_> {
     fn finding(&self, id: &str, verb: &str) -> Finding {
         let count = self.parts.len();
+        let mut detail = json!({"parts": self.parts});
+        if self.layout.axis == Axis::Columns {
+            detail["axis"] = json!(-1);
+        }
+        let mut manner = "";
+        if self.layout.is_transposed {
+            detail["transposed"] = json!(true);
+            manner = ", transposed";
+        }
         let message = format!(
-            "exactly {verb} {count} tensors of the other side; likely fused QKV or stacked experts"
+            "exactly {verb} {count} tensors of the other side{manner}; likely fused QKV or stacked experts. {SEE_POLICY}"
         );
-        Finding::new(id, message, json!({"parts": self.parts})).about(self.whole.name())
+        Finding::new(id, message, detail).about(self.whole.name())
     }
 }
 
@@ -57,19 +68,65 @@ fn find_joins<'a>(wholes: &[Candidate<'a>], parts: &[Candidate<'a>]) -> Result<V
         .filter(|whole| !whole.stats.is_constant())
         .collect();
     let mut joins = Vec::new();
-    for axis in [Axis::Rows, Axis::Columns] {
+    for layout in Layout::all() {
         if unexplained.is_empty() || parts.len() < 2 {
             break;
         }
-        let mut search = Search::new(parts, axis)?;
+        let mut search = Search::new(parts, layout)?;
         for whole in std::mem::take(&mut unexplained) {
             match search.parts_of(&whole)? {
-                Some(parts) => joins.push(Join { whole, parts }),
+                Some(parts) => joins.push(Join {
+                    whole,
+                    parts,
+                    layout,
+                }),
                 None => unexplained.push(whole),
             }
         }
     }
     Ok(joins)
+}
+
+/// How parts lie in their whole.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// An axis of the parts.
+    axis: Axis,
+    /// Whether the joined parts have their last two axes swapped, as in GPT-2's fused Conv1D.
+    is_transposed: bool,
+}
+
+impl Layout {
+    /// The plainest first.
+    fn all() -> impl Iterator<Item = Self> {
+        [false, true].into_iter().flat_map(|is_transposed| {
+            [Axis::Rows, Axis::Columns].map(|axis| Self {
+                axis,
+                is_transposed,
+            })
+        })
+    }
+
+    /// The axis of the whole along which its parts follow one another.
+    fn axis_of_whole(self) -> Axis {
+        match (self.axis, self.is_transposed) {
+            (axis, false) => axis,
+            (Axis::Rows, true) => Axis::Columns,
+            (Axis::Columns, true) => Axis::Rows,
+        }
+    }
+
+    fn fits(self, part: &[u64], whole: &[u64]) -> bool {
+        if !self.is_transposed {
+            return self.axis.fits(part, whole);
+        }
+        match (part, whole) {
+            ([.., _, _], [outer @ .., rows, columns]) => {
+                self.axis.fits(part, &[outer, &[*columns, *rows]].concat())
+            }
+            _ => false,
+        }
+    }
 }
 
 /// What parts are joined along.
@@ -103,9 +160,9 @@ impl Axis {
     }
 }
 
-/// The possible parts along one axis.
+/// The possible parts in one layout.
 struct Search<'a> {
-    axis: Axis,
+    layout: Layout,
     /// By the hash of their opening, and then in the order of their names.
     by_opening: HashMap<u128, Vec<Candidate<'a>>>,
     /// The indices of those that are in a whole already.
@@ -113,11 +170,11 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(parts: &[Candidate<'a>], axis: Axis) -> Result<Self> {
+    fn new(parts: &[Candidate<'a>], layout: Layout) -> Result<Self> {
         let mut by_opening = HashMap::<u128, Vec<Candidate>>::default();
         for part in parts {
             if part.values.count >= OPENING_ELEMENTS
-                && let Some(view) = axis.view(part)
+                && let Some(view) = layout.axis.view(part)
             {
                 let opening = Run::first(&view, OPENING_ELEMENTS).hash()?;
                 by_opening.entry(opening).or_default().push(*part);
@@ -127,7 +184,7 @@ impl<'a> Search<'a> {
             alike.sort_by_key(Candidate::name);
         }
         Ok(Self {
-            axis,
+            layout,
             by_opening,
             used: HashSet::default(),
         })
@@ -135,7 +192,7 @@ impl<'a> Search<'a> {
 
     /// The names of two or more parts that make up all of `whole`, which are then used up.
     fn parts_of(&mut self, whole: &Candidate<'a>) -> Result<Option<Vec<&'a str>>> {
-        let Some(view) = self.axis.view(whole) else {
+        let Some(view) = self.layout.axis_of_whole().view(whole) else {
             return Ok(None);
         };
         let mut rest = Run::first(&view, whole.values.count);
@@ -177,11 +234,11 @@ impl<'a> Search<'a> {
         for part in nearest(alike, near_name) {
             let count = part.values.count;
             let fits =
-                count <= rest.count && self.axis.fits(part.tensor.shape(), whole.tensor.shape());
+                count <= rest.count && self.layout.fits(part.tensor.shape(), whole.tensor.shape());
             if !fits || self.used.contains(&part.index) {
                 continue;
             }
-            let Some(view) = self.axis.view(&part) else {
+            let Some(view) = self.layout.axis.view(&part) else {
                 continue;
             };
             if Run::first(&view, count).equals(Run { count, ..rest })? {

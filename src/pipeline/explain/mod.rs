@@ -14,6 +14,7 @@ mod fused;
 mod hint;
 mod low_rank;
 mod reordered;
+mod row_pattern;
 
 use std::collections::hash_map::Entry;
 
@@ -27,9 +28,11 @@ use crate::result::Finding;
 use crate::workers;
 use changed_pair::{ChangedPair, Detection};
 
+type Detector = fn(&ChangedPair) -> Result<Detection>;
+
 /// The detectors of a pair's cause, from the most specific to the least. A pair gets the first
 /// that holds.
-const DETECTORS: &[fn(&ChangedPair) -> Result<Detection>] = &[
+const DETECTORS: &[Detector] = &[
     reordered::transposed,
     reordered::rows_permuted,
     cast::detect,
@@ -37,6 +40,16 @@ const DETECTORS: &[fn(&ChangedPair) -> Result<Detection>] = &[
     changed_rows::detect,
     low_rank::detect,
 ];
+
+/// Those whose causes a map can express.
+const LAYOUT_DETECTORS: &[Detector] = &[
+    reordered::transposed,
+    reordered::rows_permuted,
+    affine::detect,
+];
+
+/// Ends the message of a finding that a map can express.
+const SEE_POLICY: &str = "To gate it: stdiff policy";
 
 /// Each thread may hold tens of megabytes for its tensor.
 const MAX_THREADS: usize = 4;
@@ -144,17 +157,23 @@ fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes
     workers::run(
         threads,
         pairs.len(),
-        |index| run_detectors(&pairs[index], &options.policy),
+        |index| run_detectors(&pairs[index], options),
         accept,
     )?;
     Ok(causes)
 }
 
 /// What each detector says up to the first that finds the cause, and any later cause that is denied.
-fn run_detectors(pair: &ChangedPair, policy: &Policy) -> Result<Vec<Detection>> {
+fn run_detectors(pair: &ChangedPair, options: &Options) -> Result<Vec<Detection>> {
+    let policy = &options.policy;
+    let detectors = if options.explains_layouts_only {
+        LAYOUT_DETECTORS
+    } else {
+        DETECTORS
+    };
     let mut detections = Vec::new();
     let mut has_cause = false;
-    for detect in DETECTORS {
+    for detect in detectors {
         let detection = detect(pair)?;
         if let Detection::TooLarge { check } = detection
             && policy.denies_finding(check)

@@ -5,19 +5,24 @@ use std::sync::Mutex;
 use serde_json::json;
 use twox_hash::XxHash3_128;
 
+use super::SEE_POLICY;
 use super::changed_pair::{ChangedPair, Detection};
 use super::from_figures::has_equal_statistics;
+use super::row_pattern::RowPattern;
 use crate::error::Result;
 use crate::pipeline::content::{CHUNK_ELEMENTS, Run, chunks, hashable};
 use crate::result::{ComparedAs, Finding};
 use crate::view::{self, View};
 
-/// Each row takes 16 bytes on each side, so this many take 128 MiB.
+/// Each row takes 40 bytes, so this many take 160 MiB.
 const MAX_ROWS: u64 = 1 << 22;
 /// Tensors with more rows than this take turns, whatever the number of threads.
 const MAX_ROWS_IN_PARALLEL: u64 = MAX_ROWS / 16;
 /// Fewer values than this are in another order by chance.
 const MIN_ELEMENTS: u64 = 4;
+
+const ROWS_PERMUTED: &str =
+    "the same rows in another order; likely the rotary Q/K permutation, or swapped halves";
 
 pub(super) fn transposed(pair: &ChangedPair) -> Result<Detection> {
     let is_transposed = match pair.views.compared_as {
@@ -29,7 +34,9 @@ pub(super) fn transposed(pair: &ChangedPair) -> Result<Detection> {
     if !is_transposed {
         return Ok(Detection::RuledOut);
     }
-    let message = "AFTER is exactly BEFORE transposed; likely a Conv1D layer against a Linear one";
+    let message = format!(
+        "AFTER is exactly BEFORE transposed; likely a Conv1D layer against a Linear one. {SEE_POLICY}"
+    );
     Ok(Detection::Found(Finding::new(
         "transposed",
         message,
@@ -63,71 +70,77 @@ pub(super) fn rows_permuted(pair: &ChangedPair) -> Result<Detection> {
     }
     let _turn = (pair.rows() > MAX_ROWS_IN_PARALLEL).then(|| LARGE_TENSOR.lock());
 
-    let Some(moves) = match_rows(pair)? else {
-        return Ok(Detection::RuledOut);
-    };
-    // Rows that stayed neighbours are compared in one run.
+    let before = row_hashes(&pair.views.before, pair.rows(), pair.columns())?;
+    let after = row_hashes(&pair.views.after, pair.rows(), pair.columns())?;
+    // A map's pattern is for BEFORE as it is stored, and not as it was lined up.
+    if pair.views.compared_as.is_none()
+        && let Some(pattern) = RowPattern::find(&before, &after)
+        && has_rows_from(pair, &pattern.sources)?
+    {
+        let detail = json!({"rearrange": pattern.rearrange(), "sizes": pattern.sizes()});
+        let message = format!("{ROWS_PERMUTED}. {SEE_POLICY}");
+        return Ok(Detection::Found(Finding::new(
+            "rows-permuted",
+            message,
+            detail,
+        )));
+    }
+    if let Some(sources) = match_rows(&before, &after)
+        && has_rows_from(pair, &sources)?
+    {
+        return Ok(Detection::Found(Finding::new(
+            "rows-permuted",
+            ROWS_PERMUTED,
+            json!({}),
+        )));
+    }
+    Ok(Detection::RuledOut)
+}
+
+/// Whether each row of AFTER equals the row of BEFORE that `sources` gives for it.
+fn has_rows_from(pair: &ChangedPair, sources: &[usize]) -> Result<bool> {
     let columns = pair.columns();
-    for together in moves.chunk_by(|first, next| first.from + 1 == next.from) {
+    let mut start = 0;
+    // Rows that stayed neighbours are compared in one run.
+    for together in sources.chunk_by(|first, next| first + 1 == *next) {
         let count = together.len() as u64 * columns;
         let before = Run {
             view: &pair.views.before,
-            start: together[0].from * columns,
+            start: together[0] as u64 * columns,
             count,
         };
         let after = Run {
             view: &pair.views.after,
-            start: together[0].to * columns,
+            start,
             count,
         };
         if !before.equals(after)? {
-            return Ok(Detection::RuledOut);
+            return Ok(false);
         }
+        start += count;
     }
-    let message =
-        "the same rows in another order; likely the rotary Q/K permutation, or swapped halves";
-    Ok(Detection::Found(Finding::new(
-        "rows-permuted",
-        message,
-        json!({}),
-    )))
+    Ok(true)
 }
 
-/// A row of BEFORE, and the row of AFTER that has its hash.
-struct Move {
-    from: u64,
-    to: u64,
-}
-
-/// A move for each row of AFTER, in order. `None` if the two sides do not have the same hashes.
-fn match_rows(pair: &ChangedPair) -> Result<Option<Vec<Move>>> {
-    let before = sorted_hashes(&pair.views.before, pair.rows(), pair.columns())?;
-    let after = sorted_hashes(&pair.views.after, pair.rows(), pair.columns())?;
-    if before
-        .iter()
-        .zip(&after)
-        .any(|(before, after)| before.hash != after.hash)
-    {
-        return Ok(None);
+/// For each row of AFTER, a row of BEFORE with its hash. `None` if the sides do not have the same hashes.
+fn match_rows(before: &[u64], after: &[u64]) -> Option<Vec<usize>> {
+    let mut sources = vec![0; after.len()];
+    for (from, to) in rows_by_hash(before).into_iter().zip(rows_by_hash(after)) {
+        if before[from] != after[to] {
+            return None;
+        }
+        sources[to] = from;
     }
-    let matches = before.into_iter().zip(after);
-    let mut moves: Vec<Move> = matches
-        .map(|(before, after)| Move {
-            from: before.row,
-            to: after.row,
-        })
-        .collect();
-    moves.sort_unstable_by_key(|row| row.to);
-    Ok(Some(moves))
+    Some(sources)
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct RowHash {
-    hash: u64,
-    row: u64,
+fn rows_by_hash(hashes: &[u64]) -> Vec<usize> {
+    let mut rows: Vec<usize> = (0..hashes.len()).collect();
+    rows.sort_unstable_by_key(|&row| (hashes[row], row));
+    rows
 }
 
-fn sorted_hashes(view: &View, rows: u64, columns: u64) -> Result<Vec<RowHash>> {
+fn row_hashes(view: &View, rows: u64, columns: u64) -> Result<Vec<u64>> {
     let mut hashes = Vec::with_capacity(rows as usize);
     let rows_in_read = CHUNK_ELEMENTS / columns as usize;
     if rows_in_read == 0 {
@@ -138,23 +151,16 @@ fn sorted_hashes(view: &View, rows: u64, columns: u64) -> Result<Vec<RowHash>> {
                 count: columns,
             }
             .hash()?;
-            hashes.push(RowHash {
-                hash: hash as u64,
-                row,
-            });
+            hashes.push(hash as u64);
         }
     } else {
         for batch in chunks(0..rows, rows_in_read) {
             let words = hashable(view, batch.start * columns, batch.count * columns as usize)?;
             let row_bytes = columns as usize * size_of::<f32>();
-            for (row, bytes) in (batch.start..).zip(words.chunks(row_bytes)) {
-                hashes.push(RowHash {
-                    hash: XxHash3_128::oneshot(bytes) as u64,
-                    row,
-                });
+            for bytes in words.chunks(row_bytes) {
+                hashes.push(XxHash3_128::oneshot(bytes) as u64);
             }
         }
     }
-    hashes.sort_unstable();
     Ok(hashes)
 }

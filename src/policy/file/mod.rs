@@ -4,6 +4,8 @@
 //! `flatten` would lose the line numbers, so [`PolicyFile::read_table`] takes the limits out
 //! first, and serde reads the rest.
 
+mod draft;
+mod quote;
 mod tables;
 mod values;
 
@@ -21,6 +23,8 @@ use super::cast::parse_cast;
 use super::{Allowance, Limit, Limits, Map, Policy, Rule, check_min_rel_l2};
 use crate::error::{Error, Result};
 use crate::text::{self, abridge};
+pub(crate) use draft::{Commented, Draft};
+pub(crate) use quote::percentage;
 use tables::{MAP_KEYS, MapTable, RULE_KEYS, RuleTable, TOP_LEVEL_KEYS, TopLevel};
 use values::{Number, Strings};
 

@@ -50,6 +50,20 @@ impl Tensor {
         }
     }
 
+    /// With its axes in this order, as `numpy.transpose` takes it.
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        let mut sources = vec![0];
+        for &axis in axes {
+            let stride: usize = self.shape[axis + 1..].iter().product();
+            let along = |start| (0..self.shape[axis]).map(move |index| start + index * stride);
+            sources = sources.into_iter().flat_map(along).collect();
+        }
+        let values = self.values();
+        let shape: Vec<usize> = axes.iter().map(|&axis| self.shape[axis]).collect();
+        self.map_indexed(|index, _| values[sources[index]])
+            .reshape(&shape)
+    }
+
     pub fn values(&self) -> Vec<f32> {
         match self.dtype {
             Dtype::F32 => self.elements().collect(),

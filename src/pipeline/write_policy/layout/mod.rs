@@ -1,0 +1,102 @@
+//! Finds how BEFORE's layout becomes AFTER's, as renames and maps.
+//!
+//! `pairs` and `joins` turn what was proved of single tensors into a `link` each, and `fold` makes
+//! one map of a family's links. A map stays only if the comparison through it is exact.
+
+mod aligned;
+mod fold;
+mod joins;
+mod link;
+mod lookalikes;
+mod pairs;
+mod renames;
+
+use foldhash::HashSet;
+
+use super::Job;
+use crate::error::Result;
+use crate::policy::{Commented, Map, Policy};
+use crate::result::Diff;
+use crate::text::plural;
+use aligned::AlignedNames;
+use link::Link;
+
+pub(super) struct Layout {
+    /// The user's policy, with the renames that were inferred.
+    pub policy: Policy,
+    pub rename_comment: Option<String>,
+    /// The user's own, and then those that were proved.
+    pub maps: Vec<Commented<Map>>,
+    /// The comparison through all of these.
+    pub diff: Diff,
+}
+
+pub(super) fn find(job: &Job) -> Result<Layout> {
+    let mut policy = job.options.policy.clone();
+    let mut diff = job.explained_diff(policy.clone())?;
+    let inferred = renames::inferred(job, &diff);
+    let mut rename_comment = None;
+    if let Some(inferred) = inferred {
+        policy.renames.extend(inferred.renames);
+        let tensors = plural(inferred.tensors, "tensor");
+        rename_comment = Some(format!("Inferred from the names of {tensors}."));
+    }
+
+    let names = AlignedNames::under(job, &policy)?;
+    let mut links = pairs::links(&diff, &names);
+    links.extend(joins::links(&diff, &names));
+    if !job.options.no_renames {
+        links.extend(lookalikes::links(job, &policy, &diff, &links, &names)?);
+    }
+
+    let mut maps = fold::maps(&links, &names);
+    if !maps.is_empty() || rename_comment.is_some() {
+        diff = job.diff(with_maps(&policy, &maps))?;
+    }
+    // A factor that fits within rounding need not give every element exactly.
+    if retract_inexact(&mut links, &diff) {
+        maps = fold::maps(&links, &names);
+        diff = job.diff(with_maps(&policy, &maps))?;
+    }
+
+    let given = policy.maps.iter().map(|map| Commented {
+        comment: "As it was given.".to_owned(),
+        entry: map.clone(),
+    });
+    Ok(Layout {
+        maps: given.chain(maps).collect(),
+        policy,
+        rename_comment,
+        diff,
+    })
+}
+
+fn with_maps(policy: &Policy, maps: &[Commented<Map>]) -> Policy {
+    let mut policy = policy.clone();
+    policy.maps.extend(maps.iter().map(|map| map.entry.clone()));
+    policy
+}
+
+/// Takes back the steps of each link whose tensors `diff` shows to differ, and tells if there was one.
+fn retract_inexact(links: &mut Vec<Link>, diff: &Diff) -> bool {
+    let inexact: HashSet<&str> = diff
+        .tensors
+        .iter()
+        .filter(|tensor| tensor.moved())
+        .map(|tensor| tensor.name.as_str())
+        .collect();
+    let mut is_any_retracted = false;
+    for link in std::mem::take(links) {
+        let differs = link
+            .results
+            .iter()
+            .any(|name| inexact.contains(name.as_str()));
+        if differs && !link.is_rename() {
+            is_any_retracted = true;
+            links.extend(link.into_rename());
+        } else {
+            links.push(link);
+        }
+    }
+    is_any_retracted
+}
