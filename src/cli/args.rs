@@ -162,6 +162,9 @@ pub struct PolicyArgs {
     /// Set each limit at X times the worst drift in its family [default: 1.5]
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     pub headroom: Option<f64>,
+    /// Start from this file's maps, renames, filters and cast
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
     #[command(flatten)]
     pub input: InputArgs,
     #[command(flatten)]

@@ -1,11 +1,12 @@
 //! `stdiff policy`: prints the tightest readable policy that a pair passes.
 
 use std::ffi::OsString;
+use std::mem;
 use std::sync::Arc;
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use stdiff::{Adapter, PolicyOptions, Result};
+use stdiff::{Adapter, Policy, PolicyOptions, Result};
 
 use super::diff::open_both;
 use crate::cli::args::{Cli, PolicyArgs};
@@ -19,6 +20,10 @@ pub fn run(args: &PolicyArgs) -> Result<Exit> {
     args.alignment.apply(&mut common)?;
     if let Some(dtype) = &args.cast {
         common.policy.set_cast(dtype)?;
+    }
+    if let Some(path) = &args.policy {
+        let from_flags = mem::replace(&mut common.policy, Policy::from_file(path)?);
+        common.policy.merge(from_flags);
     }
     if let Some(path) = &args.lora {
         common.lora = Some(Arc::new(Adapter::open_with(path, &open_options)?));

@@ -57,7 +57,7 @@ impl Default for PolicyOptions {
 ///
 /// # Errors
 /// As [`compare()`], and if the pair passes only with a check switched off: it has new NaN, or
-/// values that cannot be compared.
+/// values that cannot be compared. Also if tensors traded places, such as Q and K in one layer.
 pub fn write_policy(
     before: &Checkpoint,
     after: &Checkpoint,
@@ -72,7 +72,7 @@ pub fn write_policy(
         options: &options.common,
     };
     let layout = layout::find(&job)?;
-    let rules = rules::write(&layout.diff, options)?;
+    let rules = rules::write(&layout.diff, layout.policy.cast.as_ref(), options.headroom)?;
     let has_limits = rules.iter().any(|rule| !rule.entry.limits.is_empty());
 
     let mut heading = vec!["Written by `stdiff policy` from this pair:".to_owned()];
@@ -84,6 +84,7 @@ pub fn write_policy(
             "Each limit is {headroom} times the worst drift in its family, rounded up."
         ));
     }
+    heading.extend(rules::caution(&layout.diff));
     let draft = Draft {
         heading,
         top_level: layout.policy,
@@ -109,7 +110,10 @@ impl PolicyOptions {
         uncast.cast = None;
         if uncast.is_custom() {
             let cause = "the checks of a written policy are measured, and cannot be given";
-            return Err(Error::usage(cause, "add yours to the policy afterwards"));
+            return Err(Error::usage(
+                cause,
+                "give only maps, renames, filters and a cast, and add checks afterwards",
+            ));
         }
         if self.common.structure_only || self.common.whole {
             let cause = "a policy is written from the tensors' values, and from nothing else";

@@ -61,6 +61,7 @@ impl Draft {
         block.strings("before-prefix", policy.before_prefix.as_slice());
         block.strings("after-prefix", policy.after_prefix.as_slice());
         if let Some(dtype) = &policy.cast {
+            block.comment("Where AFTER has this dtype, BEFORE is rounded to it first.");
             block.strings("cast", &[dtype.name().to_lowercase()]);
         }
         if let Some(comment) = &self.rename_comment {
@@ -71,13 +72,9 @@ impl Draft {
     }
 }
 
-fn map_block(
-    Commented {
-        comment,
-        entry: map,
-    }: &Commented<Map>,
-) -> Block {
-    let mut block = Block::table("map", comment);
+fn map_block(commented: &Commented<Map>) -> Block {
+    let map = &commented.entry;
+    let mut block = Block::table("map", &commented.comment);
     block.strings("from", &map.from);
     block.strings("to", &map.to);
     block.value("concat", map.concat);
@@ -106,13 +103,9 @@ fn map_block(
     block
 }
 
-fn rule_block(
-    Commented {
-        comment,
-        entry: rule,
-    }: &Commented<Rule>,
-) -> Block {
-    let mut block = Block::table("rule", comment);
+fn rule_block(commented: &Commented<Rule>) -> Block {
+    let rule = &commented.entry;
+    let mut block = Block::table("rule", &commented.comment);
     block.strings("match", &rule.patterns);
     block.strings("allow", &rule.allow);
     block.value("frozen", rule.frozen);

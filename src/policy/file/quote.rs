@@ -2,8 +2,8 @@
 
 use crate::text::{is_unsafe, opens_command};
 
-/// The shares that read well as a percentage: from 0.01% to 999%.
-const PERCENT_EXPONENTS: std::ops::Range<i32> = -4..1;
+/// The shares that read well as a percentage: from 0.0001% to 999%.
+const PERCENT_EXPONENTS: std::ops::Range<i32> = -6..1;
 
 pub(super) fn string(text: &str) -> String {
     let needs_escape =

@@ -5,6 +5,7 @@ mod least_drift;
 mod maps;
 mod prefixes;
 mod updates;
+mod written_policy;
 
 use crate::support::{Model, Tensor, TestDir};
 

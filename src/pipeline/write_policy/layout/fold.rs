@@ -8,7 +8,7 @@ use std::hash::Hash;
 use foldhash::{HashMap, HashSet};
 
 use super::aligned::AlignedNames;
-use super::link::{Link, Name, STACK_WORD, Token};
+use super::link::{Link, Name, STACK_WORD, Token, outline};
 use crate::names::{Template, Which, literal, natural};
 use crate::policy::{Commented, Map};
 use crate::text::plural;
@@ -24,15 +24,15 @@ pub(super) fn maps(links: &[Link], names: &AlignedNames) -> Vec<Commented<Map>> 
     let mut waiting = group_by(links.iter(), Outline::of);
     while let Some(links) = waiting.pop() {
         let family = Family::new(links);
-        match family
-            .map()
-            .filter(|map| family.is_all_that_is_taken_by(map, &in_before))
+        if let Some(map) = family.map()
+            && family.is_all_that_is_taken_by(&map, &in_before)
         {
-            Some(map) => maps.push(Commented {
+            maps.push(Commented {
                 comment: family.comment(),
                 entry: map,
-            }),
-            None => waiting.extend(family.divide()),
+            });
+        } else {
+            waiting.extend(family.divide());
         }
     }
     maps.sort_by(|one, other| natural(&one.entry.from[0], &other.entry.from[0]));
@@ -66,15 +66,9 @@ struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     fn of(link: &'a Link) -> Self {
-        let blank = |token: &Token| match token {
-            Token::Number(_) => Token::Number(String::new()),
-            Token::Parameter(_) => Token::Parameter(String::new()),
-            fixed => fixed.clone(),
-        };
-        let blanked = |name: &Name| name.iter().map(blank).collect();
         Self {
-            from: link.from.iter().map(blanked).collect(),
-            to: link.to.iter().map(blanked).collect(),
+            from: link.from.iter().map(outline).collect(),
+            to: link.to.iter().map(outline).collect(),
             steps: link.steps.steps(),
             sizes: link.steps.sizes.values().collect(),
         }
@@ -125,28 +119,8 @@ impl<'a> Family<'a> {
         let names = first.from.iter().chain(&first.to);
         let mut spelled: Vec<Vec<String>> =
             names.map(|name| name.iter().map(spell).collect()).collect();
-        // Places that agree in every link share a word.
-        let mut words = HashMap::<Vec<&Token>, String>::default();
-        let mut numbers = 0;
-        for &place in &self.varying {
-            let word = words
-                .entry(self.tokens_at(place).collect())
-                .or_insert_with(|| {
-                    if matches!(place.of(first), Token::Parameter(_)) {
-                        return PARAMETER_WORD.to_owned();
-                    }
-                    numbers += 1;
-                    number_word(numbers - 1)
-                });
+        for (place, word) in self.varying.iter().zip(self.words()?) {
             spelled[place.name][place.token] = format!("{{{word}}}");
-        }
-        if words
-            .values()
-            .filter(|word| *word == PARAMETER_WORD)
-            .count()
-            > 1
-        {
-            return None;
         }
 
         let mut map = first.steps.clone();
@@ -156,6 +130,33 @@ impl<'a> Family<'a> {
             map.to.clear();
         }
         map.check().is_ok().then_some(map)
+    }
+
+    /// The word for each place that varies. Places that agree in every link share one.
+    ///
+    /// `None` if a weight becomes a bias, which would take two words for the parameter.
+    fn words(&self) -> Option<Vec<String>> {
+        let mut word_of_tokens = HashMap::<Vec<&Token>, String>::default();
+        let mut numbers = 0;
+        let mut has_parameter = false;
+        let mut words = Vec::new();
+        for &place in &self.varying {
+            let tokens: Vec<&Token> = self.tokens_at(place).collect();
+            let word = if let Some(word) = word_of_tokens.get(&tokens) {
+                word.clone()
+            } else if matches!(tokens[0], Token::Number(_)) {
+                numbers += 1;
+                number_word(numbers - 1)
+            } else if has_parameter {
+                return None;
+            } else {
+                has_parameter = true;
+                PARAMETER_WORD.to_owned()
+            };
+            word_of_tokens.insert(tokens, word.clone());
+            words.push(word);
+        }
+        Some(words)
     }
 
     fn tokens_at(&self, place: Place) -> impl Iterator<Item = &'a Token> {

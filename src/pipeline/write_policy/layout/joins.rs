@@ -9,13 +9,12 @@ use crate::names::Which;
 use crate::policy::Map;
 use crate::result::{Diff, Finding, Side};
 
-pub(super) fn links(diff: &Diff, names: &AlignedNames) -> Vec<Link> {
+pub(super) fn find<'a>(diff: &'a Diff, names: &'a AlignedNames) -> Vec<Join<'a>> {
     let mut leftovers = Leftovers::default();
-    for tensor in diff
-        .tensors
-        .iter()
-        .filter(|tensor| tensor.sides().is_none())
-    {
+    for tensor in &diff.tensors {
+        if tensor.sides().is_some() {
+            continue;
+        }
         for which in [Which::Before, Which::After] {
             if let Some(side) = tensor.side(which)
                 && let Some(name) = names.of(tensor, which).filter(|name| !name.is_empty())
@@ -25,29 +24,30 @@ pub(super) fn links(diff: &Diff, names: &AlignedNames) -> Vec<Link> {
         }
     }
 
-    let mut links = Vec::new();
+    let mut joins = Vec::new();
     for finding in &diff.findings {
         for whole in &finding.tensors {
-            links.extend(Join::of(finding, whole, &leftovers).and_then(|join| join.link()));
+            joins.extend(Join::of(finding, whole, &leftovers));
         }
     }
-    links
+    joins
 }
 
 /// By side and stored name.
 type Leftovers<'a> = HashMap<(Which, &'a str), Leftover<'a>>;
 
 #[derive(Clone, Copy)]
-struct Leftover<'a> {
+pub(super) struct Leftover<'a> {
     /// The name that maps go by.
-    name: &'a str,
-    side: &'a Side,
+    pub name: &'a str,
+    pub side: &'a Side,
 }
 
-struct Join<'a> {
-    whole: Leftover<'a>,
+/// A tensor of one side that is several of the other.
+pub(super) struct Join<'a> {
+    pub whole: Leftover<'a>,
     whole_is_in: Which,
-    parts: Vec<Leftover<'a>>,
+    pub parts: Vec<Leftover<'a>>,
     /// The axis of the parts along which they are joined.
     axis: usize,
     is_transposed: bool,
@@ -89,7 +89,7 @@ impl<'a> Join<'a> {
     }
 
     /// `None` if no map gives the whole's shape.
-    fn link(&self) -> Option<Link> {
+    pub fn link(&self) -> Option<Link> {
         let assembly = self.assembly()?;
         let whole = vec![tokenize(self.whole.name)];
         let parts = match &assembly {
@@ -215,11 +215,21 @@ impl<'a> Join<'a> {
 
     fn action(&self, steps: &Map) -> String {
         let mut actions = Vec::new();
-        actions.extend(steps.concat.map(|_| "fused"));
-        actions.extend(steps.stack.as_ref().map(|_| "stacked"));
-        actions.extend(self.is_transposed.then_some("transposed"));
-        actions.extend(steps.unstack.as_ref().map(|_| "unstacked"));
-        actions.extend(steps.split.map(|_| "split"));
+        if steps.concat.is_some() {
+            actions.push("fused");
+        }
+        if steps.stack.is_some() {
+            actions.push("stacked");
+        }
+        if self.is_transposed {
+            actions.push("transposed");
+        }
+        if steps.unstack.is_some() {
+            actions.push("unstacked");
+        }
+        if steps.split.is_some() {
+            actions.push("split");
+        }
         actions.join(" and ")
     }
 }

@@ -53,6 +53,16 @@ pub(super) enum Token {
     Stacked,
 }
 
+/// `name` with the tokens that may differ within a family left blank.
+pub(super) fn outline(name: &Name) -> Name {
+    let blank = |token: &Token| match token {
+        Token::Number(_) => Token::Number(String::new()),
+        Token::Parameter(_) => Token::Parameter(String::new()),
+        fixed => fixed.clone(),
+    };
+    name.iter().map(blank).collect()
+}
+
 pub(super) fn tokenize(name: &str) -> Name {
     let (module, parameter) = match name.rsplit_once('.') {
         Some((module, last)) if PARAMETERS.contains(&last) => (&name[..=module.len()], Some(last)),

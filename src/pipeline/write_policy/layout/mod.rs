@@ -1,15 +1,18 @@
 //! Finds how BEFORE's layout becomes AFTER's, as renames and maps.
 //!
-//! `pairs` and `joins` turn what was proved of single tensors into a `link` each, and `fold` makes
-//! one map of a family's links. A map stays only if the comparison through it is exact.
+//! `cast` and `renames` settle the keys of the top level. `pairs`, `joins` and `lookalikes` then
+//! turn what was proved of single tensors into a `link` each, and `fold` makes one map of a family's
+//! links. A map stays only if the comparison through it is exact.
 
 mod aligned;
+mod cast;
 mod fold;
 mod joins;
 mod link;
 mod lookalikes;
 mod pairs;
 mod renames;
+mod swaps;
 
 use foldhash::HashSet;
 
@@ -19,10 +22,11 @@ use crate::policy::{Commented, Map, Policy};
 use crate::result::Diff;
 use crate::text::plural;
 use aligned::AlignedNames;
+use joins::Join;
 use link::Link;
 
 pub(super) struct Layout {
-    /// The user's policy, with the renames that were inferred.
+    /// The user's policy, with the cast and the renames that were inferred.
     pub policy: Policy,
     pub rename_comment: Option<String>,
     /// The user's own, and then those that were proved.
@@ -34,17 +38,23 @@ pub(super) struct Layout {
 pub(super) fn find(job: &Job) -> Result<Layout> {
     let mut policy = job.options.policy.clone();
     let mut diff = job.explained_diff(policy.clone())?;
-    let inferred = renames::inferred(job, &diff);
+    if let Some(cast) = cast::find(job, &policy, &diff)? {
+        policy = cast.policy;
+        diff = cast.diff;
+    }
+    swaps::refuse_in_renames(&diff)?;
     let mut rename_comment = None;
-    if let Some(inferred) = inferred {
+    if let Some(inferred) = renames::inferred(job, &diff) {
         policy.renames.extend(inferred.renames);
         let tensors = plural(inferred.tensors, "tensor");
         rename_comment = Some(format!("Inferred from the names of {tensors}."));
     }
 
     let names = AlignedNames::under(job, &policy)?;
+    let joins = joins::find(&diff, &names);
+    swaps::refuse_in_joins(&joins)?;
     let mut links = pairs::links(&diff, &names);
-    links.extend(joins::links(&diff, &names));
+    links.extend(joins.iter().filter_map(Join::link));
     if !job.options.no_renames {
         links.extend(lookalikes::links(job, &policy, &diff, &links, &names)?);
     }

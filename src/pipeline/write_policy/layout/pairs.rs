@@ -115,12 +115,16 @@ impl Steps {
             "transposed" if tensor.compared_as.is_none() => self.transpose(tensor),
             "rows-permuted" => self.permute_rows(finding),
             "scaled" if can_be_rescaled(tensor) => {
-                self.map.scale = number("factor").filter(|factor| factor.is_normal());
-                self.actions.extend(self.map.scale.map(|_| "scaled"));
+                if let Some(factor) = number("factor").filter(|factor| factor.is_normal()) {
+                    self.map.scale = Some(factor);
+                    self.actions.push("scaled");
+                }
             }
             "shifted" if can_be_rescaled(tensor) => {
-                self.map.offset = number("offset");
-                self.actions.extend(self.map.offset.map(|_| "shifted"));
+                if let Some(offset) = number("offset") {
+                    self.map.offset = Some(offset);
+                    self.actions.push("shifted");
+                }
             }
             _ => {}
         }

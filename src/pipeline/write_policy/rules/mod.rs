@@ -1,23 +1,28 @@
 //! Turns a comparison into rules: one for all the tensors that get the same treatment.
 
+mod limits;
 mod patterns;
 mod round;
 mod treatment;
 
-use foldhash::HashMap;
-
-use super::PolicyOptions;
+use crate::catalog::Dtype;
 use crate::error::Result;
-use crate::names::Parts;
 use crate::policy::{Commented, Kind, Rule};
-use crate::result::{Diff, TensorDiff};
+use crate::result::{Diff, Status, TensorDiff};
 use crate::text::plural;
 use treatment::{Treatment, Values};
 
+/// A tensor of zeros is at this `rel_l2` from any other.
+const DRIFT_OF_ZEROS: f64 = 1.0;
+
 /// # Errors
 /// If a tensor passes only with a check switched off.
-pub(super) fn write(diff: &Diff, options: &PolicyOptions) -> Result<Vec<Commented<Rule>>> {
-    let groups = groups(&diff.tensors, options)?;
+pub(super) fn write(
+    diff: &Diff,
+    cast: Option<&Dtype>,
+    headroom: f64,
+) -> Result<Vec<Commented<Rule>>> {
+    let groups = groups(&diff.tensors, cast, headroom)?;
     let members: Vec<&[usize]> = groups.iter().map(|group| &group.members[..]).collect();
     let patterns = match &groups[..] {
         // No allowance reaches a stray tensor this way, and it fails as added.
@@ -37,6 +42,25 @@ pub(super) fn write(diff: &Diff, options: &PolicyOptions) -> Result<Vec<Commente
     Ok(rules)
 }
 
+/// A line for the heading, if both sides have tensors without a partner. They may be the same
+/// weights in a layout that was not proved, and their allowances would then pass any port.
+pub(super) fn caution(diff: &Diff) -> Option<String> {
+    let unpaired = |status| {
+        let tensors = diff.tensors.iter();
+        tensors
+            .filter(|tensor| tensor.status == status && tensor.tied_to.is_none())
+            .count()
+    };
+    let removed = unpaired(Status::Removed);
+    let added = unpaired(Status::Added);
+    if removed == 0 || added == 0 {
+        return None;
+    }
+    Some(format!(
+        "CAUTION: {removed} removed and {added} added tensors go unchecked. Map any that belong together."
+    ))
+}
+
 /// The tensors that get one treatment.
 struct Group {
     treatment: Treatment,
@@ -45,29 +69,12 @@ struct Group {
 }
 
 /// In the order of the file: what is frozen, the limits from the tightest up, and then what is unchecked.
-fn groups(tensors: &[TensorDiff], options: &PolicyOptions) -> Result<Vec<Group>> {
-    let cast = options.common.policy.cast.as_ref();
+fn groups(tensors: &[TensorDiff], cast: Option<&Dtype>, headroom: f64) -> Result<Vec<Group>> {
     let mut treatments: Vec<Treatment> = tensors
         .iter()
         .map(|tensor| Treatment::of(tensor, cast))
         .collect::<Result<_>>()?;
-
-    let mut worst_in_family = HashMap::<Vec<&str>, f64>::default();
-    for (tensor, treatment) in tensors.iter().zip(&treatments) {
-        if let Values::Within(drift) = treatment.values {
-            let worst = worst_in_family
-                .entry(Parts::of(&tensor.name).texts)
-                .or_default();
-            *worst = worst.max(drift);
-        }
-    }
-    for (tensor, treatment) in tensors.iter().zip(&mut treatments) {
-        if let Values::Within(limit) = &mut treatment.values {
-            let worst = worst_in_family[&Parts::of(&tensor.name).texts];
-            *limit = round::limit(worst * options.headroom)
-                .map_err(|error| error.of_tensor(&tensor.name))?;
-        }
-    }
+    limits::share_within_families(tensors, &mut treatments, headroom)?;
 
     let mut order: Vec<usize> = (0..tensors.len()).collect();
     order.sort_by(|&one, &other| treatments[one].order(&treatments[other]));
@@ -100,7 +107,11 @@ impl Group {
             Values::Unpaired => "so no values are compared",
         };
         facts.push(values.to_owned());
-        format!("{}: {}.", plural(members.len(), "tensor"), facts.join(", "))
+        let mut comment = format!("{}: {}.", plural(members.len(), "tensor"), facts.join(", "));
+        if matches!(self.treatment.values, Values::Within(limit) if limit >= DRIFT_OF_ZEROS) {
+            comment += " CAUTION: even zeros pass this limit.";
+        }
+        comment
     }
 }
 

@@ -21,9 +21,10 @@ pub(super) fn limit(value: f64) -> Result<f64> {
     } else {
         number(tenths + 1)
     };
-    Some(limit)
-        .filter(|limit| limit.is_finite())
-        .ok_or_else(too_large)
+    if limit.is_infinite() {
+        return Err(too_large());
+    }
+    Ok(limit)
 }
 
 /// A share with three significant digits at most, written as its limit is.
