@@ -15,6 +15,9 @@ use crate::error::Result;
 const BLOCKS_PER_READER: usize = 6;
 
 /// The most recently used block comes first.
+///
+/// No block may be dropped while this is locked. One may hold the last reference to a view, whose
+/// own memo takes the lock as it is dropped.
 static CACHE: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
 /// How many living threads have asked for a block.
 static READERS: AtomicUsize = AtomicUsize::new(0);
@@ -79,17 +82,26 @@ impl<Block: Any + Send + Sync> Memo<Block> {
         let slot = entry.slot.clone();
         if entry.elements_left > 0 {
             cache.push_front(entry);
-            cache.truncate(BLOCKS_PER_READER * READERS.load(Relaxed));
         }
+        let kept = cache.len().min(BLOCKS_PER_READER * READERS.load(Relaxed));
+        let evicted = cache.split_off(kept);
+        drop(cache);
+        drop(evicted);
         slot
     }
 }
 
 impl<Block> Drop for Memo<Block> {
     fn drop(&mut self) {
-        if let Ok(mut cache) = CACHE.lock() {
-            cache.retain(|entry| entry.memo_id != self.id);
+        let Ok(mut cache) = CACHE.lock() else {
+            return;
+        };
+        let mut own = Vec::new();
+        while let Some(position) = cache.iter().position(|entry| entry.memo_id == self.id) {
+            own.extend(cache.remove(position));
         }
+        drop(cache);
+        drop(own);
     }
 }
 
@@ -123,5 +135,42 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         READERS.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PARTLY: Served = Served { now: 1, in_all: 2 };
+
+    /// A block that holds a memo, as a tile holds its source. The witness counts those that live.
+    struct Holder {
+        _memo: Memo<()>,
+        _witness: Arc<()>,
+    }
+
+    fn cache_a_holder(memo: &Memo<Holder>, key: u64, witness: &Arc<()>) {
+        let holder = Holder {
+            _memo: Memo::new(),
+            _witness: witness.clone(),
+        };
+        memo.get(key, PARTLY, || Ok(holder)).unwrap();
+    }
+
+    #[test]
+    fn blocks_that_hold_memos_are_evicted_and_dropped() {
+        const BLOCKS: usize = 10_000;
+        let witness = Arc::new(());
+        let memo = Memo::new();
+        for key in 0..BLOCKS {
+            cache_a_holder(&memo, key as u64, &witness);
+        }
+        assert!(Arc::strong_count(&witness) < BLOCKS);
+
+        let id = memo.id;
+        drop(memo);
+        let cache = CACHE.lock().unwrap();
+        assert!(cache.iter().all(|entry| entry.memo_id != id));
     }
 }
