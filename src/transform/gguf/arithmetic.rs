@@ -3,6 +3,7 @@
 //! It is repeated on the other side, with its rounding, which its inverse could not undo.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use half::f16;
@@ -30,9 +31,7 @@ pub(super) fn repeat(
     converted: &mut [Tensor],
     source: &mut [Tensor],
 ) -> Vec<String> {
-    let mut unpaired: HashMap<_, usize> = (source.iter().enumerate())
-        .map(|(index, tensor)| (tensor.descriptor.shared_name(), index))
-        .collect();
+    let mut unpaired = by_name(source);
     let mut repeated = BTreeSet::new();
     let mut without_partner = BTreeSet::new();
     for tensor in converted {
@@ -42,24 +41,32 @@ pub(super) fn repeat(
         };
         if tensor.history.is_adapted() {
             operation.undo_in_base(tensor);
-        } else if let Some(index) = partner {
-            operation.repeat_on(&mut source[index], Some(tensor));
+        } else if let Some(partner) = partner {
+            operation.repeat_on(partner, Some(tensor));
             repeated.insert(operation);
         } else {
             without_partner.insert(operation);
         }
     }
 
-    // A rename that is yet to be inferred may pair these.
-    for operation in without_partner {
-        for &index in unpaired.values() {
-            if operation.is_for(source[index].name()) {
-                operation.repeat_on(&mut source[index], None);
-                repeated.insert(operation);
-            }
+    // A rename that is yet to be inferred may pair a leftover with a converted tensor.
+    for leftover in unpaired.into_values() {
+        if let Some(operation) = Operation::by_source_name(leftover.name())
+            && without_partner.contains(&operation)
+        {
+            operation.repeat_on(leftover, None);
+            repeated.insert(operation);
         }
     }
     repeated.into_iter().map(Operation::note).collect()
+}
+
+fn by_name(tensors: &mut [Tensor]) -> HashMap<Arc<str>, &mut Tensor> {
+    let mut by_name = HashMap::default();
+    for tensor in tensors {
+        by_name.insert(tensor.descriptor.shared_name(), tensor);
+    }
+    by_name
 }
 
 impl Operation {
@@ -74,13 +81,12 @@ impl Operation {
     }
 
     /// The converter's own test of a Hugging Face name.
-    fn is_for(self, name: &str) -> bool {
-        match self {
-            Self::PlusOne => {
-                name.ends_with("norm.weight") && !name.ends_with("linear_attn.norm.weight")
-            }
-            Self::NegatedExp => name.ends_with(".A_log"),
+    fn by_source_name(name: &str) -> Option<Self> {
+        if name.ends_with(".A_log") {
+            return Some(Self::NegatedExp);
         }
+        let is_norm = name.ends_with("norm.weight") && !name.ends_with("linear_attn.norm.weight");
+        is_norm.then_some(Self::PlusOne)
     }
 
     /// The converter computes in `F16` if that is the source's dtype, and otherwise in `F32`. The

@@ -47,6 +47,54 @@ pub(super) fn line_up(tensors: Vec<Tensor>, mapping: &mut Mapping) -> Result<Vec
     Ok(result)
 }
 
+/// Which of each expert's matrices a GGUF tensor holds.
+#[derive(Clone, Copy)]
+enum StackKind {
+    Gate,
+    Up,
+    Down,
+    GateUp,
+}
+
+impl StackKind {
+    fn of_module(module: &str) -> Option<Self> {
+        match module {
+            GATE => Some(Self::Gate),
+            UP => Some(Self::Up),
+            DOWN => Some(Self::Down),
+            GATE_UP => Some(Self::GateUp),
+            _ => None,
+        }
+    }
+
+    /// The Hugging Face names of those matrices, in the order of their rows.
+    fn matrices(self, names: ExpertNames) -> Vec<&'static str> {
+        match self {
+            Self::Gate => vec![names.gate],
+            Self::Up => vec![names.up],
+            Self::Down => vec![names.down],
+            Self::GateUp => vec![names.gate, names.up],
+        }
+    }
+
+    /// The stack that holds them in a Hugging Face checkpoint that has stacks.
+    fn stacked_name(self) -> &'static str {
+        match self {
+            Self::Down => STACKED_DOWN,
+            Self::Gate | Self::Up | Self::GateUp => STACKED_GATE_UP,
+        }
+    }
+
+    /// `None` if there are none, or if an expert's rows cannot be halved for its gate and its up.
+    fn count_experts(self, shape: &[u64]) -> Option<u64> {
+        let (&experts, expert_shape) = shape.split_first()?;
+        if matches!(self, Self::GateUp) && !expert_shape.first()?.is_multiple_of(2) {
+            return None;
+        }
+        (experts > 0).then_some(experts)
+    }
+}
+
 struct Experts<'a, 'b> {
     names: ExpertNames,
     mapping: &'a mut Mapping<'b>,
@@ -100,71 +148,52 @@ impl Experts<'_, '_> {
     fn line_up(&mut self, mut tensor: Tensor) -> Result<Vec<Tensor>> {
         let gguf_name = tensor.descriptor.shared_name();
         let name = GgufName::parse(&gguf_name);
-        let ExpertNames { gate, up, down, .. } = self.names;
-        let matrices: &[&str] = match name.module {
-            _ if self.mapping.stays_as_stored(&tensor) => return Ok(vec![tensor]),
-            GATE => &[gate],
-            UP => &[up],
-            DOWN => &[down],
-            GATE_UP => &[gate, up],
-            _ => return Ok(vec![tensor]),
+        let Some(kind) = StackKind::of_module(name.module) else {
+            return Ok(vec![tensor]);
         };
-        let stack = if name.module == DOWN {
-            STACKED_DOWN
-        } else {
-            STACKED_GATE_UP
-        };
-        let Some(target) = self.other_stack(name, stack) else {
-            let parts = self.unstack(&tensor, matrices)?;
-            return Ok(parts.unwrap_or_else(|| vec![tensor]));
-        };
-        if matches!(name.module, DOWN | GATE_UP) && self.mapping.claim(&[&target]) {
-            tensor.rename(&target, Renamer::Format);
+        if self.mapping.stays_as_stored(&tensor) {
+            return Ok(vec![tensor]);
         }
-        Ok(vec![tensor])
+
+        if let Some(target) = self.other_stack(name, kind.stacked_name()) {
+            // A lone stack of gates or of ups is only half of the other side's.
+            let is_whole = matches!(kind, StackKind::Down | StackKind::GateUp);
+            if is_whole && self.mapping.claim(&[&target]) {
+                tensor.rename(&target, Renamer::Format);
+            }
+            return Ok(vec![tensor]);
+        }
+        match self.unstack(&tensor, kind)? {
+            Some(matrices) => Ok(matrices),
+            None => Ok(vec![tensor]),
+        }
     }
 
-    /// A tensor for each of the `matrices` of each expert, which share its rows equally. `None` if
-    /// the stack cannot be cut in that way.
-    fn unstack(&mut self, stack: &Tensor, matrices: &[&str]) -> Result<Option<Vec<Tensor>>> {
+    /// A tensor for each matrix of each expert. `None` if the stack cannot be cut in that way.
+    fn unstack(&mut self, stack: &Tensor, kind: StackKind) -> Result<Option<Vec<Tensor>>> {
         let name = GgufName::parse(stack.name());
         let Some(block) = name.block else {
             return Ok(None);
         };
-        let per_expert = matrices.len() as u64;
-        let count = match *stack.shape() {
-            [count, ..] if count > 0 && per_expert == 1 => count,
-            [count, rows, ..] if count > 0 && rows.is_multiple_of(per_expert) => count,
-            _ => return Ok(None),
+        let Some(experts) = kind.count_experts(stack.shape()) else {
+            return Ok(None);
         };
-        self.reserve(count * per_expert, stack)?;
+        let matrices = kind.matrices(self.names);
+        self.reserve(experts * matrices.len() as u64, stack)?;
 
         let mut parts = Vec::new();
-        let mut targets = Vec::new();
-        for number in 0..count {
-            let module = format!("{}.{number}", name.module);
-            let mut expert = reshape::slice(stack, &name.with_module(&module), number..number + 1)?;
-            reshape::set_shape(&mut expert, &stack.shape()[1..])?;
-            for (index, matrix) in (0..).zip(matrices) {
-                if per_expert == 1 {
-                    parts.push(expert.clone());
-                } else {
-                    let rows = expert.shape()[0] / per_expert;
-                    let label = name.with_module(&format!("{module}.{matrix}"));
-                    parts.push(reshape::slice(
-                        &expert,
-                        &label,
-                        index * rows..(index + 1) * rows,
-                    )?);
-                }
-                targets.push(self.name_in(block, &format!("{number}.{matrix}{}", name.leaf)));
+        for number in 0..experts {
+            let of_expert = cut_expert(stack, number, &matrices)?;
+            for (mut part, matrix) in of_expert.into_iter().zip(&matrices) {
+                let path = format!("{number}.{matrix}{}", name.leaf);
+                part.rename(&self.name_in(block, &path), Renamer::Format);
+                parts.push(part);
             }
         }
+
+        let targets: Vec<&str> = parts.iter().map(Tensor::name).collect();
         if !self.mapping.claim(&targets) {
             return Ok(None);
-        }
-        for (part, target) in parts.iter_mut().zip(&targets) {
-            part.rename(target, Renamer::Format);
         }
         self.mapping
             .first_cut
@@ -181,6 +210,27 @@ impl Experts<'_, '_> {
         self.matrices_left -= matrices;
         Ok(())
     }
+}
+
+/// One expert of a stack, as a tensor for each of its `matrices`, which share its rows equally.
+fn cut_expert(stack: &Tensor, number: u64, matrices: &[&str]) -> Result<Vec<Tensor>> {
+    let name = GgufName::parse(stack.name());
+    let module = format!("{}.{number}", name.module);
+    let mut expert = reshape::slice(stack, &name.with_module(&module), number..number + 1)?;
+    reshape::set_shape(&mut expert, &stack.shape()[1..])?;
+    if matrices.len() == 1 {
+        return Ok(vec![expert]);
+    }
+
+    let rows = expert.shape()[0] / matrices.len() as u64;
+    let mut parts = Vec::new();
+    let mut start = 0;
+    for matrix in matrices {
+        let label = name.with_module(&format!("{module}.{matrix}"));
+        parts.push(reshape::slice(&expert, &label, start..start + rows)?);
+        start += rows;
+    }
+    Ok(parts)
 }
 
 /// Two stacks of one shape as one, in which each expert has the rows of both.

@@ -27,9 +27,9 @@ pub(in crate::transform) fn is_factor(name: &str) -> bool {
 
 /// What `adapter` holds.
 pub(super) fn changes(adapter: &Checkpoint) -> Result<Changes> {
-    let changes = match peft_config(adapter)? {
-        Some(config) => peft::read(adapter, &config)?,
-        None => diffusion::read(adapter, adapter.origin().concurrency())?,
+    let changes = match Dialect::of(adapter)? {
+        Dialect::Peft(config) => peft::read(adapter, &config)?,
+        Dialect::Diffusion => diffusion::read(adapter, adapter.origin().concurrency())?,
     };
     if changes.modules.is_empty() {
         let cause = "it has no lora_A and lora_B tensors";
@@ -42,21 +42,39 @@ pub(super) fn changes(adapter: &Checkpoint) -> Result<Changes> {
     Ok(changes)
 }
 
-/// The config beside the adapter. `None` if the adapter is of a dialect that has none.
-fn peft_config(adapter: &Checkpoint) -> Result<Option<Config>> {
-    let names = || adapter.tensors().map(|tensor| tensor.stored_name());
-    let has_peft_prefix = names().any(|name| name.starts_with(peft::PREFIX));
-    let has_own_config = adapter.metadata().contains_key(diffusion::HEADER_KEY);
-    if !has_peft_prefix && (has_own_config || names().any(parts::is_foreign_to_peft)) {
-        return Ok(None);
+/// Which reader an adapter is for.
+enum Dialect {
+    /// With the config that lies beside it.
+    Peft(Config),
+    Diffusion,
+}
+
+impl Dialect {
+    fn of(adapter: &Checkpoint) -> Result<Self> {
+        let names = || adapter.tensors().map(|tensor| tensor.stored_name());
+        if names().any(|name| name.starts_with(peft::PREFIX)) {
+            return Self::peft(adapter);
+        }
+        let has_config_in_header = adapter.metadata().contains_key(diffusion::HEADER_KEY);
+        if has_config_in_header || names().any(parts::is_foreign_to_peft) {
+            return Ok(Self::Diffusion);
+        }
+
+        // Either library may have written these names. Only diffusers leaves out the config, and it
+        // names a component.
+        let names_a_component = names().any(|name| components::split(name).is_some());
+        match Self::peft(adapter) {
+            Err(error) if error.kind() == ErrorKind::NotFound && names_a_component => {
+                Ok(Self::Diffusion)
+            }
+            peft => peft,
+        }
     }
 
-    let needs_config = has_peft_prefix || names().all(|name| components::split(name).is_none());
-    let file = match adapter.origin().file_beside(peft::CONFIG_FILE) {
-        Ok(file) => file,
-        Err(error) if error.kind() == ErrorKind::NotFound && !needs_config => return Ok(None),
-        Err(error) => return Err(error),
-    };
-    let config = config::parse_json(&file.text()?).and_then(|json| Config::read(&json));
-    config.map(Some).map_err(|error| error.in_file(file.name()))
+    fn peft(adapter: &Checkpoint) -> Result<Self> {
+        let file = adapter.origin().file_beside(peft::CONFIG_FILE)?;
+        let config = config::parse_json(&file.text()?).and_then(|json| Config::read(&json));
+        let config = config.map_err(|error| error.in_file(file.name()))?;
+        Ok(Self::Peft(config))
+    }
 }
