@@ -103,6 +103,40 @@ fn an_nvfp4_weight_whose_scale_does_not_fit_is_not_compared() {
     assert_contains(&report.tensor("w.weight")["reason"].to_string(), "w.scale");
 }
 
+/// `a` has a weight of ones, and `b` has it with a scale of 2.
+fn ones_with_scale(module: &str) -> TestDir {
+    let ones = Tensor::floats(&[1.0; 4]);
+    let weight = format!("{module}.weight");
+    let file = Gguf::of("test")
+        .with(&weight, &ones)
+        .with(&format!("{module}.scale"), &Tensor::floats(&[2.0]));
+    let dir = TestDir::new();
+    dir.save("a", &Model::new().with(&weight, ones));
+    dir.write("b", file.to_bytes());
+    dir
+}
+
+#[test]
+fn a_projection_of_any_type_is_multiplied_by_its_scale() {
+    let report = ones_with_scale("blk.0.ffn_up").json("a b --allow added,retyped");
+
+    assert_eq!(report.violations(), ["blk.0.ffn_up.weight changed"]);
+    assert_eq!(
+        report.tensor("blk.0.ffn_up.weight")["delta"]["max_abs"],
+        1.0
+    );
+}
+
+#[test]
+fn any_other_weight_with_a_scale_is_compared_by_its_bytes_alone() {
+    let dir = ones_with_scale("output");
+
+    let report = dir.json("a b --allow added,retyped");
+
+    assert_eq!(report.violations(), ["output.weight not-compared"]);
+    dir.run("b b").assert_success();
+}
+
 #[test]
 fn an_unknown_type_is_compared_by_its_bytes_alone() {
     let unknown = |byte: u8| Gguf::of("test").with_blocks("w.weight", 999, &[2], &[byte; 8]);

@@ -1,4 +1,4 @@
-//! An NVFP4 weight is its blocks times the tensor `X.scale`, which may lie in another part.
+//! A weight is its stored values times the tensor `X.scale`, which may lie in another part.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,13 +7,39 @@ use bytemuck::cast_slice_mut;
 use foldhash::{HashMap, HashSet};
 
 use crate::catalog::{Dtype, TensorDescriptor};
-use crate::checkpoint::{Content, Contents, Tensor};
+use crate::checkpoint::{Composite, Content, Contents, Tensor};
 use crate::error::Result;
+use crate::kernel::Elements;
 use crate::view::{self, Values, View};
 
-const SCALED_TYPE: &str = "NVFP4";
+/// The type whose blocks always need their scale, in whichever module.
+const NVFP4: &str = "NVFP4";
 
-/// Makes each NVFP4 weight and its scale one tensor. The converter leaves out a scale of 1.
+/// The modules of a block that llama.cpp multiplies by their scales whatever their type: see the
+/// generic pass of `load_tensors` in `llama-model.cpp`, and `build_lora_mm`. That of `output` it
+/// reads for NVFP4 alone.
+const SCALED_MODULES: &[&str] = &[
+    "attn_q",
+    "attn_k",
+    "attn_v",
+    "attn_output",
+    "attn_qkv",
+    "attn_gate",
+    "ffn_gate",
+    "ffn_up",
+    "ffn_down",
+    "ffn_gate_exps",
+    "ffn_up_exps",
+    "ffn_down_exps",
+    "ffn_gate_shexp",
+    "ffn_up_shexp",
+    "ffn_down_shexp",
+    "ssm_out",
+    "ssm_alpha",
+    "ssm_beta",
+];
+
+/// Makes each weight and its scale one tensor. The converter leaves out a scale of 1.
 pub(crate) fn apply_gguf_scales(contents: &mut Contents) -> Result<()> {
     if contents.gguf.is_none() {
         return Ok(());
@@ -25,34 +51,51 @@ pub(crate) fn apply_gguf_scales(contents: &mut Contents) -> Result<()> {
         }
     }
 
-    let mut applied = HashSet::default();
+    let mut joined = HashSet::default();
     for weight in &mut contents.tensors {
-        if weight.dtype().name() != SCALED_TYPE {
-            continue;
+        if let Some(module) = weight.name().strip_suffix(".weight")
+            && let Some(scale) = scale_of_module.get(module)
+        {
+            *weight = join(module, weight, scale)?;
+            joined.insert(scale.name());
         }
-        let module = weight.name().strip_suffix(".weight");
-        let Some(scale) = module.and_then(|module| scale_of_module.get(module)) else {
-            continue;
-        };
-        let Some(values) = scaled(weight, scale) else {
-            let reason = format!("{} is not one F32 for each of its matrices", scale.name());
-            weight.content = Content::Unknown(reason.into());
-            continue;
-        };
-        let bytes = weight.descriptor.bytes() + scale.descriptor.bytes();
-        weight.descriptor = TensorDescriptor::computed(
-            weight.name(),
-            weight.dtype().clone(),
-            weight.shape(),
-            bytes,
-        )?;
-        weight.content = Content::Values(values);
-        applied.insert(scale.name());
     }
     contents
         .tensors
-        .retain(|tensor| !applied.contains(tensor.name()));
+        .retain(|tensor| !joined.contains(tensor.name()));
     Ok(())
+}
+
+/// A weight whose scale cannot be applied has no values. It can still equal another, by its bytes.
+fn join(module: &str, weight: &Tensor, scale: &Tensor) -> Result<Tensor> {
+    let undecoded = |reason: String| {
+        let composite = Composite::new(module, &[weight, scale], "", reason);
+        Content::Composite(Arc::new(composite))
+    };
+    let content = if weight.dtype().name() != NVFP4 && !is_scaled_module(module) {
+        undecoded(format!("stdiff cannot tell how to apply {}", scale.name()))
+    } else if let Some(values) = scaled(weight, scale) {
+        Content::Values(values)
+    } else {
+        undecoded(format!(
+            "{} is not one F32 for each matrix of a weight that stdiff can decode",
+            scale.name()
+        ))
+    };
+
+    let dtype = match weight.dtype() {
+        Dtype::Encoded(_) => weight.dtype().clone(),
+        plain => Dtype::Encoded(format!("{plain}_SCALED").into()),
+    };
+    let bytes = weight.descriptor.bytes() + scale.descriptor.bytes();
+    let descriptor = TensorDescriptor::computed(weight.name(), dtype, weight.shape(), bytes)?;
+    Ok(Tensor::new(descriptor, content))
+}
+
+fn is_scaled_module(module: &str) -> bool {
+    let numbered = module.strip_prefix("blk.");
+    let in_block = numbered.and_then(|numbered| numbered.split_once('.'));
+    in_block.is_some_and(|(_, name)| SCALED_MODULES.contains(&name))
 }
 
 /// `None` unless the scale is one value, or one for each of a stack of experts.
@@ -64,15 +107,19 @@ fn scaled(weight: &Tensor, scale: &Tensor) -> Option<View> {
     if *scale.dtype() != Dtype::F32 || scale.shape() != [matrices] {
         return None;
     }
+    let unscaled = weight.values()?;
+    if !Elements::fits_f32(unscaled.dtype()) {
+        return None;
+    }
     Some(Arc::new(Scaled {
-        blocks: weight.values()?.clone(),
+        unscaled: unscaled.clone(),
         scales: scale.values()?.clone(),
         matrix_elements: weight.descriptor.elements().checked_div(matrices)?.max(1),
     }))
 }
 
 struct Scaled {
-    blocks: View,
+    unscaled: View,
     scales: View,
     matrix_elements: u64,
 }
@@ -83,8 +130,8 @@ impl Values for Scaled {
     }
 
     fn read(&self, start: u64, out: &mut [u8]) -> Result<()> {
-        self.blocks.read(start, out)?;
         let out: &mut [f32] = cast_slice_mut(out);
+        self.unscaled.read_f32(start, out)?;
         for piece in view::pieces(start, out.len(), self.matrix_elements) {
             let mut scale = [0.0];
             self.scales.read_f32(piece.row, &mut scale)?;
@@ -97,11 +144,11 @@ impl Values for Scaled {
 
     fn announce(&self) {
         self.scales.announce();
-        self.blocks.announce();
+        self.unscaled.announce();
     }
 
     fn announce_part(&self, elements: Range<u64>) {
         self.scales.announce();
-        self.blocks.announce_part(elements);
+        self.unscaled.announce_part(elements);
     }
 }
