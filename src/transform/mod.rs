@@ -1,12 +1,14 @@
 //! From one [`Checkpoint`] to another: each side as it is to be compared.
 //!
-//! A transform reads no values. It gives tensors other names, or wraps their values in views.
+//! A transform gives tensors other names, or wraps their values in views. It reads no values, but
+//! to tell whether a head that an adapter changes is a tied copy of the embedding.
 //! Later stages read the result like any stored checkpoint. Each tensor's `History` keeps what a
 //! report needs of the original: its stored name, and its values without the adapter.
 
 mod gguf;
 mod lora;
 mod map;
+mod model_config;
 mod prefix;
 mod rename;
 mod updates;

@@ -7,6 +7,8 @@
 pub(super) struct Architecture {
     /// Each `general.architecture` that is converted in this way.
     names: &'static [&'static str],
+    /// The `model_type` in the config of each model that the converter gives one of those names.
+    model_types: &'static [&'static str],
     /// The modules of a block, in groups. The first that has a name counts.
     block_modules: &'static [&'static [Module]],
     pub experts: Option<ExpertNames>,
@@ -73,6 +75,7 @@ pub(super) struct Joined {
 
 const PLAIN: Architecture = Architecture {
     names: &[],
+    model_types: &[],
     block_modules: &[],
     experts: None,
     norms_plus_one: false,
@@ -84,6 +87,15 @@ const ARCHITECTURES: &[Architecture] = &[
     // Mistral and Mixtral are converted as `llama`.
     Architecture {
         names: &["llama", "granite", "mistral3", "smollm3"],
+        model_types: &[
+            "llama",
+            "mistral",
+            "mixtral",
+            "granite",
+            "mistral3",
+            "ministral3",
+            "smollm3",
+        ],
         block_modules: &[LLAMA, ATTENTION, MLP, PRE_NORMS],
         experts: Some(MIXTRAL_EXPERTS),
         rope_tables: Some(RopeTables::Llama3),
@@ -91,17 +103,20 @@ const ARCHITECTURES: &[Architecture] = &[
     },
     Architecture {
         names: &["qwen2", "qwen3"],
+        model_types: &["qwen2", "qwen3"],
         block_modules: &[ATTENTION, MLP, PRE_NORMS],
         ..PLAIN
     },
     Architecture {
         names: &["qwen2moe", "qwen3moe", "olmoe"],
+        model_types: &["qwen2_moe", "qwen3_moe", "olmoe"],
         block_modules: &[ATTENTION, MLP, MIXTURE, PRE_NORMS],
         experts: Some(MLP_EXPERTS),
         ..PLAIN
     },
     Architecture {
         names: &["qwen35", "qwen35moe"],
+        model_types: &["qwen3_5", "qwen3_5_text", "qwen3_5_moe", "qwen3_5_moe_text"],
         block_modules: &[QWEN35, ATTENTION, MLP, MIXTURE],
         experts: Some(MLP_EXPERTS),
         norms_plus_one: true,
@@ -109,18 +124,21 @@ const ARCHITECTURES: &[Architecture] = &[
     },
     Architecture {
         names: &["gemma"],
+        model_types: &["gemma"],
         block_modules: &[ATTENTION, MLP, PRE_NORMS],
         norms_plus_one: true,
         ..PLAIN
     },
     Architecture {
         names: &["gemma2"],
+        model_types: &["gemma2"],
         block_modules: &[ATTENTION, MLP, SANDWICH_NORMS],
         norms_plus_one: true,
         ..PLAIN
     },
     Architecture {
         names: &["gemma3"],
+        model_types: &["gemma3", "gemma3_text"],
         block_modules: &[ATTENTION, MLP, SANDWICH_NORMS],
         norms_plus_one: true,
         cuts_embedding: true,
@@ -128,11 +146,13 @@ const ARCHITECTURES: &[Architecture] = &[
     },
     Architecture {
         names: &["olmo2"],
+        model_types: &["olmo2"],
         block_modules: &[ATTENTION, MLP, SANDWICH_NORMS],
         ..PLAIN
     },
     Architecture {
         names: &["phi3"],
+        model_types: &["phi3"],
         block_modules: &[PHI3, ATTENTION, MLP, PRE_NORMS],
         rope_tables: Some(RopeTables::LongRope),
         ..PLAIN
@@ -260,6 +280,29 @@ impl Architecture {
         ARCHITECTURES
             .iter()
             .find(|known| known.names.contains(&name))
+    }
+
+    pub fn any_converts(model_type: &str) -> bool {
+        ARCHITECTURES.iter().any(|known| known.converts(model_type))
+    }
+
+    pub fn converts(&self, model_type: &str) -> bool {
+        self.model_types.contains(&model_type)
+    }
+
+    /// Whether a tensor with this change has other values than its source, or another order.
+    pub fn alters_values(&self, change: Change) -> bool {
+        match change {
+            Change::Nothing => false,
+            Change::Norm => self.norms_plus_one,
+            _ => true,
+        }
+    }
+
+    /// Those of a block, and then the others.
+    pub fn modules(&self) -> impl Iterator<Item = &'static Module> {
+        let in_block = self.block_modules.iter().copied().flatten();
+        in_block.chain(BACKBONE).chain([&HEAD])
     }
 
     pub fn block_module(&self, gguf: &str) -> Option<&'static Module> {

@@ -1,7 +1,10 @@
 //! Puts back in order the rows that the converter has moved within heads, or with them.
 
 use super::architectures::Change;
-use super::{reshape, stated_architecture};
+use super::counts::{
+    KEY_HEADS, LINEAR_KEY_HEADS, LINEAR_KEY_SIZE, LINEAR_VALUE_HEADS, QUERY_HEADS,
+};
+use super::reshape;
 use crate::checkpoint::{Checkpoint, Content, Tensor};
 use crate::error::Result;
 use crate::view::{self, Shaped, View};
@@ -14,7 +17,7 @@ pub(super) fn restore_order(tensor: &mut Tensor, change: Change, gguf: &Checkpoi
     if matches!(change, Change::Nothing | Change::Norm) || tensor.descriptor.elements() == 0 {
         return Ok(());
     }
-    let Some(swap) = Swap::of(tensor.shape(), change, Hyperparameters(gguf)) else {
+    let Some(swap) = Swap::of(tensor.shape(), change, gguf) else {
         tensor.content = Content::Unknown(MISFIT.into());
         return Ok(());
     };
@@ -27,45 +30,11 @@ pub(super) fn restore_order(tensor: &mut Tensor, change: Change, gguf: &Checkpoi
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-struct Hyperparameters<'a>(&'a Checkpoint);
-
-impl Hyperparameters<'_> {
-    fn text(&self, key: &str) -> Option<&String> {
-        let key = format!("{}.{key}", stated_architecture(self.0));
-        self.0.metadata().get(&key)
-    }
-
-    fn get(self, key: &str) -> Option<u64> {
-        self.text(key)?.parse().ok()
-    }
-
-    fn query_heads(self) -> Option<u64> {
-        self.get("attention.head_count")
-    }
-
-    fn key_heads(self) -> Option<u64> {
-        match self.text("attention.head_count_kv") {
-            Some(stated) => stated.parse().ok(),
-            None => self.query_heads(),
-        }
-    }
-
-    fn linear_key_heads(self) -> Option<u64> {
-        self.get("ssm.group_count")
-    }
-
-    fn linear_value_heads(self) -> Option<u64> {
-        self.get("ssm.time_step_rank")
-    }
-
-    /// The rows of linear attention's queries and keys together.
-    fn linear_query_and_key_rows(self) -> Option<u64> {
-        let key_rows = self
-            .linear_key_heads()?
-            .checked_mul(self.get("ssm.state_size")?)?;
-        key_rows.checked_mul(2)
-    }
+/// The rows of linear attention's queries and keys together.
+fn linear_query_and_key_rows(gguf: &Checkpoint) -> Option<u64> {
+    let heads = LINEAR_KEY_HEADS.of_gguf(gguf)?;
+    let key_rows = heads.checked_mul(LINEAR_KEY_SIZE.of_gguf(gguf)?)?;
+    key_rows.checked_mul(2)
 }
 
 /// After its first `skipped` elements, the source had the shape `[outer, first, second, inner]`, and
@@ -81,18 +50,18 @@ struct Swap {
 
 impl Swap {
     /// `None` if the shape, which has elements, does not divide as the counts say.
-    fn of(shape: &[u64], change: Change, counts: Hyperparameters) -> Option<Self> {
+    fn of(shape: &[u64], change: Change, gguf: &Checkpoint) -> Option<Self> {
         let (&rows, row_shape) = shape.split_first()?;
         let columns: u64 = row_shape.iter().product();
         match change {
             Change::Nothing | Change::Norm => None,
-            Change::QueryHeads => Self::of_halves(rows, columns, counts.query_heads()?),
-            Change::KeyHeads => Self::of_halves(rows, columns, counts.key_heads()?),
-            Change::ValueRows | Change::Decay => Self::of_value_heads(rows, columns, counts),
+            Change::QueryHeads => Self::of_halves(rows, columns, QUERY_HEADS.of_gguf(gguf)?),
+            Change::KeyHeads => Self::of_halves(rows, columns, KEY_HEADS.of_gguf(gguf)?),
+            Change::ValueRows | Change::Decay => Self::of_value_heads(rows, columns, gguf),
             Change::Convolution if shape.len() != 2 => None,
             Change::LastValueRows | Change::Convolution => {
-                let skipped_rows = counts.linear_query_and_key_rows()?;
-                let swap = Self::of_value_heads(rows.checked_sub(skipped_rows)?, columns, counts)?;
+                let skipped_rows = linear_query_and_key_rows(gguf)?;
+                let swap = Self::of_value_heads(rows.checked_sub(skipped_rows)?, columns, gguf)?;
                 Some(Self {
                     skipped: skipped_rows * columns,
                     ..swap
@@ -100,7 +69,7 @@ impl Swap {
             }
             Change::ValueColumns => Some(Self {
                 outer: rows,
-                ..Self::of_value_heads(columns, 1, counts)?
+                ..Self::of_value_heads(columns, 1, gguf)?
             }),
         }
     }
@@ -118,9 +87,9 @@ impl Swap {
     }
 
     /// With K key heads and r value heads to each, value head `k·r + j` is GGUF's `j·K + k`.
-    fn of_value_heads(rows: u64, columns: u64, counts: Hyperparameters) -> Option<Self> {
-        let key_heads = counts.linear_key_heads()?;
-        let value_heads = counts.linear_value_heads()?;
+    fn of_value_heads(rows: u64, columns: u64, gguf: &Checkpoint) -> Option<Self> {
+        let key_heads = LINEAR_KEY_HEADS.of_gguf(gguf)?;
+        let value_heads = LINEAR_VALUE_HEADS.of_gguf(gguf)?;
         Some(Self {
             skipped: 0,
             outer: 1,

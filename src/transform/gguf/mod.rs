@@ -3,10 +3,13 @@
 //! What llama.cpp's converter only moved is moved back, on the GGUF's side: [`names`], the order of
 //! [`heads`], the tensors that it [`joined`], and stacks of [`experts`]. What cannot be undone
 //! exactly is repeated on the other side: its [`arithmetic`], its [`rope`] tables, and what it
-//! [`dropped`]. The table of [`architectures`] says which of these apply.
+//! [`dropped`]. The table of [`architectures`] says which of these apply. The GGUF's own
+//! [`claims`] to an architecture and to [`counts`] of heads are checked against the other side.
 
 mod architectures;
 mod arithmetic;
+mod claims;
+mod counts;
 mod dropped;
 mod experts;
 mod heads;
@@ -20,6 +23,7 @@ mod rounding;
 use architectures::Architecture;
 use mapping::Mapping;
 
+use super::model_config::ModelConfig;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 
@@ -40,10 +44,19 @@ pub(super) fn map(
         return Ok(gguf.clone());
     };
     let mut mapping = Mapping::new(architecture, gguf, other);
-    let tensors = joined::split(gguf.to_tensors(), &mut mapping)?;
+    let mut tensors = gguf.to_tensors();
+    claims::check_names(&mut tensors, architecture);
+    let tensors = joined::split(tensors, &mut mapping)?;
     let tensors = experts::line_up(tensors, &mut mapping)?;
-    let tensors = mapping.translate(tensors)?;
+    let mut tensors = mapping.translate(tensors)?;
     notes.extend(mapping.note());
+
+    let config = ModelConfig::of(other.origin())?;
+    notes.extend(claims::check_against_config(
+        &mut tensors,
+        &mapping,
+        config.as_ref(),
+    ));
     gguf.with_tensors(tensors)
 }
 

@@ -55,19 +55,40 @@ impl<'a> GgufName<'a> {
             Some(parameter) => (parameter, ""),
             None => (find(self.module)?, self.leaf),
         };
-        // A module's other tensors, such as `input_scale`, are only renamed.
-        let change = match leaf {
-            ".weight" | "" => module.change,
-            ".bias" if module.change != Change::Norm => module.change,
-            _ => Change::Nothing,
-        };
         Some(Entry {
             module,
             block: self.block,
             leaf,
-            change,
+            change: change_to_leaf(module, leaf),
         })
     }
+}
+
+/// A module's other tensors, such as `input_scale`, are only renamed.
+fn change_to_leaf(module: &Module, leaf: &str) -> Change {
+    match leaf {
+        ".weight" | "" => module.change,
+        ".bias" if module.change != Change::Norm => module.change,
+        _ => Change::Nothing,
+    }
+}
+
+/// What the converter does to the tensor of this Hugging Face name. `None` if it is not in the table.
+pub(super) fn change_of(name: &str, architecture: &Architecture) -> Option<Change> {
+    let mut prefixes = KNOWN_PREFIXES.iter();
+    let mut path = match prefixes.find(|known| known.is_in_backbone(name)) {
+        Some(known) => &name[known.backbone.len()..],
+        None => name,
+    };
+    if let Some(numbered) = path.strip_prefix("layers.") {
+        (_, path) = numbered.split_once('.')?;
+    }
+    for module in architecture.modules() {
+        if let Some(leaf @ (".weight" | ".bias" | "")) = path.strip_prefix(module.hugging_face) {
+            return Some(change_to_leaf(module, leaf));
+        }
+    }
+    None
 }
 
 /// Where a Hugging Face checkpoint has the backbone, and where the head.

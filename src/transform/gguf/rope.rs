@@ -13,10 +13,13 @@ use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::{Content, Origin, Tensor};
 use crate::error::Result;
 use crate::store::Memory;
-use crate::text::json;
+use crate::transform::model_config::{CONFIG_FILE, ModelConfig};
 use crate::view;
 
-const CONFIG_FILE: &str = "config.json";
+const LLAMA3_TABLE: &str = "rope_freqs.weight";
+const LONG_TABLE: &str = "rope_factors_long.weight";
+const SHORT_TABLE: &str = "rope_factors_short.weight";
+
 /// Far more than any model's. It bounds the table that a config can ask for.
 const MAX_HEAD_SIZE: u64 = 1 << 16;
 /// The converter takes a few steps in `F32` to a wavelength, and a few more from it to its factor.
@@ -24,7 +27,8 @@ const STEPS_ERROR: f64 = 4.0 * f32::EPSILON as f64;
 
 struct Table {
     name: &'static str,
-    factors: Vec<Expected>,
+    /// `None` if the config calls for the table, and its settings do not give one.
+    factors: Option<Vec<Expected>>,
 }
 
 /// Adds to `source` the tables that its config calls for. Returns a note if there are any.
@@ -37,17 +41,17 @@ pub(super) fn add_tables(
     let Some(kind) = architecture.rope_tables else {
         return Ok(None);
     };
-    let Some(file) = origin.sidecars.get(CONFIG_FILE) else {
-        return Ok(note_on_missing_config(converted, source));
+    let Some(config) = ModelConfig::of(origin)? else {
+        return Ok(note_on_missing_config(kind, converted, source));
     };
-    let config = Config(json::parse(&file.text()?).unwrap_or_default());
+    let config = Config(config);
     let tables = match kind {
         RopeTables::Llama3 => llama3_tables(&config),
         RopeTables::LongRope => long_rope_tables(&config),
     };
 
     let mut names = Vec::new();
-    for table in tables.unwrap_or_default() {
+    for table in tables {
         if find(source, table.name).is_none() {
             names.push(table.name);
             source.push(table.into_tensor(converted)?);
@@ -62,14 +66,28 @@ pub(super) fn add_tables(
     )))
 }
 
-fn note_on_missing_config(converted: &[Tensor], source: &[Tensor]) -> Option<String> {
-    let mut names = converted.iter().map(Tensor::name);
-    let table = names.find(|name| name.starts_with("rope_"))?;
-    if find(source, table).is_some() {
+/// Without a config, nothing tells whether the model needs a table, or what is in it.
+fn note_on_missing_config(
+    kind: RopeTables,
+    converted: &[Tensor],
+    source: &[Tensor],
+) -> Option<String> {
+    let table = match kind {
+        RopeTables::Llama3 => LLAMA3_TABLE,
+        RopeTables::LongRope => LONG_TABLE,
+    };
+    let is_mapped = converted
+        .iter()
+        .any(|tensor| tensor.history.renamed.is_some());
+    if !is_mapped || find(source, table).is_some() {
         return None;
     }
+    let doubt = match find(converted, table) {
+        Some(_) => format!("{table} is computed from {CONFIG_FILE}"),
+        None => format!("the GGUF has no {table}, which a model with RoPE scaling needs"),
+    };
     Some(format!(
-        "{table} is computed from {CONFIG_FILE}; to check it, give the other side as a folder that has one"
+        "{doubt}; to check that, put the other side's {CONFIG_FILE} beside its weights"
     ))
 }
 
@@ -80,6 +98,9 @@ fn find<'a>(tensors: &'a [Tensor], name: &str) -> Option<&'a Tensor> {
 impl Table {
     fn into_tensor(self, converted: &[Tensor]) -> Result<Tensor> {
         let Self { name, factors } = self;
+        let Some(factors) = factors else {
+            return unknown_table(name, converted);
+        };
         let shape = [factors.len() as u64];
         let bytes: Vec<u8> = factors
             .iter()
@@ -100,13 +121,22 @@ impl Table {
     }
 }
 
+/// It fails whether the GGUF has the table or not.
+fn unknown_table(name: &str, converted: &[Tensor]) -> Result<Tensor> {
+    let descriptor = match find(converted, name) {
+        Some(stored) => stored.descriptor.clone(),
+        None => TensorDescriptor::computed(name, Dtype::F32, &[0], 0)?,
+    };
+    let reason = format!("the RoPE settings in {CONFIG_FILE} are incomplete or invalid");
+    Ok(Tensor::new(descriptor, Content::Unknown(reason.into())))
+}
+
 /// Its methods give null for a setting that is not there.
-struct Config(Value);
+struct Config(ModelConfig);
 
 impl Config {
-    /// A multimodal model has those of its language model under `text_config`.
     fn setting(&self, key: &str) -> &Value {
-        self.0["text_config"].get(key).unwrap_or(&self.0[key])
+        self.0.setting(key)
     }
 
     /// transformers 5 has them all in `rope_parameters`. Before, some were in `rope_scaling`, and
@@ -118,6 +148,12 @@ impl Config {
         };
         let parameters = parameters.get("full_attention").unwrap_or(parameters);
         parameters.get(key).unwrap_or(self.setting(key))
+    }
+
+    fn has_rope_type(&self, name: &str) -> bool {
+        let stated = self.rope_setting("rope_type").as_str();
+        let stated = stated.or(self.rope_setting("type").as_str());
+        stated.is_some_and(|stated| stated.eq_ignore_ascii_case(name))
     }
 
     /// `None` if the setting is there, and is no number.
@@ -171,13 +207,18 @@ impl Llama3Scaling {
     }
 }
 
-/// The defaults are the converter's.
-fn llama3_tables(config: &Config) -> Option<Vec<Table>> {
-    let rope_type = config.rope_setting("rope_type").as_str();
-    let rope_type = rope_type.or(config.rope_setting("type").as_str())?;
-    if !rope_type.eq_ignore_ascii_case("llama3") {
-        return None;
+fn llama3_tables(config: &Config) -> Vec<Table> {
+    if !config.has_rope_type("llama3") {
+        return Vec::new();
     }
+    vec![Table {
+        name: LLAMA3_TABLE,
+        factors: llama3_factors(config),
+    }]
+}
+
+/// The defaults are the converter's.
+fn llama3_factors(config: &Config) -> Option<Vec<Expected>> {
     let scaling = Llama3Scaling {
         factor: config.rope_number("factor", 8.0)?,
         low_freq_factor: config.rope_number("low_freq_factor", 1.0)?,
@@ -193,23 +234,32 @@ fn llama3_tables(config: &Config) -> Option<Vec<Table>> {
         let exponent = index as f32 / head_size as f32;
         factors.push(scaling.expected_at(TAU * base.powf(exponent.into())));
     }
-    Some(vec![Table {
-        name: "rope_freqs.weight",
-        factors,
-    }])
+    Some(factors)
 }
 
 /// The config lists these factors.
-fn long_rope_tables(config: &Config) -> Option<Vec<Table>> {
-    let table = |name: &'static str, key: &str| {
-        let mut factors = Vec::new();
-        for factor in config.rope_setting(key).as_array()? {
-            factors.push(Expected::exactly(factor.as_f64()? as f32));
-        }
-        (!factors.is_empty()).then_some(Table { name, factors })
-    };
-    Some(vec![
-        table("rope_factors_long.weight", "long_factor")?,
-        table("rope_factors_short.weight", "short_factor")?,
-    ])
+fn long_rope_tables(config: &Config) -> Vec<Table> {
+    let long = config.rope_setting("long_factor");
+    let short = config.rope_setting("short_factor");
+    if long.is_null() && short.is_null() && !config.has_rope_type("longrope") {
+        return Vec::new();
+    }
+    vec![
+        Table {
+            name: LONG_TABLE,
+            factors: listed_factors(long),
+        },
+        Table {
+            name: SHORT_TABLE,
+            factors: listed_factors(short),
+        },
+    ]
+}
+
+fn listed_factors(list: &Value) -> Option<Vec<Expected>> {
+    let mut factors = Vec::new();
+    for factor in list.as_array()? {
+        factors.push(Expected::exactly(factor.as_f64()? as f32));
+    }
+    (!factors.is_empty()).then_some(factors)
 }

@@ -116,9 +116,30 @@ fn rope_tables_are_checked_against_the_config() {
 
 #[test]
 fn without_a_config_a_rope_table_is_added() {
-    let report = copy_of("llama3-rope").json("a/model.safetensors b");
+    let dir = copy_of("llama3-rope");
+    dir.run("a/model.safetensors b").assert_success();
 
-    assert_eq!(report.violations(), ["rope_freqs.weight added"]);
+    fs::remove_file(dir.path("a/config.json")).unwrap();
+    assert_eq!(dir.json("a b").violations(), ["rope_freqs.weight added"]);
+}
+
+#[test]
+fn the_heads_of_linear_attention_are_checked_against_the_config() {
+    let dir = copy_of("qwen35");
+    let setting = "\"linear_num_key_heads\": ";
+    edit(
+        &dir,
+        "a/config.json",
+        &format!("{setting}2"),
+        &format!("{setting}3"),
+    );
+
+    let report = dir.json("a b");
+
+    assert_eq!(
+        report.tensor("blk.0.ssm_out.weight")["status"],
+        "not_compared"
+    );
 }
 
 #[test]

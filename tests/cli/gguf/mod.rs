@@ -2,6 +2,7 @@
 
 mod adapters;
 mod blocks;
+mod claims;
 mod conversions;
 mod file;
 mod layout;
