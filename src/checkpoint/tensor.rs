@@ -44,6 +44,8 @@ pub(crate) struct History {
     pub renamed: Option<Renamed>,
     /// Its values before an adapter was merged into it.
     pub unmerged: Option<View>,
+    /// Whether the adapter gave it another shape.
+    pub is_resized: bool,
     /// Set where a comparison is of updates.
     pub update: Option<Update>,
     /// The stored names of the tensors that a map made it from. It then goes by the map's name alone.

@@ -106,6 +106,9 @@ impl Outcome<'_> {
 
         let mut notes = [notes_on(before, options), notes_on(after, options)].concat();
         notes.dedup();
+        if let Some(adapter) = &options.lora {
+            notes.extend_from_slice(&adapter.origin().notes);
+        }
         notes.extend_from_slice(&self.transformed.notes);
         for unused in renames.iter().filter(|rename| rename.tensors == 0) {
             notes.push(format!("--rename {} matches no name", unused.rule));
@@ -129,6 +132,9 @@ impl Outcome<'_> {
             findings: self.explanation.findings,
             notes,
         };
+        diff.before
+            .malformed
+            .extend(faults_of_extra_inputs(options));
         if let Some(files) = self.other_files {
             diff.other_files = Some(files.compared);
             diff.differing_files = files.differing;
@@ -136,6 +142,18 @@ impl Outcome<'_> {
         }
         diff
     }
+}
+
+/// Why loaders would reject the adapter or the base. Each fault names its file.
+fn faults_of_extra_inputs(options: &Options) -> Vec<String> {
+    let mut faults = Vec::new();
+    if let Some(adapter) = &options.lora {
+        faults.extend_from_slice(&adapter.origin().malformed);
+    }
+    if let Some(base) = &options.base {
+        faults.extend_from_slice(&base.origin().malformed);
+    }
+    faults
 }
 
 /// With `--whole` no weight file is passed over, whatever opening the checkpoint left unread.

@@ -59,7 +59,7 @@ pub struct Input {
     pub totals: Totals,
     /// The same for each dtype.
     pub dtypes: BTreeMap<Dtype, Totals>,
-    /// Why loaders would reject it, or disagree on it.
+    /// Why loaders would reject it, or disagree on it. BEFORE has those of an adapter or a base too.
     pub malformed: Vec<String>,
 }
 

@@ -132,6 +132,9 @@ pub struct TensorDiff {
     /// Whether an adapter was merged into BEFORE's tensor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adapted: bool,
+    /// Whether the adapter gave BEFORE's tensor another shape, as for a grown vocabulary.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resized_by_adapter: bool,
     /// With `--updates` or `--base`: what its statistics and its `delta` are of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measured_as: Option<MeasuredAs>,

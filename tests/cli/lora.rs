@@ -5,7 +5,7 @@
 use safetensors::Dtype;
 use serde_json::{Value, json};
 
-use crate::support::{Model, Tensor, TestDir, fixture_cases};
+use crate::support::{Model, Tensor, TestDir, assert_contains, fixture_cases};
 
 #[test]
 fn every_merge_by_peft_is_verified() {
@@ -268,4 +268,44 @@ fn a_right_merge_into_a_frozen_tensor_fails() {
     let report = dir.json("a b --lora lora --frozen fc.*");
 
     assert_eq!(report.violations(), ["fc.weight frozen"]);
+}
+
+#[test]
+fn a_malformed_adapter_fails() {
+    let dir = merge(&[1.0]);
+    let file = "lora/adapter_model.safetensors";
+    let mut bytes = std::fs::read(dir.path(file)).unwrap();
+    bytes.push(0);
+    dir.write(file, bytes);
+    let command = "a b --lora lora --applied-within 0.01";
+
+    assert_eq!(dir.json(command).violations(), ["- malformed"]);
+    let allowed = dir.run(&format!("{command} --allow malformed"));
+    assert_contains(
+        &allowed.assert_success().stdout,
+        "adapter_model.safetensors",
+    );
+}
+
+#[test]
+fn a_malformed_base_fails() {
+    let dir = merge(&[1.0]);
+    let mut bytes = std::fs::read(dir.path("a")).unwrap();
+    bytes.push(0);
+    dir.write("base", bytes);
+
+    assert_eq!(dir.json("b b --base base").violations(), ["- malformed"]);
+}
+
+#[test]
+fn weight_files_beside_the_adapter_are_named() {
+    let dir = merge(&[1.0]);
+    dir.save("lora/other/adapter_model.safetensors", &Model::llama(1));
+
+    let report = dir.json("a b --lora lora --applied-within 0.01");
+
+    assert_contains(
+        &report["notes"].to_string(),
+        "other/adapter_model.safetensors",
+    );
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Model, Tensor, TestDir, read_fixture};
+use crate::support::{Model, Tensor, TestDir, assert_empty, read_fixture};
 
 const COMMAND: &str = "a b --lora lora --atol 1e-6";
 
@@ -225,4 +225,100 @@ fn an_adapter_from_peft_needs_its_config() {
     dir.write("lora/adapter_model.safetensors", adapter);
 
     dir.run(COMMAND).assert_refused(&["adapter_config.json"]);
+}
+
+const EMBEDDING: &str = "model.embed_tokens.weight";
+const HEAD: &str = "lm_head.weight";
+
+/// Two old rows and a new one, which is far larger than any update.
+fn grown(old_rows: &Tensor) -> Tensor {
+    let values = [old_rows.values(), vec![500.0, -500.0]].concat();
+    Tensor::floats(&values).reshape(&[3, 2])
+}
+
+#[test]
+fn new_rows_do_not_hide_a_skipped_update() {
+    let violations = |after: Tensor| {
+        let up = Tensor::floats(&[1.0, 0.0, 0.0]).reshape(&[3, 1]);
+        let adapter = factors(&["lm_head"])
+            .with("lm_head.lora_B.weight", up)
+            .with("lm_head.base_layer.weight", grown(&base()));
+        let before = Model::new().with(HEAD, base());
+        let after = Model::new().with(HEAD, grown(&after));
+        let dir = merge(&before, &after, adapter, json!({}));
+        dir.json("a b --lora lora --applied-within 5%").violations()
+    };
+
+    assert_empty(&violations(merged()));
+    assert_eq!(violations(base()), ["lm_head.weight applied-within"]);
+}
+
+/// A tied model whose adapter saves `trained` as its head, and a merge whose head is `after`.
+fn saved_head(trained: Tensor, after: Tensor) -> TestDir {
+    let before = weights(&["fc"], &base()).with(EMBEDDING, base());
+    let after = before.clone().with("fc.weight", merged()).with(HEAD, after);
+    let adapter = factors(&["fc"]).with(HEAD, trained);
+    merge(
+        &before,
+        &after,
+        adapter,
+        json!({"modules_to_save": ["lm_head"]}),
+    )
+}
+
+#[test]
+fn new_rows_do_not_hide_old_rows_that_were_not_replaced() {
+    let dir = saved_head(grown(&merged()), grown(&base()));
+
+    let report = dir.json("a b --lora lora --applied-within 5%");
+
+    assert_eq!(report.violations(), ["lm_head.weight applied-within"]);
+}
+
+#[test]
+fn new_rows_alone_are_a_change() {
+    let dir = saved_head(grown(&base()), grown(&base()));
+
+    dir.run("a b --lora lora --expect-changed lm_head.*")
+        .assert_success();
+    let report = dir.json("a b --lora lora --frozen lm_head.*");
+    assert_eq!(report.violations(), ["lm_head.weight frozen"]);
+}
+
+#[test]
+fn new_rows_alone_answer_to_the_other_limits() {
+    let dir = saved_head(grown(&base()), grown(&base()).with_value(4, 501.0));
+    let command = "a b --lora lora --applied-within 5%";
+
+    assert_eq!(dir.json(command).violations(), ["lm_head.weight changed"]);
+    dir.run(&format!("{command} --max-rel-l2 1%"))
+        .assert_success();
+}
+
+#[test]
+fn a_nan_in_a_new_row_is_new() {
+    let head = grown(&base()).with_value(4, f32::NAN);
+
+    let report = saved_head(head.clone(), head).json("a b --lora lora");
+
+    assert_eq!(report.violations(), ["lm_head.weight nonfinite"]);
+}
+
+#[test]
+fn a_head_that_is_stored_as_a_copy_is_tied_if_the_config_says_so() {
+    let violations = |embedding: Tensor, config: Value| {
+        let before = Model::new().with(EMBEDDING, embedding).with(HEAD, base());
+        let head_alone = before.clone().with(HEAD, merged());
+        let dir = merge(&before, &head_alone, factors(&["lm_head"]), json!({}));
+        dir.write("config.json", config.to_string());
+        dir.json(COMMAND).violations()
+    };
+    let tied = json!({"tie_word_embeddings": true});
+
+    assert_eq!(
+        violations(base(), tied.clone()),
+        [format!("{EMBEDDING} atol")]
+    );
+    assert_empty(&violations(base(), json!({"tie_word_embeddings": false})));
+    assert_empty(&violations(merged_transposed(), tied));
 }

@@ -127,13 +127,20 @@ impl TensorGate<'_> {
     /// Whether an adapter changed BEFORE's values, so that being equal to them is a change too.
     fn was_updated(&self) -> bool {
         let delta = self.tensor.delta.as_ref();
-        delta.is_some_and(|delta| delta.update_l2.is_some() || delta.nonfinite_added > 0)
+        self.tensor.resized_by_adapter
+            || delta.is_some_and(|delta| delta.update_l2.is_some() || delta.nonfinite_added > 0)
+    }
+
+    /// Whether an adapter gave it new rows and left the old ones, so that it has no `applied`.
+    fn was_only_resized(&self) -> bool {
+        let delta = self.tensor.delta.as_ref();
+        self.tensor.resized_by_adapter && delta.is_some_and(|delta| delta.update_l2.is_none())
     }
 
     /// Whether AFTER moved away from BEFORE as it is stored, without any adapter.
     fn left_its_base(&self) -> bool {
         let took_update = self.tensor.delta.as_ref().and_then(merge::took_update);
-        took_update.unwrap_or_else(|| self.finite_values_changed())
+        took_update.unwrap_or_else(|| self.was_only_resized() || self.finite_values_changed())
     }
 
     /// `applied` is blind to any change at right angles to the update. Where no other limit bounds
@@ -161,7 +168,7 @@ impl TensorGate<'_> {
     /// For a tensor whose finite values changed: the limits that it breaks, or equality if it has none.
     fn violations_of_values(&self) -> Vec<Violation> {
         let mut limits = self.checks.limits;
-        if !self.tensor.adapted {
+        if !self.tensor.adapted || self.was_only_resized() {
             limits.applied_within = None;
         }
         let any_change_passes = self.checks.expect_changed && !self.tensor.adapted;

@@ -111,6 +111,9 @@ impl<'a> Measured<'a> {
             adapted: tensors
                 .before
                 .is_some_and(|tensor| tensor.history.is_adapted()),
+            resized_by_adapter: tensors
+                .before
+                .is_some_and(|tensor| tensor.history.is_resized),
             measured_as: updates::measured_as(tensors),
             profile: None,
         };

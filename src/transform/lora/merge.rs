@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::module::{Changes, Part};
-use super::place::{self, Destination, UntiedHead, Update, Whole};
+use super::place::{self, Aliases, Destination, UntiedHead, Update, Whole};
+use super::resized;
 use super::views::{LowRankUpdate, Merged, Renormalized};
 use crate::catalog::TensorDescriptor;
 use crate::checkpoint::{Checkpoint, Content, Tensor};
@@ -32,13 +33,35 @@ pub(super) fn merge(changes: &Changes, base: &Checkpoint, after: &Checkpoint) ->
         notes.push(add_untied_head(&mut tensors, &head));
     }
     let unmerged = tensors.clone();
-    for whole in place::whole_tensors(changes, &unmerged, &after)? {
-        replace(&mut tensors, &whole, &unmerged)?;
+    let wholes = place::whole_tensors(changes, &unmerged, &after)?;
+    let aliases = Aliases::new(&unmerged, base.origin(), &wholes);
+    for whole in &wholes {
+        match &whole.destination {
+            Destination::Existing(index) => {
+                for index in aliases.of(*index)? {
+                    replace(&mut tensors[index], whole)?;
+                }
+            }
+            Destination::New { name, embedding } => {
+                let embedding = embedding.map(|index| &unmerged[index]);
+                tensors.push(new_head(whole, name, embedding)?);
+            }
+        }
     }
+
     let mut added = HashMap::default();
     for update in place::updates(&changes.modules, &tensors)? {
-        record_sum(&mut added, &tensors[update.weight], &update);
-        add_update(&mut tensors, &update);
+        for index in aliases.of(update.weight)? {
+            record_sum(&mut added, &tensors[index], &update);
+            add_update(&mut tensors[index], &update);
+        }
+        if let Some(index) = update.bias
+            && let Some(bias) = &update.module.bias
+        {
+            for index in aliases.of(index)? {
+                add_bias(&mut tensors[index], bias, update.module.scale);
+            }
+        }
     }
     Ok(Merge {
         checkpoint: base.with_tensors(tensors)?,
@@ -77,38 +100,43 @@ fn add_untied_head(tensors: &mut Vec<Tensor>, head: &UntiedHead) -> String {
     note
 }
 
-/// Puts a whole tensor of the adapter in its place.
-fn replace(tensors: &mut Vec<Tensor>, whole: &Whole, unmerged: &[Tensor]) -> Result<()> {
-    match whole.destination {
-        Destination::Existing(index) if tensors[index].shape() == whole.part.shape => {
-            change_values(&mut tensors[index], |_| whole.part.values.clone());
-        }
-        // A grown vocabulary, or another number of labels.
-        Destination::Existing(index) => {
-            let replaced = &tensors[index];
-            let mut resized = new_tensor(whole, replaced.name())?;
-            resized.history.renamed = replaced.history.renamed.clone();
-            tensors[index] = resized;
-        }
-        Destination::New {
-            ref name,
-            embedding,
-        } => {
-            let mut added = new_tensor(whole, name)?;
-            // Without the adapter, a tied head held the embedding's values.
-            if let Some(embedding) = embedding.map(|index| &unmerged[index])
-                && embedding.shape() == added.shape()
-                && let Some(values) = embedding.values()
-            {
-                added.history.unmerged = Some(values.clone());
-            }
-            tensors.push(added);
-        }
+/// Puts a whole tensor of the adapter in the place of one of the base.
+fn replace(tensor: &mut Tensor, whole: &Whole) -> Result<()> {
+    if tensor.shape() == whole.part.shape {
+        change_values(tensor, |_| whole.part.values.clone());
+        return Ok(());
     }
+    // A grown vocabulary, or another number of labels.
+    let mut resized = new_tensor(whole, tensor.name())?;
+    resized.history.renamed = tensor.history.renamed.clone();
+    record_base(&mut resized, tensor, whole.part);
+    *tensor = resized;
     Ok(())
 }
 
-/// A tensor that the base lacks in this shape, and that held nothing without the adapter.
+/// A head that the base does not store. Without the adapter, it held the values of the `embedding`
+/// that it was tied to, or else nothing.
+fn new_head(whole: &Whole, name: &str, embedding: Option<&Tensor>) -> Result<Tensor> {
+    let mut head = new_tensor(whole, name)?;
+    let zeros = view::map_floats(whole.part.values.clone(), |values| values.fill(0.0));
+    head.history.unmerged = Some(zeros);
+    if let Some(embedding) = embedding {
+        record_base(&mut head, embedding, whole.part);
+    }
+    Ok(head)
+}
+
+/// Records that `tensor`, which is the adapter's `part`, was `base` without the adapter.
+fn record_base(tensor: &mut Tensor, base: &Tensor, part: &Part) {
+    if base.shape() != part.shape {
+        tensor.history.unmerged = Some(resized::unmerged_values(base, part));
+        tensor.history.is_resized = true;
+    } else if let Some(values) = base.values() {
+        tensor.history.unmerged = Some(values.clone());
+    }
+}
+
+/// The adapter's tensor, in the dtype in which a merge would store it.
 fn new_tensor(whole: &Whole, name: &str) -> Result<Tensor> {
     let Part {
         shape,
@@ -125,20 +153,17 @@ fn new_tensor(whole: &Whole, name: &str) -> Result<Tensor> {
     };
     let bytes = elements * dtype.size() as u64;
     let descriptor = TensorDescriptor::computed(name, dtype.clone(), shape, bytes)?;
-
-    let mut tensor = Tensor::new(descriptor, Content::Values(values.clone()));
-    tensor.history.unmerged = Some(view::map_floats(values.clone(), |values| values.fill(0.0)));
-    Ok(tensor)
+    Ok(Tensor::new(descriptor, Content::Values(values.clone())))
 }
 
 /// Adds the product of a module's factors to its weight.
-fn add_update(tensors: &mut [Tensor], update: &Update) {
+fn add_update(weight: &mut Tensor, update: &Update) {
     let Update {
         module,
         orientation,
         ..
     } = *update;
-    change_values(&mut tensors[update.weight], |base| {
+    change_values(weight, |base| {
         let merged = Merged::new(base, module.update(orientation));
         match &module.magnitudes {
             Some(magnitudes) => Arc::new(Renormalized::new(
@@ -149,11 +174,6 @@ fn add_update(tensors: &mut [Tensor], update: &Update) {
             None => Arc::new(merged),
         }
     });
-    if let Some(index) = update.bias
-        && let Some(bias) = &module.bias
-    {
-        add_bias(&mut tensors[index], bias, module.scale);
-    }
 }
 
 /// `lora_bias` adds `scale · lora_B.bias`, which is an update of rank one to a single row.

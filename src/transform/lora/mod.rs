@@ -9,6 +9,7 @@ mod merge;
 mod module;
 mod place;
 mod read;
+mod resized;
 mod updates;
 mod views;
 
@@ -19,7 +20,7 @@ use merge::Merge;
 use module::Changes;
 pub(super) use read::is_factor;
 
-use crate::checkpoint::{Checkpoint, OpenOptions};
+use crate::checkpoint::{Checkpoint, OpenOptions, Origin};
 use crate::error::Result;
 use crate::text::plural;
 
@@ -94,6 +95,10 @@ impl Adapter {
         let merge = merge.map_err(|error| error.in_file(self.checkpoint.source()))?;
         self.checkpoint
             .with_tensors(updates::in_merge(&merge, base))
+    }
+
+    pub(crate) fn origin(&self) -> &Origin {
+        self.checkpoint.origin()
     }
 
     /// Fails if any of its files has changed since it was opened.

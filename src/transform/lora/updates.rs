@@ -47,6 +47,7 @@ pub(super) fn in_merge(merge: &Merge, base: &Checkpoint) -> Vec<Tensor> {
     for tensor in &mut tensors {
         // It is to be compared as an update, and not as a merge that is to be proved.
         let is_adapted = tensor.history.unmerged.take().is_some();
+        tensor.history.is_resized = false;
         let added = if is_adapted {
             merge.added.get(tensor.name()).cloned()
         } else {

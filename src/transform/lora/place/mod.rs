@@ -1,6 +1,6 @@
-//! Finds the place of each of an adapter's tensors in a base model. It reads no values, and
-//! changes nothing.
+//! Finds the place of each of an adapter's tensors in a base model. It changes nothing.
 
+mod aliases;
 mod load_renames;
 mod lookup;
 mod orientation;
@@ -10,6 +10,7 @@ mod unet;
 mod updates;
 mod whole;
 
+pub(super) use aliases::Aliases;
 use lookup::{Found, Lookup};
 pub(super) use ties::UntiedHead;
 use updates::Weights;

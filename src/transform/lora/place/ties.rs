@@ -136,6 +136,14 @@ pub(super) fn is_copy_of_shared_head(head: &Replacement, changes: &Changes) -> b
     }
 }
 
+/// Whether a replacement is a parameter of its own, where the base's was tied to others.
+pub(super) fn is_own_copy(replacement: &Replacement, changes: &Changes) -> bool {
+    if replacement.is_saved() {
+        return true;
+    }
+    is_head(&replacement.name) && !is_copy_of_shared_head(replacement, changes)
+}
+
 /// The input embedding, if `name` is the weight of an output layer that is not stored.
 pub(super) fn embedding_tied_to(name: &str, base: &Lookup) -> Option<usize> {
     if !is_head(name) || !matches!(base.find(name), Found::Nothing) {
@@ -168,7 +176,7 @@ pub(super) fn is_head(name: &str) -> bool {
     path.is_some_and(|path| ends_in(path, HEADS) || TOP_LEVEL_HEADS.contains(&path))
 }
 
-fn is_embedding(name: &str) -> bool {
+pub(super) fn is_embedding(name: &str) -> bool {
     let path = name.strip_suffix(".weight");
     path.is_some_and(|path| ends_in(path, EMBEDDINGS))
 }

@@ -11,6 +11,8 @@ pub(in crate::transform::lora) struct Whole<'a> {
     pub destination: Destination,
     /// A tensor of the dtype in which a merge would store it, should the base have none of its shape.
     pub dtype_source: &'a Tensor,
+    /// Whether it is tied to none of the base's tensors, whatever the one that it replaces was.
+    pub is_own_copy: bool,
 }
 
 pub(in crate::transform::lora) enum Destination {
@@ -64,19 +66,33 @@ struct Sides<'a> {
 impl<'a> Sides<'a> {
     /// The base's tensor of another name, if the replacement is still one parameter with it.
     fn find_by_tie(&self, replacement: &Replacement) -> Option<usize> {
-        if let Some(embedding) = ties::embedding_tied_to(&replacement.name, &self.base) {
-            return ties::is_copy_of_shared_head(replacement, self.changes).then_some(embedding);
+        match ties::embedding_tied_to(&replacement.name, &self.base) {
+            Some(embedding) if ties::is_copy_of_shared_head(replacement, self.changes) => {
+                Some(embedding)
+            }
+            Some(_) => None,
+            None => self.find_tied_bias(replacement),
         }
-        let other_name = ties::other_name_of_bias(&replacement.name)?;
-        let mut replacements = self.changes.replacements.iter();
-        let other = replacements.find(|other| other.name == other_name);
+    }
+
+    /// The base's output bias, if the replacement is that parameter under its other name.
+    fn find_tied_bias(&self, bias: &Replacement) -> Option<usize> {
+        let other_name = ties::other_name_of_bias(&bias.name)?;
+        // A merge stores a tied bias once, under the name that the base has.
+        if self.after.tensor(&bias.name).is_some() {
+            return None;
+        }
         // A module to save has a bias of its own, unless both names are within it.
-        let is_tied = other.is_some_and(Replacement::is_saved) == replacement.is_saved();
-        let is_stored_by_merge = self.after.tensor(&replacement.name).is_some();
-        if !is_tied || is_stored_by_merge {
+        if bias.is_saved() != self.is_saved(&other_name) {
             return None;
         }
         self.base.find(&other_name).one()
+    }
+
+    /// Whether the adapter has this tensor in one of its modules to save.
+    fn is_saved(&self, name: &str) -> bool {
+        let mut replacements = self.changes.replacements.iter();
+        replacements.any(|replacement| replacement.name == name && replacement.is_saved())
     }
 
     fn existing(&self, replacement: &'a Replacement, index: usize) -> Whole<'a> {
@@ -87,10 +103,12 @@ impl<'a> Sides<'a> {
             part: &replacement.part,
             destination: Destination::Existing(index),
             dtype_source: in_after.unwrap_or(replaced),
+            is_own_copy: ties::is_own_copy(replacement, self.changes),
         }
     }
 
-    fn added(&self, Replacement { name, part, .. }: &'a Replacement) -> Result<Whole<'a>> {
+    fn added(&self, replacement: &'a Replacement) -> Result<Whole<'a>> {
+        let Replacement { name, part, .. } = replacement;
         let tensors = self.base.tensors;
         let embedding = ties::embedding_tied_to(name, &self.base);
         let in_after = self.after.tensor(name);
@@ -108,6 +126,7 @@ impl<'a> Sides<'a> {
                 embedding,
             },
             dtype_source,
+            is_own_copy: true,
         })
     }
 }
