@@ -1,5 +1,6 @@
 //! Where a PEFT adapter's tensors belong in the base: ties, orientations and other names.
 
+use safetensors::Dtype;
 use serde_json::{Value, json};
 
 use crate::support::{Model, Tensor, TestDir, assert_empty, read_fixture};
@@ -321,4 +322,17 @@ fn a_head_that_is_stored_as_a_copy_is_tied_if_the_config_says_so() {
     );
     assert_empty(&violations(base(), json!({"tie_word_embeddings": false})));
     assert_empty(&violations(merged_transposed(), tied));
+}
+
+#[test]
+fn a_merge_may_store_once_what_the_base_has_under_two_names() {
+    // BF16 cannot hold this weight's sum with the update.
+    let weight = base().with_value(1, 0.001).cast(Dtype::BF16);
+    let before = weights(&["model.embed_tokens", "lm_head"], &weight);
+    let after = Model::new().with(EMBEDDING, weight.with_value(1, 1.0));
+    let dir = merge(&before, &after, factors(&["lm_head"]), json!({}));
+    dir.write("config.json", "{}");
+
+    assert_eq!(dir.json(COMMAND).violations(), ["lm_head.weight removed"]);
+    dir.run(&format!("{COMMAND} --allow tied")).assert_success();
 }

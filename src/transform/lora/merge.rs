@@ -8,9 +8,10 @@ use super::module::{Changes, Part};
 use super::place::{self, Aliases, Destination, UntiedHead, Update, Whole};
 use super::resized;
 use super::views::{LowRankUpdate, Merged, Renormalized};
-use crate::catalog::TensorDescriptor;
+use crate::catalog::{Catalog, TensorDescriptor};
 use crate::checkpoint::{Checkpoint, Content, Tensor};
 use crate::error::Result;
+use crate::kernel::FloatFormat;
 use crate::view::{self, View};
 
 /// A base with an adapter merged in, and what there is to report of that.
@@ -26,6 +27,7 @@ pub(in crate::transform) struct Merge {
 /// Each step may add a tensor that the next one changes.
 pub(super) fn merge(changes: &Changes, base: &Checkpoint, after: &Checkpoint) -> Result<Merge> {
     let mut tensors = base.to_tensors();
+    let after_catalog = after.catalog();
     let after = after.to_tensors();
     let mut notes = Vec::new();
 
@@ -63,11 +65,42 @@ pub(super) fn merge(changes: &Changes, base: &Checkpoint, after: &Checkpoint) ->
             }
         }
     }
+    round_ties_stored_once(&mut tensors, &aliases, after_catalog)?;
     Ok(Merge {
         checkpoint: base.with_tensors(tensors)?,
         notes,
         added,
     })
+}
+
+/// Where `after` has a tied parameter under fewer names than the base, rounds it as `after` stores
+/// it. Otherwise only the paired name would be rounded, and the leftover would not be seen as its twin.
+fn round_ties_stored_once(
+    tensors: &mut [Tensor],
+    aliases: &Aliases,
+    after: &Catalog,
+) -> Result<()> {
+    for leftover in 0..tensors.len() {
+        let tensor = &tensors[leftover];
+        if !tensor.history.is_adapted() || after.get(tensor.name()).is_some() {
+            continue;
+        }
+        let tied = aliases.of(leftover)?;
+        let stored = tied
+            .iter()
+            .find_map(|&index| after.get(tensors[index].name()));
+        let Some(format) = stored.and_then(|stored| FloatFormat::of(stored.dtype())) else {
+            continue;
+        };
+        for index in tied {
+            if let Content::Values(values) = &mut tensors[index].content
+                && values.dtype().can_be_rounded()
+            {
+                *values = view::rounded(values.clone(), format);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Adds an update to the sum of those that `weight` has taken, if that sum is all that sets it apart
