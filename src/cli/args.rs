@@ -266,6 +266,12 @@ pub struct GateArgs {
     /// The R of --atol; whichever is not given is 0
     #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub rtol: Option<f64>,
+    /// Every element meets torch.testing.assert_close's defaults for the coarser dtype
+    #[arg(long)]
+    pub close: bool,
+    /// No element moved by more than N steps of the coarser dtype
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub max_ulps: Option<u64>,
     /// Each tensor has ‖after − before‖ / ‖before‖ ≤ X, such as 0.05 or 5%
     #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
     pub max_rel_l2: Option<f64>,

@@ -80,6 +80,8 @@ impl GateArgs {
     fn set_limits(&self, limits: &mut Limits) {
         limits.atol = self.atol;
         limits.rtol = self.rtol;
+        limits.close = self.close;
+        limits.max_ulps = self.max_ulps;
         limits.max_rel_l2 = self.max_rel_l2;
         limits.min_cosine = self.min_cosine;
         limits.max_changed_fraction = self.max_changed_fraction;

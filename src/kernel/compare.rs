@@ -94,9 +94,11 @@ impl Comparer<'_> {
         let after = Floats::of(self.level, block.after, &mut self.scratch.after)?;
         let mut moments = vector::compare(self.level, before, after)?;
 
-        // No element breaks a tolerance in a block whose largest difference is within `atol`.
+        // No element breaks a tolerance in a block whose largest difference is within its floor.
         let max_abs = moments.difference.max_abs;
-        let to_check = self.tolerance.filter(|tolerance| max_abs > tolerance.atol);
+        let to_check = self
+            .tolerance
+            .filter(|tolerance| max_abs > tolerance.floor());
         if to_check.is_none() && self.tally.is_none() {
             return Some(moments);
         }

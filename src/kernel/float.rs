@@ -58,9 +58,14 @@ impl FloatFormat {
     /// The distance between this format's values around `value`.
     #[inline(always)]
     pub fn spacing(self, value: f64) -> f64 {
+        power_of_two(self.exponent(value) - self.mantissa)
+    }
+
+    /// The exponent that this format would give `value`, if it had no largest one.
+    #[inline(always)]
+    pub(super) fn exponent(self, value: f64) -> i32 {
         let stored_exponent = value.abs().to_bits() >> Self::F64.mantissa;
-        let exponent = (stored_exponent as i32 - F64_BIAS).clamp(self.min_exponent, F64_BIAS);
-        power_of_two(exponent - self.mantissa)
+        (stored_exponent as i32 - F64_BIAS).clamp(self.min_exponent, F64_BIAS)
     }
 
     /// The nearest value, ties to even. `None` if that overflows, or `value` is not finite.

@@ -24,6 +24,7 @@ mod product;
 mod tally;
 mod tolerance;
 mod transpose;
+mod ulps;
 mod vector;
 
 #[cfg(test)]
@@ -40,5 +41,6 @@ pub(crate) use float::FloatFormat;
 pub(crate) use moments::{AppliedSums, Difference, Moments, PairMoments};
 pub(crate) use product::add_product;
 pub(crate) use tally::{Grid, Spread, Tally};
-pub(crate) use tolerance::Tolerance;
+pub(crate) use tolerance::{Bound, Tolerance};
 pub(crate) use transpose::Transpose;
+pub(crate) use ulps::{Precision, max_ulps};

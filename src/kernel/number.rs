@@ -92,7 +92,7 @@ impl Number {
     }
 
     /// Its value, if that is whole and within the range of a 64-bit integer of either sign.
-    fn as_integer(self) -> Option<i128> {
+    pub(super) fn as_integer(self) -> Option<i128> {
         let is_integer =
             self.im == 0.0 && self.re.fract() == 0.0 && self.re.abs() <= u64::MAX as f64;
         is_integer.then(|| self.re as i128 + self.rest as i128)

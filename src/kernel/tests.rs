@@ -11,7 +11,8 @@ use super::compare::compare_with;
 use super::cpu::level;
 use super::describe::describe_with;
 use super::{
-    AppliedSums, Difference, Elements, Moments, Tolerance, add_product, applied, describe, plain,
+    AppliedSums, Bound, Difference, Elements, Moments, Tolerance, add_product, applied, describe,
+    plain,
 };
 use crate::catalog::Dtype;
 
@@ -170,11 +171,18 @@ impl Case {
             before: Run::in_any_dtype(rng, &before),
             after: Run::in_any_dtype(rng, &after),
             skipped,
-            tolerance: Tolerance {
-                atol: rng.f64() * 0.1,
-                rtol: rng.f64(),
-            },
+            tolerance: Self::random_tolerance(rng),
         }
+    }
+
+    fn random_tolerance(rng: &mut Rng) -> Tolerance {
+        let bound = |rng: &mut Rng| Bound {
+            atol: rng.f64() * 0.1,
+            rtol: rng.f64(),
+        };
+        let first = bound(rng);
+        let second = rng.bool().then(|| bound(rng));
+        Tolerance::of(Some(first), second).unwrap()
     }
 
     fn pair(&self) -> Pair<'_> {

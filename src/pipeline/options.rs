@@ -92,6 +92,10 @@ impl Options {
             Some("--lora")
         } else if !self.policy.maps.is_empty() {
             Some("a [[map]]")
+        } else if self.policy.sets(Limit::Close) {
+            Some("--close")
+        } else if self.policy.sets(Limit::MaxUlps) {
+            Some("--max-ulps")
         } else if self.explain {
             Some("--explain")
         } else if self.policy.deny.iter().any(|denial| denial.is_finding()) {

@@ -1,10 +1,16 @@
 //! How far a tensor's values may move.
 
+use crate::catalog::Dtype;
 use crate::error::{Error, Result};
-use crate::kernel::Tolerance;
+use crate::kernel::{Bound, Tolerance};
 
 /// The name of the one bound from below. It is no [`Limit`]: it lets no change pass.
 pub(crate) const MIN_REL_L2: &str = "min-rel-l2";
+
+/// The value of a limit that is a switch, such as `close`, where it is on.
+const SWITCHED_ON: f64 = 1.0;
+/// Limits and figures are compared as `f64`s, which tell whole numbers apart up to about here.
+const MAX_STEPS: f64 = 9e15;
 
 /// Tolerances on values. Any that is set replaces equality, and all that are set must hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -14,6 +20,10 @@ pub struct Limits {
     pub atol: Option<f64>,
     /// See [`Self::atol`]. Of the two, one that is not set is 0.
     pub rtol: Option<f64>,
+    /// Every element meets the defaults of `torch.testing.assert_close` for the coarser dtype.
+    pub close: bool,
+    /// The most steps of the coarser dtype by which an element may move.
+    pub max_ulps: Option<u64>,
     /// The most for `‖after − before‖ / ‖before‖`.
     pub max_rel_l2: Option<f64>,
     /// The least cosine between before and after.
@@ -33,6 +43,8 @@ pub struct Limits {
 pub(crate) enum Limit {
     Atol,
     Rtol,
+    Close,
+    MaxUlps,
     MaxRelL2,
     MinCosine,
     MaxChangedFraction,
@@ -42,9 +54,11 @@ pub(crate) enum Limit {
 }
 
 impl Limit {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Atol,
         Self::Rtol,
+        Self::Close,
+        Self::MaxUlps,
         Self::MaxRelL2,
         Self::MinCosine,
         Self::MaxChangedFraction,
@@ -58,6 +72,8 @@ impl Limit {
         match self {
             Self::Atol => "atol",
             Self::Rtol => "rtol",
+            Self::Close => "close",
+            Self::MaxUlps => "max-ulps",
             Self::MaxRelL2 => "max-rel-l2",
             Self::MinCosine => "min-cosine",
             Self::MaxChangedFraction => "max-changed-fraction",
@@ -73,7 +89,10 @@ impl Limit {
 
     /// Whether it is a share of something, and so may be written as a percentage.
     pub(super) fn is_relative(self) -> bool {
-        !matches!(self, Self::Atol | Self::MaxMeanDelta | Self::MaxStdDelta)
+        !matches!(
+            self,
+            Self::Atol | Self::MaxUlps | Self::MaxMeanDelta | Self::MaxStdDelta
+        )
     }
 
     /// Fails unless the limit can have this value.
@@ -81,9 +100,11 @@ impl Limit {
         let (range, expected) = match self {
             Self::MinCosine => (-1.0..=1.0, "a number from -1 to 1"),
             Self::MaxChangedFraction => (0.0..=1.0, "a fraction from 0 to 1"),
+            Self::MaxUlps => (0.0..=MAX_STEPS, "a whole number from 0 to 9e15"),
             _ => (0.0..=f64::MAX, "a finite number that is not negative"),
         };
-        if !range.contains(&value) {
+        let is_part_of_a_step = self == Self::MaxUlps && value.fract() != 0.0;
+        if !range.contains(&value) || is_part_of_a_step {
             return Err(Error::usage(
                 format!("{} cannot be {value}", self.name()),
                 format!("give {expected}"),
@@ -123,24 +144,33 @@ impl Limits {
         })
     }
 
-    pub(crate) fn get(mut self, limit: Limit) -> Option<f64> {
-        *self.field(limit)
+    pub(crate) fn get(self, limit: Limit) -> Option<f64> {
+        match limit {
+            Limit::Atol => self.atol,
+            Limit::Rtol => self.rtol,
+            Limit::Close => self.close.then_some(SWITCHED_ON),
+            Limit::MaxUlps => self.max_ulps.map(|steps| steps as f64),
+            Limit::MaxRelL2 => self.max_rel_l2,
+            Limit::MinCosine => self.min_cosine,
+            Limit::MaxChangedFraction => self.max_changed_fraction,
+            Limit::MaxMeanDelta => self.max_mean_delta,
+            Limit::MaxStdDelta => self.max_std_delta,
+            Limit::AppliedWithin => self.applied_within,
+        }
     }
 
     pub(super) fn set(&mut self, limit: Limit, value: f64) {
-        *self.field(limit) = Some(value);
-    }
-
-    fn field(&mut self, limit: Limit) -> &mut Option<f64> {
         match limit {
-            Limit::Atol => &mut self.atol,
-            Limit::Rtol => &mut self.rtol,
-            Limit::MaxRelL2 => &mut self.max_rel_l2,
-            Limit::MinCosine => &mut self.min_cosine,
-            Limit::MaxChangedFraction => &mut self.max_changed_fraction,
-            Limit::MaxMeanDelta => &mut self.max_mean_delta,
-            Limit::MaxStdDelta => &mut self.max_std_delta,
-            Limit::AppliedWithin => &mut self.applied_within,
+            Limit::Atol => self.atol = Some(value),
+            Limit::Rtol => self.rtol = Some(value),
+            Limit::Close => self.close = value == SWITCHED_ON,
+            Limit::MaxUlps => self.max_ulps = Some(value as u64),
+            Limit::MaxRelL2 => self.max_rel_l2 = Some(value),
+            Limit::MinCosine => self.min_cosine = Some(value),
+            Limit::MaxChangedFraction => self.max_changed_fraction = Some(value),
+            Limit::MaxMeanDelta => self.max_mean_delta = Some(value),
+            Limit::MaxStdDelta => self.max_std_delta = Some(value),
+            Limit::AppliedWithin => self.applied_within = Some(value),
         }
     }
 
@@ -155,14 +185,13 @@ impl Limits {
         *self == Self::default()
     }
 
-    /// The bound on each element, if `atol` or `rtol` is set.
-    pub(crate) fn tolerance(&self) -> Option<Tolerance> {
-        if self.atol.is_none() && self.rtol.is_none() {
-            return None;
-        }
-        Some(Tolerance {
+    /// What `atol`, `rtol` and `close` demand of each element of a pair with these dtypes.
+    pub(crate) fn tolerance(&self, before: &Dtype, after: &Dtype) -> Option<Tolerance> {
+        let given = (self.atol.is_some() || self.rtol.is_some()).then(|| Bound {
             atol: self.atol.unwrap_or(0.0),
             rtol: self.rtol.unwrap_or(0.0),
-        })
+        });
+        let close = self.close.then(|| Bound::close(before, after));
+        Tolerance::of(given, close)
     }
 }

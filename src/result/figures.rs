@@ -64,10 +64,13 @@ pub struct Delta {
     pub min: Option<f64>,
     /// After's greatest value minus before's.
     pub max: Option<f64>,
-    /// With `atol` or `rtol`: how many positions break them.
+    /// With `atol`, `rtol` or `close`: how many positions break them.
     pub outside: Option<u64>,
     /// The first of those.
     pub first_outside: Option<Box<Outlier>>,
+    /// With `max-ulps`: the largest distance, in steps of the coarser dtype.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_ulps: Option<u64>,
     /// With an adapter: how much of its update AFTER holds. 1 is merged, 0 skipped, 2 merged twice.
     pub applied: Option<f64>,
     /// With an adapter: the Euclidean norm of its update.

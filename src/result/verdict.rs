@@ -28,7 +28,7 @@ pub struct Verdict {
 pub struct StatedLimit {
     /// The name of its flag.
     pub rule: String,
-    /// Its value.
+    /// Its value; 1 for `close`, which has none.
     pub limit: f64,
     /// The patterns of the policy rule that sets it; none for the top level.
     pub patterns: Vec<String>,
@@ -40,7 +40,7 @@ pub struct StatedLimit {
 pub struct Violation {
     /// The tensor; `None` if the violation is a file's.
     pub tensor: Option<String>,
-    /// The flag's name (`atol` for `atol` and `rtol`), a kind of difference, or `metadata`.
+    /// The flag's name (`atol` for `atol`, `rtol` and `close`), a kind of difference, or `metadata`.
     pub rule: String,
     /// The rule's limit, if it has one.
     pub limit: Option<f64>,

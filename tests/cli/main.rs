@@ -10,6 +10,7 @@ mod archives;
 mod compressed_shards;
 mod damaged;
 mod docs;
+mod dtype_limits;
 mod explain;
 mod figures;
 mod findings;

@@ -70,8 +70,10 @@ impl<S: Simd> OutsideCount<S> {
 
     #[inline(always)]
     fn add_widened(&mut self, before: S::f64s, after: S::f64s) {
-        // Not fused, so that the bound is rounded as the plain kernel and NumPy round it.
-        let bound = before.abs() * self.tolerance.rtol + self.tolerance.atol;
+        // Not fused, so that a bound is rounded as the plain kernel and NumPy round it.
+        let [first, second] = self.tolerance.bounds;
+        let size = before.abs();
+        let bound = (size * first.rtol + first.atol).min(size * second.rtol + second.atol);
         let distance = (after - before).abs();
         self.by_lane -= distance.simd_gt(bound).to_vector();
     }

@@ -1,7 +1,7 @@
 //! The rules, as they apply to one tensor.
 
 use super::merge::{self, Unexplained};
-use crate::policy::{Checks, Denial, Kind, Limit, MIN_REL_L2, Policy};
+use crate::policy::{Checks, Denial, Kind, Limit, Limits, MIN_REL_L2, Policy};
 use crate::result::{Delta, RenamedBy, Side, Status, TensorDiff, Violation};
 
 /// One tensor, and what it is judged by.
@@ -178,19 +178,10 @@ impl TensorGate<'_> {
 
         let delta = self.tensor.delta.as_ref();
         let mut violations = Vec::new();
-        if let Some(tolerance) = limits.tolerance()
-            && delta.and_then(|delta| delta.outside) != Some(0)
-        {
-            violations.push(Violation {
-                limit: Some(tolerance.atol),
-                found: delta.and_then(|delta| delta.max_abs),
-                rtol: limits.rtol,
-                ..self.violation(Limit::Atol.name())
-            });
-        }
+        violations.extend(self.outside_tolerance(limits));
         for (limit, bound) in limits.given() {
-            // The kernel has judged these two, element by element.
-            if matches!(limit, Limit::Atol | Limit::Rtol) {
+            // The kernel has judged these, element by element.
+            if matches!(limit, Limit::Atol | Limit::Rtol | Limit::Close) {
                 continue;
             }
             // An undefined figure meets no limit.
@@ -212,6 +203,25 @@ impl TensorGate<'_> {
         violations
     }
 
+    /// The violation of `atol`, `rtol` and `close`. It states the bound that the first outlier breaks.
+    fn outside_tolerance(&self, limits: Limits) -> Option<Violation> {
+        let (before, after) = self.tensor.sides()?;
+        let tolerance = limits.tolerance(&before.dtype, &after.dtype)?;
+        let delta = self.tensor.delta.as_ref();
+        if delta.and_then(|delta| delta.outside) == Some(0) {
+            return None;
+        }
+        let outlier = delta.and_then(|delta| delta.first_outside.as_ref());
+        let bound = tolerance.bound_at(outlier.map_or(0.0, |outlier| outlier.before));
+        let has_rtol = limits.rtol.is_some() || bound.rtol > 0.0;
+        Some(Violation {
+            limit: Some(bound.atol),
+            found: delta.and_then(|delta| delta.max_abs),
+            rtol: has_rtol.then_some(bound.rtol),
+            ..self.violation(Limit::Atol.name())
+        })
+    }
+
     fn violation(&self, rule: &str) -> Violation {
         Violation::of_tensor(&self.tensor.name, rule)
     }
@@ -220,7 +230,8 @@ impl TensorGate<'_> {
 /// The figure that a limit bounds.
 fn figure(limit: Limit, delta: &Delta) -> Option<f64> {
     match limit {
-        Limit::Atol | Limit::Rtol => delta.max_abs,
+        Limit::Atol | Limit::Rtol | Limit::Close => delta.max_abs,
+        Limit::MaxUlps => delta.max_ulps.map(|steps| steps as f64),
         Limit::MaxRelL2 => delta.rel_l2,
         Limit::MinCosine => delta.cosine,
         Limit::MaxChangedFraction => Some(delta.finite_changed() as f64 / delta.compared as f64),

@@ -66,8 +66,13 @@ impl LimitsInUse {
         for idle in self.sets.iter().filter(|in_use| !in_use.binds) {
             for (limit, value) in idle.limits.given() {
                 let name = limit.name();
+                let setting = match limit {
+                    Limit::Close => name.to_owned(),
+                    Limit::MaxUlps => format!("{name} = {value}"),
+                    _ => format!("{name} = {value:?}"),
+                };
                 warnings.push(format!(
-                    "allowing changed leaves {name} = {value:?} nothing to check"
+                    "allowing changed leaves {setting} nothing to check"
                 ));
             }
         }

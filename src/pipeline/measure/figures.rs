@@ -74,6 +74,7 @@ pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
         max: shift(before.max, after.max),
         outside: has_tolerance.then_some(difference.outside),
         first_outside: first_outside.map(Box::new),
+        max_ulps: sums.max_ulps,
         // Without an adapter this is 0 / 0.
         applied: finite(sums.applied.products / sums.applied.update_squares),
         update_l2: divisor(sums.applied.update_squares),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::kernel::{
-    self, AppliedSums, FloatFormat, Grid, Moments, PairMoments, Spread, Tally, Tolerance,
+    self, AppliedSums, FloatFormat, Grid, Moments, PairMoments, Precision, Spread, Tally, Tolerance,
 };
 use crate::pipeline::content::{Chunk, chunks};
 use crate::view::View;
@@ -28,6 +28,8 @@ pub(super) struct Baseline {
     /// What they were before an adapter was merged into them.
     pub unmerged: Option<View>,
     pub tolerance: Option<Tolerance>,
+    /// Set if the distances are to be counted in steps of it.
+    pub precision: Option<Precision>,
     /// Set if the differences are to be mapped.
     pub grid: Option<Box<Grid>>,
 }
@@ -44,6 +46,8 @@ pub(super) enum Sums {
 pub(super) struct PairSums {
     pub moments: PairMoments,
     pub applied: AppliedSums,
+    /// `None` unless the baseline has a precision.
+    pub max_ulps: Option<u64>,
     pub spread: Option<Spread>,
 }
 
@@ -62,6 +66,7 @@ impl PairSums {
     fn merge(&mut self, next: &Self) {
         self.moments.merge(&next.moments);
         self.applied.merge(&next.applied);
+        self.max_ulps = self.max_ulps.max(next.max_ulps);
         if let (Some(spread), Some(next)) = (&mut self.spread, &next.spread) {
             spread.merge(next);
         }
@@ -109,6 +114,10 @@ impl Job {
             let moments = kernel::compare(before, after, start, baseline.tolerance, tally.as_mut());
             sums.moments.merge(&moments);
 
+            if let Some(precision) = baseline.precision {
+                let ulps = kernel::max_ulps(before, after, precision);
+                sums.max_ulps = sums.max_ulps.max(Some(ulps));
+            }
             if let Some(unmerged) = &baseline.unmerged {
                 let buffer = unmerged.take(start, count)?;
                 let applied = kernel::applied(

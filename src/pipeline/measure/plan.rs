@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use super::job::{Baseline, Job, PairSums, Sums};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
-use crate::kernel::{Grid, Moments};
+use crate::kernel::{Grid, Moments, Precision};
 use crate::names::Which;
 use crate::pipeline::options::Options;
 use crate::pipeline::pairing::Tensors;
@@ -131,6 +131,7 @@ fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
         values: before_bytes.values,
         unmerged: None,
         tolerance: None,
+        precision: None,
         grid: None,
     };
     let job = Job {
@@ -169,10 +170,13 @@ fn compare_values(
         after: Some(after),
     }
     .names();
+    let limits = matcher.checks(names).limits;
+    let precision = Precision::coarser(before.dtype(), after.dtype());
     let baseline = Baseline {
         values: views.before,
         unmerged: views.unmerged,
-        tolerance: matcher.checks(names).limits.tolerance(),
+        tolerance: limits.tolerance(before.dtype(), after.dtype()),
+        precision: precision.filter(|_| limits.max_ulps.is_some()),
         grid: options.pictures.then(|| Box::new(Grid::of(&views.shape))),
     };
     Comparison::Values {

@@ -210,7 +210,10 @@ impl<'a> PolicyFile<'a> {
         let mut own = DeTable::new();
         for (key, value) in table.into_inner() {
             let name: &str = key.get_ref();
-            if let Some(limit) = Limit::named(name) {
+            if name == Limit::Close.name() {
+                self.require_true(value)?;
+                limits.close = true;
+            } else if let Some(limit) = Limit::named(name) {
                 let number = limit_value(limit, self.deserialize(value)?);
                 limits.set(
                     limit,
@@ -225,6 +228,16 @@ impl<'a> PolicyFile<'a> {
         }
         let fields = self.deserialize(Spanned::new(span, DeValue::Table(own)))?;
         Ok(Table { limits, fields })
+    }
+
+    /// `close = false` reads as if it lifted an earlier `close`. No limit is lifted: it is replaced.
+    fn require_true(&self, value: Spanned<DeValue>) -> Result<()> {
+        let span = value.span();
+        if self.deserialize(value)? {
+            return Ok(());
+        }
+        let advice = "leave it out; to demand equality of some tensors, give them atol = 0";
+        Err(self.locate(Error::usage("close cannot be false", advice), span))
     }
 
     fn deserialize<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {
@@ -285,10 +298,7 @@ fn limit_value(limit: Limit, number: Number) -> Result<f64> {
         Number::Plain(value) => value,
         Number::Percentage(text) if limit.is_relative() => Limits::parse_share(&text)?,
         Number::Percentage(text) => {
-            let cause = format!(
-                "{} is in the unit of the weights, and cannot be {text}",
-                limit.name()
-            );
+            let cause = format!("{} is no share, and cannot be {text}", limit.name());
             return Err(Error::usage(
                 cause,
                 "give a plain number, or use rtol or max-rel-l2",
@@ -355,10 +365,11 @@ mod tests {
     fn every_limit_is_a_key_of_both_tables() {
         for limit in Limit::ALL {
             let name = limit.name();
-            let text = format!("{name} = 1\n[[rule]]\nmatch = '*'\n{name} = 0.5");
+            let value = if limit == Limit::Close { "true" } else { "1" };
+            let text = format!("{name} = {value}\n[[rule]]\nmatch = '*'\n{name} = {value}");
             let policy = Policy::from_toml(&text).unwrap();
             assert_eq!(policy.limits.get(limit), Some(1.0));
-            assert_eq!(policy.rules[0].limits.get(limit), Some(0.5));
+            assert_eq!(policy.rules[0].limits.get(limit), Some(1.0));
         }
     }
 }

@@ -72,12 +72,14 @@ pub fn percent(share: Option<f64>) -> String {
 pub enum Unit {
     Plain,
     Percent,
+    Whole,
 }
 
 impl Unit {
     pub fn of_rule(rule: &str) -> Self {
         match Limit::named(rule) {
             Some(Limit::MaxRelL2 | Limit::MaxChangedFraction) => Self::Percent,
+            Some(Limit::MaxUlps) => Self::Whole,
             // These bound a share as well.
             None if matches!(rule, MIN_REL_L2 | "unexplained" | "unexplained-element") => {
                 Self::Percent
@@ -91,12 +93,16 @@ impl Unit {
         match self {
             Self::Plain => format!("{value:?}"),
             Self::Percent => exact_percent(value),
+            Self::Whole => format!("{value}"),
         }
     }
 
     /// A measured value, with as many digits as it takes to tell it from `other`.
     pub fn distinct(self, value: f64, other: f64) -> String {
-        self.exact(rounded_apart(value, other))
+        match self {
+            Self::Whole => self.exact(value),
+            Self::Plain | Self::Percent => self.exact(rounded_apart(value, other)),
+        }
     }
 }
 

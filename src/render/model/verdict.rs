@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::numbers::Unit;
-use crate::policy::Kind;
+use crate::policy::{Kind, Limit};
 use crate::result::{Report, StatedLimit, Verdict};
 use crate::text::{escape, plural};
 
@@ -118,6 +118,9 @@ pub(super) fn limit_lines(gate: &Verdict) -> Vec<String> {
 }
 
 fn stated(limit: &StatedLimit) -> String {
+    if limit.rule == Limit::Close.name() {
+        return limit.rule.clone();
+    }
     let value = Unit::of_rule(&limit.rule).exact(limit.limit);
     format!("{} {value}", limit.rule)
 }
