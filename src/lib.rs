@@ -59,15 +59,16 @@ pub use error::{Error, ErrorKind, Result};
 pub use kernel::instruction_set;
 pub use names::{Pattern, Rename};
 pub use pipeline::{
-    InspectOptions, Options, PolicyOptions, Progress, SeriesOptions, compare, inspect, series,
-    write_policy,
+    InspectOptions, Options, PolicyOptions, Progress, SeriesOptions, ShowOptions, compare, inspect,
+    series, show, write_policy,
 };
 pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
-    AppliedMap, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor, Inspection,
-    MeasuredAs, MetadataChange, Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side,
-    StatedLimit, Stats, Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
+    AppliedMap, Closeup, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor,
+    Inspection, MeasuredAs, MetadataChange, MovedElement, MovedSlice, NonfiniteElement, Outlier,
+    PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Slices, StatedLimit, Stats, Status,
+    Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;
 pub use transform::Adapter;

@@ -10,6 +10,7 @@ mod metadata_types;
 mod quantized;
 mod resolve;
 mod tensor;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -308,6 +309,18 @@ impl Origin {
             ));
         };
         Dir::of(place).require(file, "it has to lie beside the weights")
+    }
+
+    /// A config or a tokenizer file of the component that `tensor` is in, if there is one.
+    pub fn sidecar(&self, tensor: &str, file: &str) -> Result<Option<Arc<dyn Store>>> {
+        if self.is_folder {
+            let component = tensor.rfind('/').map_or("", |slash| &tensor[..=slash]);
+            return Ok(self.sidecars.get(&format!("{component}{file}")).cloned());
+        }
+        match &self.place {
+            Some(place) => Dir::of(place).open(file),
+            None => Ok(None),
+        }
     }
 
     /// How many small reads of its files are worth making at once.

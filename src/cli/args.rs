@@ -4,7 +4,7 @@
 //! order of the fields. A remark that is not for users goes in a plain comment.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
@@ -20,6 +20,7 @@ Examples:
   stdiff base/ merged/ --lora adapter/ --applied-within 0.05
   stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
   stdiff policy original/ port/ > stdiff.toml           write a gate that this pair passes
+  stdiff show base/ tuned/ model.embed_tokens.weight    which tokens moved
   stdiff inspect model.gguf --tree
 
 In a GLOB, * crosses dots, {q,k} is a choice and [0-3,12] is a set of whole numbers.
@@ -53,6 +54,8 @@ pub enum Command {
     /// Compare two checkpoints, and gate (the default)
     #[command(after_help = EXAMPLES)]
     Diff(Box<DiffArgs>),
+    /// Look inside one tensor: the tokens, heads or channels that moved most
+    Show(Box<ShowArgs>),
     /// List one checkpoint
     Inspect(Box<InspectArgs>),
     /// Follow drift along a training run
@@ -86,21 +89,50 @@ pub struct DiffArgs {
     pub input: InputArgs,
     #[command(flatten)]
     pub compare: CompareArgs,
-    /// Merge this LoRA (PEFT, diffusers, kohya, ComfyUI) into BEFORE first, to verify a merge
-    #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
-    pub lora: Option<PathBuf>,
-    /// Both sides are LoRA adapters: compare each target's ΔW, not its factors
-    #[arg(long, help_heading = "Comparison")]
-    pub updates: bool,
-    /// Compare what each side did to this checkpoint; a side may be an adapter
-    #[arg(long, value_name = "BASE", help_heading = "Comparison")]
-    pub base: Option<PathBuf>,
+    #[command(flatten)]
+    pub training: TrainingArgs,
     #[command(flatten)]
     pub gate: GateArgs,
     #[command(flatten)]
     pub output: OutputArgs,
     #[command(flatten)]
     pub rows: RowArgs,
+}
+
+#[derive(Args)]
+pub struct ShowArgs {
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    pub before: PathBuf,
+    /// The checkpoint to compare with it
+    pub after: PathBuf,
+    /// The tensor's name on either side, or a GLOB that matches it alone
+    pub tensor: String,
+    /// List the N slices and the N elements that moved most [default: 10]
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Slice along this axis; -1 is the last [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub axis: Option<i64>,
+    /// Cut the axis into N equal runs, such as heads or shards
+    #[arg(long, value_name = "N")]
+    pub groups: Option<NonZeroU64>,
+    /// Take this file's maps, renames and cast
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub alignment: AlignmentArgs,
+    /// Align by exact name and --rename only
+    #[arg(long, help_heading = "Comparison")]
+    pub no_renames: bool,
+    /// Where AFTER is stored as DTYPE, round BEFORE to it first
+    #[arg(long, value_name = "DTYPE", help_heading = "Comparison")]
+    pub cast: Option<String>,
+    #[command(flatten)]
+    pub training: TrainingArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
 }
 
 #[derive(Args)]
@@ -254,6 +286,20 @@ pub struct CompareArgs {
     /// Where AFTER is stored as DTYPE, round BEFORE to it first
     #[arg(long, value_name = "DTYPE")]
     pub cast: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Comparison")]
+pub struct TrainingArgs {
+    /// Merge this LoRA (PEFT, diffusers, kohya, ComfyUI) into BEFORE first, to verify a merge
+    #[arg(long, value_name = "ADAPTER")]
+    pub lora: Option<PathBuf>,
+    /// Both sides are LoRA adapters: compare each target's ΔW, not its factors
+    #[arg(long)]
+    pub updates: bool,
+    /// Compare what each side did to this checkpoint; a side may be an adapter
+    #[arg(long, value_name = "BASE")]
+    pub base: Option<PathBuf>,
 }
 
 // A limit may start with a hyphen, so that a negative one is read as a number and not as a flag.

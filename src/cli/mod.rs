@@ -3,6 +3,7 @@
 //! This file only dispatches. Each command has its own file in [`commands`], and reaches the
 //! library through its public API alone.
 
+mod ambiguous;
 mod args;
 mod commands;
 mod diagnostics;
@@ -14,6 +15,7 @@ mod outputs;
 mod panics;
 mod progress;
 mod settings;
+mod show_command;
 mod terminal;
 
 use std::env;
@@ -27,7 +29,7 @@ use exit::Exit;
 
 pub fn main() -> ExitCode {
     panics::exit_on_panic();
-    let cli = match Cli::try_parse_from(commands::policy::disambiguate(env::args_os().collect())) {
+    let cli = match Cli::try_parse_from(ambiguous::disambiguate(env::args_os().collect())) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             diagnostics::usage_error(&error);
@@ -50,6 +52,7 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
     match &cli.command {
         None => commands::diff::run(&cli.diff),
         Some(Command::Diff(args)) => commands::diff::run(args),
+        Some(Command::Show(args)) => commands::show::run(args),
         Some(Command::Inspect(args)) => commands::inspect::run(args),
         Some(Command::Series(args)) => commands::series::run(args),
         Some(Command::Policy(args)) => commands::policy::run(args),

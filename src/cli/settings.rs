@@ -1,14 +1,18 @@
 //! Turns flags into the library's options.
 
 use std::mem;
+use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use stdiff::{
-    Allowance, Error, Format, HubOptions, Limits, OpenOptions, Options, Policy, Result, Sort, Style,
+    Adapter, Allowance, Checkpoint, Error, Format, HubOptions, Limits, OpenOptions, Options,
+    Policy, Result, Sort, Style,
 };
 
 use super::args::{
     AlignmentArgs, CompareArgs, FormatArg, GateArgs, InputArgs, OutputArgs, RowArgs, SortArg,
+    TrainingArgs,
 };
 use super::terminal::Verbosity;
 
@@ -57,6 +61,34 @@ impl CompareArgs {
     }
 }
 
+impl TrainingArgs {
+    /// The adapter and the base, if they are given.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.lora.as_deref().into_iter().chain(self.base.as_deref())
+    }
+
+    /// Opens what these flags name, and adds it to `options`.
+    pub fn apply(&self, options: &mut Options, open_options: &OpenOptions) -> Result<()> {
+        if let Some(path) = &self.lora {
+            options.lora = Some(Arc::new(Adapter::open_with(path, open_options)?));
+        }
+        options.updates = self.updates;
+        if let Some(path) = &self.base {
+            options.base = Some(Checkpoint::open_with(path, open_options)?);
+        }
+        Ok(())
+    }
+}
+
+/// Lays the policy that the flags have given so far over the one in `file`.
+pub fn lay_over_file(policy: &mut Policy, file: Option<&Path>) -> Result<()> {
+    if let Some(path) = file {
+        let from_flags = mem::replace(policy, Policy::from_file(path)?);
+        policy.merge(from_flags);
+    }
+    Ok(())
+}
+
 impl GateArgs {
     /// Adds these flags to `options`, and lays the result over the policy file. So this must come
     /// after every other flag that sets a part of the policy.
@@ -70,11 +102,7 @@ impl GateArgs {
         for list in &self.allow {
             policy.allow.extend(Allowance::parse_list(list)?);
         }
-        if let Some(path) = &self.policy {
-            let from_flags = mem::replace(policy, Policy::from_file(path)?);
-            policy.merge(from_flags);
-        }
-        Ok(())
+        lay_over_file(policy, self.policy.as_deref())
     }
 
     fn set_limits(&self, limits: &mut Limits) {

@@ -73,7 +73,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
 }
 
 /// Fails if an input changed while it was read: the figures would be of no one checkpoint.
-fn verify_unchanged(inputs: &Sides, options: &Options) -> Result<()> {
+pub(super) fn verify_unchanged(inputs: &Sides, options: &Options) -> Result<()> {
     inputs.before.verify()?;
     inputs.after.verify()?;
     if let Some(adapter) = &options.lora {
@@ -166,7 +166,7 @@ fn notes_on(origin: &Origin, options: &Options) -> Vec<String> {
 }
 
 /// Says that the figures are of updates, and names the pairs whose figures are not.
-fn notes_on_updates(listed: &[Measured], options: &Options) -> Vec<String> {
+pub(super) fn notes_on_updates(listed: &[Measured], options: &Options) -> Vec<String> {
     let mut notes = Vec::new();
     match &options.base {
         Some(base) => {

@@ -38,10 +38,12 @@ mod gate;
 mod diff;
 mod inspect;
 mod series;
+mod show;
 mod write_policy;
 
 pub use diff::compare;
 pub use inspect::{InspectOptions, inspect};
 pub use options::{Options, Progress};
 pub use series::{SeriesOptions, series};
+pub use show::{ShowOptions, show};
 pub use write_policy::{PolicyOptions, write_policy};

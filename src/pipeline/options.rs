@@ -7,6 +7,7 @@ use std::thread;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
+use crate::kernel::Focus;
 use crate::policy::{Limit, Policy};
 use crate::transform::{self, Adapter};
 
@@ -41,6 +42,8 @@ pub struct Options {
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     /// With `explain`, look only for the causes that a map can express.
     pub(super) explains_layouts_only: bool,
+    /// Where a single pair is measured: what to look for inside it.
+    pub(super) focus: Option<Arc<Focus>>,
 }
 
 /// How far a comparison has come.

@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use model::{DiffView, SeriesView};
 pub use style::{Format, Sort, Style};
 
-use crate::result::{Inspection, Report, Series};
+use crate::result::{Closeup, Inspection, Report, Series};
 
 impl Report {
     /// Writes the report.
@@ -45,6 +45,20 @@ impl Inspection {
             Format::Text => text::write_inspection(&mut out, self, style),
             Format::Json => json::write(&mut out, self),
             _ => Err(unsupported("an inspection", format)),
+        }
+    }
+}
+
+impl Closeup {
+    /// Writes the close-up as text or JSON. Only the text has the pictures.
+    ///
+    /// # Errors
+    /// If `out` fails, or the format is another.
+    pub fn write(&self, format: Format, style: &Style, mut out: impl Write) -> io::Result<()> {
+        match format {
+            Format::Text => text::write_closeup(&mut out, self, style),
+            Format::Json => json::write(&mut out, self),
+            _ => Err(unsupported("a close-up", format)),
         }
     }
 }

@@ -71,6 +71,9 @@ pub struct Style {
     pub metadata: bool,
     /// End a comparison's text with the gate's verdict. Turn it off where nothing is gated.
     pub verdict: bool,
+    /// The words of a command that looks inside a tensor of this pair, but for the tensor's name.
+    /// If there are any, a failing text suggests that command for its worst tensor.
+    pub show_command: Vec<String>,
 }
 
 impl Default for Style {
@@ -84,6 +87,7 @@ impl Default for Style {
             tree: false,
             metadata: false,
             verdict: true,
+            show_command: Vec::new(),
         }
     }
 }

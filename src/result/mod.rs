@@ -3,6 +3,7 @@
 //! These are plain data: the pipeline fills them in, and the renderers read them. Their fields are
 //! a stored format, and their doc comments are the text of `docs/report.schema.json`.
 
+mod closeup;
 mod diff;
 mod figures;
 mod finding;
@@ -13,6 +14,8 @@ mod summary;
 mod tensor;
 mod verdict;
 
+pub(crate) use closeup::CloseupSchema;
+pub use closeup::{Closeup, MovedElement, MovedSlice, NonfiniteElement, Slices};
 pub use diff::{AppliedMap, Diff, MetadataChange, RenameRule};
 pub use figures::{Delta, Outlier, Stats};
 pub(crate) use figures::{Extent, Profile, finite};

@@ -46,6 +46,7 @@ mod renames;
 mod reports;
 mod screens;
 mod series;
+mod show;
 mod torch_dtypes;
 mod torch_subclasses;
 mod verdicts;

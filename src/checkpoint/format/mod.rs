@@ -13,7 +13,7 @@ use std::sync::Arc;
 use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{self, Member, Store};
-pub(crate) use gguf::{apply_gguf_scales, check_gguf_parts, read_as_gguf_parts};
+pub(crate) use gguf::{apply_gguf_scales, check_gguf_parts, gguf_tokens, read_as_gguf_parts};
 use sniff::Format;
 
 /// The name of a tensor that is saved by itself, so that two such files pair.

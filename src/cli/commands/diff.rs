@@ -1,14 +1,14 @@
 //! `stdiff diff`, the default command: compares two checkpoints, and gates.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::{mem, thread};
 
-use stdiff::{Adapter, Checkpoint, Format, OpenOptions, Options, Result};
+use stdiff::{Checkpoint, Format, OpenOptions, Options, Result};
 
 use crate::cli::args::DiffArgs;
 use crate::cli::exit::Exit;
 use crate::cli::outputs::Outputs;
+use crate::cli::show_command::show_command;
 use crate::cli::{diagnostics, progress, terminal};
 
 const FORMATS: [Format; 5] = [
@@ -32,8 +32,7 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
 
     let mut inputs = vec![before, after];
     inputs.extend(args.gate.policy.as_deref());
-    inputs.extend(args.lora.as_deref());
-    inputs.extend(args.base.as_deref());
+    inputs.extend(args.training.paths());
     let outputs = Outputs::prepare(&args.output, &FORMATS, &inputs)?;
 
     let open_options = args.input.open_options();
@@ -45,7 +44,9 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
         stdiff::compare(&sides.before, &sides.after, &options)
     })?;
     diagnostics::warnings(verbosity, &report.gate.warnings);
-    outputs.emit(&args.rows.style(), |format, style, out| {
+    let mut style = args.rows.style();
+    style.show_command = show_command(args, before, after);
+    outputs.emit(&style, |format, style, out| {
         report.write(format, style, out)
     })?;
 
@@ -65,13 +66,7 @@ fn options(args: &DiffArgs, open_options: &OpenOptions) -> Result<Options> {
     let mut options = args.input.options()?;
     args.compare.apply(&mut options)?;
     args.gate.apply(&mut options)?;
-    if let Some(path) = &args.lora {
-        options.lora = Some(Arc::new(Adapter::open_with(path, open_options)?));
-    }
-    options.updates = args.updates;
-    if let Some(path) = &args.base {
-        options.base = Some(Checkpoint::open_with(path, open_options)?);
-    }
+    args.training.apply(&mut options, open_options)?;
     Ok(options)
 }
 

@@ -8,3 +8,4 @@ pub mod man;
 pub mod policy;
 pub mod schema;
 pub mod series;
+pub mod show;

@@ -104,12 +104,17 @@ impl Squares {
         self.before += other.before;
     }
 
+    /// ‖after − before‖, where the largest single distance is `max_abs`.
+    pub fn l2(self, max_abs: f64) -> Option<f64> {
+        root(self.distances, max_abs)
+    }
+
     /// ‖after − before‖ / ‖before‖, where the largest single distance is `max_abs`.
     pub fn rel_l2(self, max_abs: f64) -> Option<f64> {
         if max_abs == 0.0 {
             return Some(0.0);
         }
-        finite(root(self.distances, max_abs)? / divisor(self.before)?)
+        finite(self.l2(max_abs)? / divisor(self.before)?)
     }
 }
 

@@ -1,10 +1,12 @@
 //! Reads a range of one tensor, or of a pair, into sums.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::error::Result;
 use crate::kernel::{
-    self, AppliedSums, FloatFormat, Grid, Moments, PairMoments, Precision, Spread, Tally, Tolerance,
+    self, AppliedSums, FloatFormat, Focus, Grid, Lens, Moments, PairMoments, Precision, Spread,
+    Tally, Tolerance,
 };
 use crate::pipeline::content::{Chunk, chunks};
 use crate::view::View;
@@ -32,6 +34,8 @@ pub(super) struct Baseline {
     pub precision: Option<Precision>,
     /// Set if the differences are to be mapped.
     pub grid: Option<Box<Grid>>,
+    /// Set if the elements and the slices that moved most are to be found.
+    pub focus: Option<Arc<Focus>>,
 }
 
 /// What a job has read.
@@ -49,6 +53,7 @@ pub(super) struct PairSums {
     /// `None` unless the baseline has a precision.
     pub max_ulps: Option<u64>,
     pub spread: Option<Spread>,
+    pub lens: Option<Box<Lens>>,
 }
 
 impl Sums {
@@ -69,6 +74,9 @@ impl PairSums {
         self.max_ulps = self.max_ulps.max(next.max_ulps);
         if let (Some(spread), Some(next)) = (&mut self.spread, &next.spread) {
             spread.merge(next);
+        }
+        if let (Some(lens), Some(next)) = (&mut self.lens, &next.lens) {
+            lens.merge(next);
         }
     }
 }
@@ -106,6 +114,7 @@ impl Job {
     fn compare(&self, baseline: &Baseline, elements: Range<u64>) -> Result<Sums> {
         let mut sums = PairSums::default();
         let mut tally = baseline.grid.as_deref().copied().map(Tally::new);
+        let mut lens = baseline.focus.as_deref().map(Lens::new);
         for Chunk { start, count } in self.reads(elements) {
             let after_buffer = self.values.take(start, count)?;
             let before_buffer = baseline.values.take(start, count)?;
@@ -114,6 +123,9 @@ impl Job {
             let moments = kernel::compare(before, after, start, baseline.tolerance, tally.as_mut());
             sums.moments.merge(&moments);
 
+            if let Some(lens) = &mut lens {
+                lens.add(before, after, start);
+            }
             if let Some(precision) = baseline.precision {
                 let ulps = kernel::max_ulps(before, after, precision);
                 sums.max_ulps = sums.max_ulps.max(Some(ulps));
@@ -130,6 +142,7 @@ impl Job {
             }
         }
         sums.spread = tally.map(Tally::finish);
+        sums.lens = lens.map(Box::new);
         Ok(Sums::Compared(Box::new(sums)))
     }
 

@@ -5,7 +5,7 @@ use super::job::PairSums;
 use super::plan::{Comparison, PlanSums};
 use super::{profile, updates};
 use crate::checkpoint::{Content, Renamer, TensorRef};
-use crate::kernel::Moments;
+use crate::kernel::{Lens, Moments};
 use crate::names::Which;
 use crate::pipeline::pairing::{Evidence, Pairing, Tensors};
 use crate::pipeline::structure::{Arrangement, Change, Structure};
@@ -21,6 +21,8 @@ pub(in crate::pipeline) struct Measured<'a> {
     pub squares: Squares,
     /// The row-major position of AFTER's first NaN or infinity.
     pub first_nonfinite: Option<u64>,
+    /// Where it moved most, if the options have a focus.
+    pub lens: Option<Box<Lens>>,
 }
 
 impl<'a> Measured<'a> {
@@ -52,6 +54,7 @@ impl<'a> Measured<'a> {
                 }
                 measured.diff.delta = Some(figures::delta(job, &sums, shape));
                 measured.diff.profile = profile::profile(job, &sums);
+                measured.lens = sums.lens;
             }
             Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
             Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
@@ -123,6 +126,7 @@ impl<'a> Measured<'a> {
             diff,
             squares: Squares::default(),
             first_nonfinite: None,
+            lens: None,
         }
     }
 

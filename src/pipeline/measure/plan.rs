@@ -133,6 +133,7 @@ fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
         tolerance: None,
         precision: None,
         grid: None,
+        focus: None,
     };
     let job = Job {
         values: after_bytes.values,
@@ -178,6 +179,7 @@ fn compare_values(
         tolerance: limits.tolerance(before.dtype(), after.dtype()),
         precision: precision.filter(|_| limits.max_ulps.is_some()),
         grid: options.pictures.then(|| Box::new(Grid::of(&views.shape))),
+        focus: options.focus.clone(),
     };
     Comparison::Values {
         job: Job {

@@ -26,7 +26,7 @@ pub struct InputRow {
 }
 
 impl InputRow {
-    pub(super) fn new(input: &Input) -> Self {
+    pub fn new(input: &Input) -> Self {
         Self {
             source: source_name(&input.source, input.revision.as_deref()),
             tensors: plural(input.totals.tensors, "tensor"),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::canvas::{Canvas, GUTTER, INDENT};
 use super::columns::{SPACER, SPACING, align_left, max_width, width};
 use super::span::{GREEN, PLAIN, RED, bold, dim, inked, plain, sign_ink};
-use super::{changed, inputs, sections};
+use super::{changed, inputs, next_command, sections};
 use crate::render::model::{
     DiffView, Entry, KeyChange, Section, Sign, Structure, Tally, VerdictView,
 };
@@ -39,6 +39,7 @@ pub fn write(out: &mut dyn Write, view: &DiffView, style: &Style) -> io::Result<
     }
     sections::violations(canvas, &view.violations_to_list())?;
     if style.verdict {
+        next_command::write(canvas, view, &style.show_command)?;
         verdict(canvas, &view.verdict)?;
     }
     Ok(())

@@ -9,6 +9,7 @@ mod scales;
 mod split;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod types;
 
 use std::ops::Range;
@@ -22,6 +23,7 @@ use crate::store::Store;
 use header::{Header, Record};
 pub(crate) use scales::apply_gguf_scales;
 pub(crate) use split::{check_gguf_parts, read_as_gguf_parts};
+pub(crate) use tokens::gguf_tokens;
 use types::GgmlType;
 
 pub(super) const MAGIC: &[u8] = b"GGUF";

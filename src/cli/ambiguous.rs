@@ -1,0 +1,33 @@
+//! Tells a command from a checkpoint that has a command's name.
+
+use std::ffi::OsString;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+
+use super::args::Cli;
+
+/// The commands that take more than one path, so that the number of words decides. In reinforcement
+/// learning `policy` is a common name for a folder, and `stdiff policy reference` compares two.
+const ALSO_FOLDERS: [&str; 2] = ["policy", "show"];
+
+/// The command line, with `diff` put in where its first word is BEFORE and no command.
+///
+/// Only clap knows which words are paths, and which are the values of flags.
+pub fn disambiguate(words: Vec<OsString>) -> Vec<OsString> {
+    let is_ambiguous = |word: &OsString| ALSO_FOLDERS.iter().any(|command| word == command);
+    if !words.get(1).is_some_and(is_ambiguous) {
+        return words;
+    }
+    let mut as_diff = words.clone();
+    as_diff.insert(1, "diff".into());
+    match Cli::try_parse_from(&as_diff).map_err(|error| error.kind()) {
+        // A third word or a flag of the command's own; no second path; `--help`.
+        Err(
+            ErrorKind::UnknownArgument
+            | ErrorKind::MissingRequiredArgument
+            | ErrorKind::DisplayHelp,
+        ) => words,
+        _ => as_diff,
+    }
+}
