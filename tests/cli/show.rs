@@ -2,6 +2,7 @@
 
 use safetensors::Dtype;
 use serde_json::{Value, json};
+use stdiff::{Checkpoint, Format, ShowOptions, Style};
 
 use crate::support::{Model, Tensor, TestDir, assert_contains, assert_lacks, assert_near};
 
@@ -251,17 +252,30 @@ fn a_folder_may_be_called_show() {
 
 #[test]
 fn the_screen_fits_its_width() {
-    let mut dir = TestDir::with_models(&Model::llama(1), &Model::llama(1).tuned(0.1));
-    for columns in [60, 80, 120] {
-        dir.set_env("COLUMNS", &columns.to_string());
-        let screen = dir
-            .run(&format!("show a b {EMBEDDING}"))
-            .assert_success()
-            .stdout;
+    let open = |model: Model| Checkpoint::from_bytes("model", model.to_bytes()).unwrap();
+    let before = open(Model::llama(1));
+    let after = open(Model::llama(1).tuned(0.1));
+    let closeup = stdiff::show(&before, &after, EMBEDDING, &ShowOptions::default()).unwrap();
+
+    for width in [60, 80, 120] {
+        let mut style = Style::default();
+        style.width = width;
+        let mut screen = Vec::new();
+        closeup.write(Format::Text, &style, &mut screen).unwrap();
+        let screen = String::from_utf8(screen).unwrap();
         assert!(
-            screen.lines().all(|line| line.chars().count() <= columns),
+            screen.lines().all(|line| line.chars().count() <= width),
             "{screen}"
         );
     }
-    insta::assert_snapshot!(dir.run(&format!("show a b {EMBEDDING} --top 3")).stdout);
+}
+
+#[test]
+fn the_screen_of_a_tuned_embedding() {
+    let dir = TestDir::with_models(&Model::llama(1), &Model::llama(1).tuned(0.1));
+
+    insta::assert_snapshot!(
+        "show",
+        dir.run(&format!("show a b {EMBEDDING} --top 3")).stdout
+    );
 }

@@ -127,14 +127,23 @@ fn largest(elements: &[MovedElement]) -> Panel {
         ),
         Column::of_figures(
             "before",
-            each(|element| Unit::Plain.distinct(element.before, element.after)),
+            each(|element| value(element.before, element.after)),
         ),
         Column::of_figures(
             "after",
-            each(|element| Unit::Plain.distinct(element.after, element.before)),
+            each(|element| value(element.after, element.before)),
         ),
         Column::of_figures("Δ", each(|element| signed(element.delta))),
     ])
+}
+
+/// To three digits, or to as many more as tell it from the value on the `other` side.
+fn value(value: f64, other: f64) -> String {
+    let figure = numbers::figure(value);
+    if figure == numbers::figure(other) {
+        return Unit::Plain.distinct(value, other);
+    }
+    figure
 }
 
 fn signed(delta: Option<f64>) -> String {
