@@ -9,6 +9,7 @@ mod format;
 mod metadata_types;
 mod quantized;
 mod resolve;
+mod stored_parts;
 mod tensor;
 
 use std::collections::BTreeMap;

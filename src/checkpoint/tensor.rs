@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::composite::Composite;
+use super::stored_parts::StoredParts;
 use crate::catalog::{Dtype, Storage, TensorDescriptor};
 use crate::error::Result;
 use crate::store::Store;
@@ -40,6 +41,8 @@ pub(crate) enum Content {
 pub(crate) struct History {
     /// Its place in the order of the files and of their data.
     pub position: usize,
+    /// Set if it stands for several stored tensors.
+    pub parts: Option<Arc<StoredParts>>,
     /// Set if its name is not the one in its file.
     pub renamed: Option<Renamed>,
     /// Its values before an adapter was merged into it.
@@ -118,6 +121,18 @@ impl Tensor {
             content,
             history: History::default(),
         }
+    }
+
+    /// A weight that stands for `parts`, whose names start with `stem`.
+    pub fn of_parts(
+        descriptor: TensorDescriptor,
+        content: Content,
+        stem: &str,
+        parts: &[&Self],
+    ) -> Self {
+        let mut weight = Self::new(descriptor, content);
+        weight.history.parts = Some(Arc::new(StoredParts::new(weight.name(), stem, parts)));
+        weight
     }
 
     /// A tensor that is one little-endian run of `store`.

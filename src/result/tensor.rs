@@ -121,6 +121,9 @@ pub struct TensorDiff {
     pub axes: Option<Vec<usize>>,
     /// Why the values were not compared.
     pub reason: Option<String>,
+    /// For a quantized pair of one dtype that is retyped all the same: a stored part that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retyped_part: Option<String>,
     /// For a pair with two names: what paired them.
     pub renamed_by: Option<RenamedBy>,
     /// The tensors of BEFORE that a map made it from. Its side `before` is what the map gave.
@@ -161,10 +164,11 @@ impl Side {
 }
 
 impl TensorDiff {
-    /// Whether both sides have it, with different dtypes.
+    /// Whether both sides have it, with different dtypes or with a [`retyped_part`](Self::retyped_part).
     pub fn is_retyped(&self) -> bool {
-        self.sides()
-            .is_some_and(|(before, after)| before.dtype != after.dtype)
+        self.sides().is_some_and(|(before, after)| {
+            before.dtype != after.dtype || self.retyped_part.is_some()
+        })
     }
 
     /// Whether both sides have it, under different names.
@@ -209,11 +213,20 @@ impl TensorDiff {
         self.status == Status::Changed || self.delta.as_ref().is_some_and(|delta| delta.changed > 0)
     }
 
-    /// Whether NaN or infinity is new, moved or gone. Where values were not compared, any in AFTER is new.
+    /// Whether NaN or infinity is new, moved or gone. Where values were not compared, any in AFTER
+    /// is new, and any in BEFORE's tensor of the same shape may be gone.
     pub(crate) fn has_new_nonfinite(&self) -> bool {
-        match &self.delta {
-            Some(delta) => delta.nonfinite_changed + delta.nonfinite_added > 0,
-            None => self.status != Status::Unchanged && self.has_nonfinite(),
+        if let Some(delta) = &self.delta {
+            return delta.nonfinite_changed + delta.nonfinite_added > 0;
+        }
+        let had_nonfinite = self
+            .before
+            .as_ref()
+            .is_some_and(|side| side.nonfinite() > 0);
+        match self.status {
+            Status::Unchanged => false,
+            Status::Changed | Status::NotCompared => had_nonfinite || self.has_nonfinite(),
+            _ => self.has_nonfinite(),
         }
     }
 

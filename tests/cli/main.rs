@@ -36,6 +36,7 @@ mod policy;
 mod ports;
 mod quantized;
 mod quantized_files;
+mod quantized_gate;
 mod quantized_parts;
 mod quantized_unclaimed;
 mod refusals;

@@ -143,7 +143,9 @@ fn equal_bytes_under_other_names_are_not_equal() {
     };
     let dir = TestDir::with_models(&model("fc.weight_scale"), &model("fc.weight_scale_inv"));
 
-    assert_eq!(dir.json("a b").violations(), ["fc.weight not-compared"]);
+    let report = dir.json("a b --allow retyped");
+
+    assert_eq!(report.violations(), ["fc.weight not-compared"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 use regex::Regex;
 use serde_json::Value;
+use twox_hash::XxHash3_128;
 
 use super::decode_error::{DecodeResult, undecodable};
 use super::markers::Markers;
@@ -14,7 +15,12 @@ use crate::text::json;
 
 const MODEL_CONFIG: &str = "config.json";
 /// The files that may hold the settings, in the order in which they are tried.
-const CONFIG_FILES: [&str; 3] = [MODEL_CONFIG, "quantize_config.json", "hf_quant_config.json"];
+const CONFIG_FILES: [&str; 4] = [
+    MODEL_CONFIG,
+    "quantize_config.json",
+    "hf_quant_config.json",
+    "quant_config.json",
+];
 /// Where in such a file they may lie, as JSON pointers.
 const SETTINGS_POINTERS: [&str; 4] = [
     "/quantization_config",
@@ -23,10 +29,16 @@ const SETTINGS_POINTERS: [&str; 4] = [
     "/compression_config",
 ];
 
-/// The settings of a whole model that bear on a weight whose bytes decide.
-const LAYOUT_SETTINGS: [&str; 4] = ["quant_algo", "bits", "group_size", "mode"];
-/// Every such weight keeps a copy of them, so their length is bounded. Real ones are far shorter.
-const MAX_SETTING_CHARS: usize = 64;
+/// The settings that say who wrote a checkpoint, or concern no weight. Any other may bear on what
+/// the bytes of a weight mean.
+const HARMLESS_SETTINGS: [&str; 6] = [
+    "kv_cache_quant_algo",
+    "kv_cache_scheme",
+    "meta",
+    "model_file_base_name",
+    "model_name_or_path",
+    "producer",
+];
 
 /// A `quantization_config`, and what else the checkpoint says of its weights.
 pub(super) struct Config {
@@ -37,6 +49,8 @@ pub(super) struct Config {
     /// The whole of `config.json`, if the settings were looked for there; else null.
     pub model: Value,
     pub markers: Markers,
+    /// Of `settings`, and of any quantizer's file that was passed over because it names no method.
+    settings_hash: XxHash3_128,
     /// Each is tried on every module, and compiled once. It is `None` if it does not compile.
     regexes: RefCell<HashMap<String, Option<Regex>>>,
 }
@@ -55,6 +69,7 @@ impl Config {
             settings,
             model: Value::Null,
             markers: Markers::take(contents)?,
+            settings_hash: XxHash3_128::default(),
             regexes: RefCell::default(),
         };
         if !config.is_in_header
@@ -62,6 +77,7 @@ impl Config {
         {
             config.read_files(dir, contents)?;
         }
+        hash_settings(&mut config.settings_hash, &config.settings);
         Ok(config)
     }
 
@@ -76,6 +92,8 @@ impl Config {
             self.settings = settings_in_file(&file).cloned().unwrap_or_default();
             if name == MODEL_CONFIG {
                 self.model = file;
+            } else if self.settings.is_null() {
+                hash_settings(&mut self.settings_hash, &file);
             }
             if !self.settings.is_null() {
                 break;
@@ -92,16 +110,8 @@ impl Config {
 
     /// The settings in which two weights must agree, for their equal bytes to mean the same.
     pub fn layout_of(&self, module: &str) -> String {
-        let mut layout = String::new();
-        for key in LAYOUT_SETTINGS {
-            let setting = &self.settings[key];
-            let text = setting.as_str().unwrap_or_default();
-            layout += &format!("{text:.MAX_SETTING_CHARS$} {:?} ", setting.as_i64());
-        }
-        if let Some(settings) = self.markers.layer(module) {
-            layout += &settings.to_string();
-        }
-        layout
+        let of_model = self.settings_hash.finish_128();
+        format!("{of_model:x} {}", self.markers.layout_of(module))
     }
 
     /// A text setting, in lower case; empty if it is not given.
@@ -139,6 +149,16 @@ pub(super) fn bit_width(setting: &Value, known: &[u64]) -> DecodeResult<u64> {
 /// A setting that gives a size, if it is a whole number above 0.
 pub(super) fn positive(setting: &Value) -> Option<u64> {
     setting.as_u64().filter(|&size| size > 0)
+}
+
+/// Keys are sorted at the top level alone. Further down they may be patterns, of which the first wins.
+fn hash_settings(hash: &mut XxHash3_128, settings: &Value) {
+    let mut settings = settings.clone();
+    if let Some(entries) = settings.as_object_mut() {
+        entries.retain(|key, _| !HARMLESS_SETTINGS.contains(&key.as_str()));
+        entries.sort_keys();
+    }
+    hash.write(settings.to_string().as_bytes());
 }
 
 fn settings_in_file(file: &Value) -> Option<&Value> {

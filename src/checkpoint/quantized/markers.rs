@@ -3,9 +3,14 @@
 //! Older files have a tensor `scaled_fp8`, which marks all the layers under its prefix. Newer ones may
 //! give each layer's settings in the header.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
+use twox_hash::XxHash3_128;
 
+use super::schemes::comfy;
 use super::siblings::{leaf_of, module_of};
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -31,8 +36,10 @@ pub(super) struct Markers {
     pub has_header: bool,
     /// The header's settings, by layer.
     layers: HashMap<String, Value>,
-    /// The prefix of each old marker.
-    marked_prefixes: HashSet<String>,
+    /// Of the header's whole text.
+    header_hash: u128,
+    /// The old markers, by their prefixes.
+    old_markers: BTreeMap<String, Tensor>,
 }
 
 impl Markers {
@@ -45,14 +52,15 @@ impl Markers {
         let mut markers = Self::default();
         if let Some(text) = contents.metadata.get(HEADER_KEY) {
             markers.has_header = true;
+            markers.header_hash = XxHash3_128::oneshot(text.as_bytes());
             markers.add_header(text)?;
         }
         for marker in contents
             .tensors
             .extract_if(.., |tensor| is_old_marker(tensor))
         {
-            let prefix = module_of(marker.name());
-            markers.marked_prefixes.insert(prefix.to_owned());
+            let prefix = module_of(marker.name()).to_owned();
+            markers.old_markers.insert(prefix, marker);
         }
         Ok(markers)
     }
@@ -75,9 +83,51 @@ impl Markers {
 
     /// Whether an old marker covers a module.
     pub fn marks(&self, module: &str) -> bool {
-        let dots = module.match_indices('.').take(MAX_PREFIX_DEPTH);
-        let mut prefixes = dots.map(|(dot, _)| &module[..=dot]).chain([""]);
-        prefixes.any(|prefix| self.marked_prefixes.contains(prefix))
+        self.covering(module).next().is_some()
+    }
+
+    /// All that the markers may be saying of a module.
+    pub fn layout_of(&self, module: &str) -> String {
+        let is_marked = self.marks(module);
+        match self.layer(module) {
+            Some(settings) if !settings.is_null() => format!("{is_marked} {settings}"),
+            // The header may describe it under a name that we did not match.
+            _ => format!("{is_marked} {:x}", self.header_hash),
+        }
+    }
+
+    /// Lists with each weight's parts the markers that cover it, so that the loss of one shows.
+    /// An old marker that covers no weight is an ordinary tensor again.
+    pub fn record_in(&self, tensors: &mut Vec<Tensor>) {
+        let mut listed = HashSet::default();
+        for weight in tensors.iter_mut() {
+            let Some(parts) = weight.history.parts.as_mut().map(Arc::make_mut) else {
+                continue;
+            };
+            let name = weight.descriptor.name();
+            let module = module_of(name).trim_end_matches('.');
+            // ComfyUI takes a layer's settings from either place.
+            if self.layer(module).is_some() || parts.has(comfy::SETTINGS) {
+                parts.markers.insert("ComfyUI's settings".to_owned());
+            }
+            for marker in self.covering(name) {
+                let text = format!("{OLD_MARKER} {} {:?}", marker.dtype(), marker.shape());
+                parts.markers.insert(text);
+                listed.insert(marker.name());
+            }
+        }
+        for marker in self.old_markers.values() {
+            if !listed.contains(marker.name()) {
+                tensors.push(marker.clone());
+            }
+        }
+    }
+
+    /// The old markers whose prefixes start `name`.
+    fn covering<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Tensor> {
+        let dots = name.match_indices('.').take(MAX_PREFIX_DEPTH);
+        let prefixes = dots.map(|(dot, _)| &name[..=dot]).chain([""]);
+        prefixes.filter_map(|prefix| self.old_markers.get(prefix))
     }
 
     fn add_header(&mut self, text: &str) -> Result<()> {

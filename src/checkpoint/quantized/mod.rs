@@ -56,10 +56,11 @@ fn join_parts(contents: &mut Contents, config: &Config) -> Result<()> {
         ));
     }
     replace::replace_all(contents, &method, config)?;
-    undecoded::gather_unclaimed(&mut contents.tensors)?;
+    undecoded::gather_unclaimed(&mut contents.tensors, config)?;
     if method.is_stated {
-        replace::mark_lone_codes(&mut contents.tensors, &method);
+        replace::mark_lone_codes(&mut contents.tensors, &method, config);
     }
+    config.markers.record_in(&mut contents.tensors);
     undecoded::note_unclaimed(contents);
     Ok(())
 }

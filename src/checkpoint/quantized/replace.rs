@@ -37,17 +37,18 @@ pub(super) fn replace_all(contents: &mut Contents, method: &Method, config: &Con
 
 /// Under a method, a matrix of bytes or integers that is left over holds codes, and is not taken at
 /// face value.
-pub(super) fn mark_lone_codes(tensors: &mut [Tensor], method: &Method) {
+pub(super) fn mark_lone_codes(tensors: &mut [Tensor], method: &Method, config: &Config) {
     let what = if method.is_known() {
         "a weight without its scales"
     } else {
         "this layout"
     };
     for tensor in tensors.iter_mut().filter(|tensor| holds_codes(tensor)) {
+        let module = siblings::module_of(tensor.name()).trim_end_matches('.');
         let group = Group {
             stem: tensor.name(),
             parts: &[tensor],
-            settings: "",
+            settings: &config.layout_of(module),
             equality: method.equality,
         };
         tensor.content = group.content(format!("{}: stdiff cannot decode {what}", method.name));
@@ -93,17 +94,28 @@ impl<'a> Stored<'a> {
 
     /// The part that holds the codes, as far as its name and size tell.
     fn main_part(&self) -> &'a Tensor {
-        let rank = |part: &&&Tensor| {
-            let ending = &part.name()[self.stem.len()..];
-            let is_scale = siblings::is_scale_like(ending);
-            (
-                !is_scale,
-                ending.ends_with("weight"),
-                part.descriptor.bytes(),
-            )
-        };
-        let main_part = self.known.iter().max_by_key(rank);
+        let parts = self.known.iter().copied();
+        let main_part = parts.max_by_key(|part| LikenessToCodes::of(part, self.stem));
         main_part.expect("the anchor is among the parts")
+    }
+}
+
+/// The signs that a part holds the codes. Each outweighs those below it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LikenessToCodes {
+    is_no_scale: bool,
+    is_named_weight: bool,
+    bytes: u64,
+}
+
+impl LikenessToCodes {
+    fn of(part: &Tensor, stem: &str) -> Self {
+        let ending = &part.name()[stem.len()..];
+        Self {
+            is_no_scale: !siblings::is_scale_like(ending),
+            is_named_weight: ending.ends_with("weight"),
+            bytes: part.descriptor.bytes(),
+        }
     }
 }
 
@@ -157,14 +169,16 @@ impl Decoder<'_> {
     /// The tensor that stands for the `stored` parts of one stem, whether or not it can be decoded.
     fn weight(&self, mut parts: Parts, stored: &Stored) -> Result<Tensor> {
         let name = format!("{}{}", stored.stem, self.scheme.weight_ending);
-        let bytes = undecoded::size_of_all(&stored.all());
-        let describe = |dtype: String, shape: &[u64]| {
-            TensorDescriptor::computed(&name, Dtype::Encoded(dtype.into()), shape, bytes)
+        let all = stored.all();
+        let bytes = undecoded::size_of_all(&all);
+        let joined = |dtype: String, shape: &[u64], content| {
+            let dtype = Dtype::Encoded(dtype.into());
+            let descriptor = TensorDescriptor::computed(&name, dtype, shape, bytes)?;
+            Ok(Tensor::of_parts(descriptor, content, stored.stem, &all))
         };
         let content = match self.decode(&mut parts, stored) {
             Ok(weight) => {
-                let descriptor = describe(weight.dtype, &weight.shape)?;
-                return Ok(Tensor::new(descriptor, Content::Values(weight.values)));
+                return joined(weight.dtype, &weight.shape, Content::Values(weight.values));
             }
             Err(DecodeError::Damaged(error)) => return Err(error),
             Err(DecodeError::Undecodable(what)) => {
@@ -181,7 +195,7 @@ impl Decoder<'_> {
             undecoded::scaled_dtype(codes)
         };
         let shape = parts.stated_shape().unwrap_or(codes.shape());
-        Ok(Tensor::new(describe(dtype, shape)?, content))
+        joined(dtype, shape, content)
     }
 
     fn decode(&self, parts: &mut Parts, stored: &Stored) -> DecodeResult<Weight> {

@@ -19,6 +19,14 @@ pub(super) fn is_fp8(dtype: &Dtype) -> bool {
     matches!(dtype, F8E4M3 | F8E5M2 | F8E4M3Fnuz | F8E5M2Fnuz)
 }
 
+/// The name that reports give scaled 8-bit floats: `family` for the usual E4M3, else as `FP8_E5M2`.
+pub(super) fn fp8_name(family: &str, codes: &Dtype) -> String {
+    match codes {
+        Dtype::F8E4M3 => family.to_owned(),
+        other => format!("{family}_{}", other.name().trim_start_matches("F8_")),
+    }
+}
+
 /// Whether `scales` has one value for all of `weight`, or one for each of its rows or matrices.
 pub(super) fn covers_runs(weight: &Tensor, scales: &Tensor) -> bool {
     let weight_shape = weight.shape();

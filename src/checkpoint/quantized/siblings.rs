@@ -71,20 +71,23 @@ pub(super) type Siblings = BTreeMap<usize, Vec<usize>>;
 pub(super) fn find(tensors: &[Tensor]) -> Siblings {
     let mut siblings = Siblings::new();
     let owners = Owners::of(tensors);
-    if owners.by_name.is_empty() {
+    if owners.groups.is_empty() {
         return siblings;
     }
-    let mut entered_crowds = HashSet::default();
+    // A group of owners is gone through in full only once, however many siblings it has.
+    let mut entered_groups = HashSet::default();
     for (index, tensor) in tensors.iter().enumerate() {
-        let all = owners.of_sibling(tensor.name());
-        let (listing, crowd) = all.split_at(all.len().min(MAX_OWNERS));
-        for &owner in listing {
-            siblings.entry(owner).or_default().push(index);
-        }
-        if !crowd.is_empty() && entered_crowds.insert(crowd.as_ptr()) {
-            for &owner in crowd {
+        let Some(namesake) = owners.namesake_of(tensor.name()) else {
+            continue;
+        };
+        let group = &owners.groups[&namesake];
+        if entered_groups.insert(namesake) {
+            for &owner in group {
                 siblings.entry(owner).or_default();
             }
+        }
+        for &owner in group.iter().take(MAX_OWNERS) {
+            siblings.entry(owner).or_default().push(index);
         }
     }
     siblings
@@ -127,12 +130,18 @@ fn has_word(text: &str, words: &[&str]) -> bool {
         .any(|word| words.contains(&word))
 }
 
-/// The indices of the narrow tensors, by each of the three things that a sibling may be named after.
+/// What a sibling is named after: a row of the table above.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Namesake<'a> {
+    Tensor(&'a str),
+    ShortenedName(&'a str),
+    Module(&'a str),
+}
+
+/// The indices of the narrow tensors, by each thing that a sibling of theirs may be named after.
 #[derive(Default)]
 struct Owners<'a> {
-    by_name: HashMap<&'a str, usize>,
-    by_shortened_name: HashMap<&'a str, Vec<usize>>,
-    by_module: HashMap<&'a str, Vec<usize>>,
+    groups: HashMap<Namesake<'a>, Vec<usize>>,
 }
 
 impl<'a> Owners<'a> {
@@ -149,50 +158,55 @@ impl<'a> Owners<'a> {
     fn add(&mut self, index: usize, tensor: &'a Tensor) {
         let name = tensor.name();
         let leaf = leaf_of(name);
-        self.by_name.insert(name, index);
+        self.enter(Namesake::Tensor(name), index);
         if has_word(leaf, &BOOKKEEPING_WORDS) {
             return;
         }
         if leaf.contains('_')
             && let Some((shortened, _)) = name.rsplit_once('_')
         {
-            let owners = self.by_shortened_name.entry(shortened).or_default();
-            owners.push(index);
+            self.enter(Namesake::ShortenedName(shortened), index);
         }
         // Matrices of 64-bit integers are labels and positions, unless their name says otherwise.
         let is_matrix_of_codes = tensor.shape().len() > 1 && *tensor.dtype() != Dtype::I64;
         if is_matrix_of_codes || leaf.contains("weight") {
-            let owners = self.by_module.entry(module_of(name)).or_default();
-            owners.push(index);
+            self.enter(Namesake::Module(module_of(name)), index);
         }
     }
 
-    /// The narrow tensors of which the tensor `name` is a scale-like sibling. The closest name wins.
-    fn of_sibling(&self, name: &str) -> &[usize] {
-        let leaf = leaf_of(name);
+    fn enter(&mut self, namesake: Namesake<'a>, index: usize) {
+        self.groups.entry(namesake).or_default().push(index);
+    }
+
+    fn has(&self, namesake: Namesake<'a>) -> bool {
+        self.groups.contains_key(&namesake)
+    }
+
+    /// What the tensor `name` is named after, if it is a scale-like sibling. The closest name wins.
+    fn namesake_of(&self, name: &'a str) -> Option<Namesake<'a>> {
         // Codes are no one's scale, whatever their name.
-        if self.by_name.contains_key(name) {
-            return &[];
+        if self.has(Namesake::Tensor(name)) {
+            return None;
         }
+        let leaf = leaf_of(name);
         for (cut, _) in name.rmatch_indices(SEPARATORS).take(MAX_ADDED_WORDS) {
-            let (start, added) = name.split_at(cut);
-            let owners = match self.by_name.get(start) {
-                Some(owner) => Some(std::slice::from_ref(owner)),
-                None if added.len() < leaf.len() => {
-                    self.by_shortened_name.get(start).map(Vec::as_slice)
-                }
-                None => None,
-            };
-            if let Some(owners) = owners
-                && is_scale_like(added)
-            {
-                return owners;
+            let (start, added_words) = name.split_at(cut);
+            let is_cut_in_leaf = added_words.len() < leaf.len();
+
+            let tensor = Namesake::Tensor(start);
+            if self.has(tensor) && is_scale_like(added_words) {
+                return Some(tensor);
+            }
+            let shortened = Namesake::ShortenedName(start);
+            if is_cut_in_leaf && self.has(shortened) && is_scale_like(added_words) {
+                return Some(shortened);
             }
         }
-        match self.by_module.get(module_of(name)) {
-            Some(owners) if is_scale_like(leaf) && !has_other_owner(leaf) => owners,
-            _ => &[],
+        let module = Namesake::Module(module_of(name));
+        if self.has(module) && is_scale_like(leaf) && !has_other_owner(leaf) {
+            return Some(module);
         }
+        None
     }
 }
 

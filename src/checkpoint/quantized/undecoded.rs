@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::config::Config;
 use super::siblings;
 use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::{Composite, Content, Contents, Tensor};
@@ -44,7 +45,7 @@ impl Group<'_> {
 /// Puts each narrow tensor that still has scale-like siblings in one tensor with them.
 ///
 /// This runs after every scheme, so that no codes are taken at face value, whoever wrote them.
-pub(super) fn gather_unclaimed(tensors: &mut Vec<Tensor>) -> Result<()> {
+pub(super) fn gather_unclaimed(tensors: &mut Vec<Tensor>, config: &Config) -> Result<()> {
     let mut is_sibling = vec![false; tensors.len()];
     for (index, sibling_indices) in siblings::find(tensors) {
         let mut scales = Vec::new();
@@ -52,26 +53,27 @@ pub(super) fn gather_unclaimed(tensors: &mut Vec<Tensor>) -> Result<()> {
             is_sibling[sibling_index] = true;
             scales.push(&tensors[sibling_index]);
         }
-        tensors[index] = unclaimed_weight(&tensors[index], &scales)?;
+        tensors[index] = unclaimed_weight(&tensors[index], &scales, config)?;
     }
     let mut is_sibling = is_sibling.into_iter();
     tensors.retain(|_| is_sibling.next() == Some(false));
     Ok(())
 }
 
-fn unclaimed_weight(codes: &Tensor, scales: &[&Tensor]) -> Result<Tensor> {
+fn unclaimed_weight(codes: &Tensor, scales: &[&Tensor], config: &Config) -> Result<Tensor> {
     let parts = [&[codes], scales].concat();
     let dtype = Dtype::Encoded(scaled_dtype(codes).into());
     let descriptor =
         TensorDescriptor::computed(codes.name(), dtype, codes.shape(), size_of_all(&parts))?;
+    let stem = siblings::module_of(codes.name());
     let group = Group {
-        stem: siblings::module_of(codes.name()),
+        stem,
         parts: &parts,
-        settings: "",
+        settings: &config.layout_of(stem.trim_end_matches('.')),
         equality: Equality::ByBytes,
     };
     let content = group.content(unclaimed_reason(scales));
-    Ok(Tensor::new(descriptor, content))
+    Ok(Tensor::of_parts(descriptor, content, stem, &parts))
 }
 
 /// Tells the user what to do about the weights that no scheme claimed, if there are any.

@@ -77,13 +77,14 @@ impl TensorGate<'_> {
         }
         let lacks_figures = matches!(tensor.status, Status::NotCompared | Status::Reshaped)
             && tensor.delta.is_none();
-        let is_any_denied = self.policy.deny.contains(&Denial::Nonfinite);
-        // Bytes that cannot be decoded may have become NaN.
+        // Bytes that cannot be decoded may have become NaN, zeros or whatever else is denied.
         let changed_as_bytes = tensor.status == Status::Changed && tensor.delta.is_none();
-        if (lacks_figures && !self.structure_only) || (changed_as_bytes && is_any_denied) {
+        let may_be_denied = changed_as_bytes && self.policy.deny.iter().any(goes_by_values);
+        if (lacks_figures && !self.structure_only) || may_be_denied {
             kinds.push(Kind::NotCompared);
         }
-        if tensor.has_new_nonfinite() || (is_any_denied && tensor.has_nonfinite()) {
+        let is_nonfinite_denied = self.policy.deny.contains(&Denial::Nonfinite);
+        if tensor.has_new_nonfinite() || (is_nonfinite_denied && tensor.has_nonfinite()) {
             kinds.push(Kind::Nonfinite);
         }
         kinds
@@ -208,6 +209,12 @@ impl TensorGate<'_> {
     fn violation(&self, rule: &str) -> Violation {
         Violation::of_tensor(&self.tensor.name, rule)
     }
+}
+
+/// Whether it takes a pair's values to rule this out. The others go by headers, or by leftovers.
+fn goes_by_values(denial: &Denial) -> bool {
+    use Denial::*;
+    !matches!(denial, Metadata | Emptied | Resized | Tied | Fused | Split)
 }
 
 /// The figure that a limit bounds.

@@ -8,7 +8,7 @@ use crate::checkpoint::{Content, Renamer, TensorRef};
 use crate::kernel::Moments;
 use crate::names::Which;
 use crate::pipeline::pairing::{Evidence, Pairing, Tensors};
-use crate::pipeline::structure::{Arrangement, Change, Structure};
+use crate::pipeline::structure::{self, Arrangement, Change, Structure};
 use crate::result::{ComparedAs, RenamedBy, Side, Stats, Status, TensorDiff};
 
 /// What the measuring stage returns for each tensor. Its figures are final.
@@ -96,6 +96,10 @@ impl<'a> Measured<'a> {
             Change::Reshaped(_) => Status::Reshaped,
             Change::SameShape => Status::NotCompared,
         };
+        let retyped_part = match (tensors.before, tensors.after) {
+            (Some(before), Some(after)) => structure::retyped_part(before, after),
+            _ => None,
+        };
         let diff = TensorDiff {
             name: tensors.names().latest().to_owned(),
             status,
@@ -105,6 +109,7 @@ impl<'a> Measured<'a> {
             compared_as: None,
             axes: None,
             reason: None,
+            retyped_part,
             renamed_by: renamed_by(structure.pairing, tensors),
             mapped_from: tensors.names().sources.to_vec(),
             tied_to: None,

@@ -1,6 +1,7 @@
 //! Applies `--only` and `--ignore`: which tensors are to be read.
 
 mod coverage;
+mod stored_parts;
 
 use foldhash::HashSet;
 
@@ -35,6 +36,8 @@ pub(super) fn select<'a>(
 ) -> Result<Selection<'a>> {
     let matcher = Matcher::new(&options.policy);
     let pairings = undo_guesses_that_hide(sides, pairings, &matcher);
+    let rows = pairings.iter().map(|pairing| pairing.tensors(sides));
+    stored_parts::refuse_demands(&options.policy, &matcher, rows)?;
     let names = |pairing: &Pairing| pairing.tensors(sides).names();
     let all_names: Vec<Names> = pairings.iter().map(names).collect();
     refuse_idle_patterns(&options.policy, &all_names)?;

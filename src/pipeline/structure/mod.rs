@@ -1,8 +1,10 @@
 //! The structural differ: what two catalogs tell of each tensor, before any value is read.
 
 mod axes;
+mod parts;
 
 pub(super) use axes::{AxisOrder, orders};
+pub(super) use parts::retyped_part;
 
 use super::pairing::Pairing;
 use crate::catalog::{Catalog, resized_axis};

@@ -11,6 +11,7 @@ use crate::text::escape;
 const MAX_LISTED: usize = 3;
 /// A longer name is cut in a retyping, which has to fit a table.
 const MAX_NAME_CHARS: usize = 40;
+const MAX_CHANGE_CHARS: usize = 2 * MAX_NAME_CHARS;
 
 /// The dtypes of a checkpoint, those with most parameters first.
 pub(super) fn main_dtypes(totals: &BTreeMap<Dtype, Totals>) -> String {
@@ -28,6 +29,10 @@ pub(super) fn main_dtypes(totals: &BTreeMap<Dtype, Totals>) -> String {
 pub(super) fn retyping(tensor: &TensorDiff) -> Option<String> {
     if !tensor.is_retyped() {
         return None;
+    }
+    if let Some(change) = &tensor.retyped_part {
+        let text = format!("{change:.MAX_CHANGE_CHARS$}");
+        return Some(escape(&text).into_owned());
     }
     let (before, after) = tensor.sides()?;
     let text = format!(

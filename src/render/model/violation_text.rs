@@ -138,6 +138,10 @@ fn nonfinite_counts(tensor: &TensorDiff) -> String {
     if let Some(delta) = &tensor.delta {
         let changed = delta.nonfinite_changed + delta.nonfinite_added;
         text += &format!("; {changed} new, moved or gone");
+    } else if let Some(before) = &tensor.before
+        && before.nonfinite() > 0
+    {
+        text += &format!("; {} in BEFORE", before.nonfinite());
     }
     text
 }

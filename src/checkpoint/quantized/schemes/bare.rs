@@ -65,7 +65,7 @@ fn decode(weight_ending: &str, scale_endings: &[&str], parts: &mut Parts) -> Dec
         scaled::by_runs(weight, scales, parts)?
     };
     Ok(Weight {
-        dtype: "FP8".into(),
+        dtype: scaled::fp8_name("FP8", weight.dtype()),
         shape: weight.shape().to_vec(),
         values,
     })

@@ -51,7 +51,8 @@ pub(super) const OLD_SCHEME: Scheme = Scheme {
     ..SCHEME
 };
 
-const SETTINGS: &str = "comfy_quant";
+/// The ending of the part that holds a layer's settings.
+pub(crate) const SETTINGS: &str = "comfy_quant";
 /// The settings that leave the meaning of the codes alone. Any other that is in use may change it.
 const HARMLESS_SETTINGS: [&str; 7] = [
     "convrot_groupsize",
@@ -89,7 +90,7 @@ fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     };
     match (format, weight.dtype()) {
         ("float8_e4m3fn", Dtype::F8E4M3) | ("float8_e5m2", Dtype::F8E5M2) => {
-            decode_bytes("FP8", weight, parts)
+            decode_bytes(&scaled::fp8_name("FP8", weight.dtype()), weight, parts)
         }
         ("int8_tensorwise", Dtype::I8) => decode_bytes("INT8", weight, parts),
         ("mxfp8", Dtype::F8E4M3) => decode_mxfp8(weight, parts),
@@ -175,7 +176,7 @@ fn decode_old(_: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     let scale = parts.claim_required("scale_weight")?;
     // A layer that was left in a wider float is scaled all the same.
     let dtype = match weight.dtype() {
-        dtype if scaled::is_fp8(dtype) => "FP8".into(),
+        dtype if scaled::is_fp8(dtype) => scaled::fp8_name("FP8", dtype),
         Dtype::F16 | Dtype::BF16 | Dtype::F32 => undecoded::scaled_dtype(weight),
         dtype => return Err(undecodable(format_args!("weights stored as {dtype}"))),
     };

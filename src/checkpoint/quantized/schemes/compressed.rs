@@ -32,6 +32,7 @@ use crate::checkpoint::quantized::codes::{WORD_BITS, unpack, unpack_f4};
 use crate::checkpoint::quantized::config::{Config, bit_width, positive};
 use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
+use crate::checkpoint::quantized::scaled::fp8_name;
 use crate::checkpoint::quantized::shape::{Rows, Size};
 use crate::view::{self, NibbleOrder, View};
 
@@ -218,7 +219,7 @@ impl Codes {
         let dtype = match weight.dtype() {
             Dtype::I8 => format!("INT{}", settings.bits),
             Dtype::F8E4M3 if format == "mxfp8-quantized" => "MXFP8".into(),
-            Dtype::F8E4M3 | Dtype::F8E5M2 => "FP8".into(),
+            Dtype::F8E4M3 | Dtype::F8E5M2 => fp8_name("FP8", weight.dtype()),
             other => {
                 return Err(undecodable(format_args!(
                     "{format} weights stored as {other}"

@@ -17,7 +17,7 @@ use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::config::Config;
 use crate::checkpoint::quantized::decode_error::{DecodeResult, opaque};
 use crate::checkpoint::quantized::parts::Parts;
-use crate::checkpoint::quantized::scaled::is_fp8;
+use crate::checkpoint::quantized::scaled::{fp8_name, is_fp8};
 use crate::checkpoint::quantized::shape::Size;
 
 pub(super) const EXPERTS_SCHEME: Scheme = Scheme {
@@ -50,7 +50,7 @@ fn decode(_: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
         columns: 1,
     };
     Ok(Weight {
-        dtype: "FP8".into(),
+        dtype: fp8_name("FP8", weight.dtype()),
         shape: weight.shape().to_vec(),
         values: Affine::new(parts.values(weight)?, outputs, column, scales).into_view(),
     })

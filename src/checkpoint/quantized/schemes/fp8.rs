@@ -21,7 +21,7 @@ use crate::checkpoint::quantized::affine::Affine;
 use crate::checkpoint::quantized::config::Config;
 use crate::checkpoint::quantized::decode_error::{DecodeResult, undecodable};
 use crate::checkpoint::quantized::parts::Parts;
-use crate::checkpoint::quantized::scaled::MX_GROUP_LEN;
+use crate::checkpoint::quantized::scaled::{MX_GROUP_LEN, fp8_name};
 use crate::checkpoint::quantized::shape::{Rows, Size};
 use crate::checkpoint::quantized::siblings::is_narrow;
 use crate::view::View;
@@ -79,8 +79,9 @@ fn decode(
     }
 
     let block = block_size(config, parts.rows(weight.shape())?, scales)?;
+    let family = if is_mx(config) { "MXFP8" } else { "FP8" };
     Ok(Weight {
-        dtype: if is_mx(config) { "MXFP8" } else { "FP8" }.into(),
+        dtype: fp8_name(family, dtype),
         shape: weight.shape().to_vec(),
         values: by_blocks(weight, scales, block, parts)?,
     })

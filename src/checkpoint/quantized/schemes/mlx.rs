@@ -227,20 +227,24 @@ impl Settings {
             groups: parts.rows(scales.shape())?.columns,
             has_byte_scales: scales.dtype().bits() == Some(u8::BITS),
         };
-        let inputs = input_width(&config.model, parts.module());
-        let inferred = inputs.and_then(|inputs| row.settings_for(inputs));
-        if let (Some(inputs), Some(_)) = (inputs, &inferred) {
+        let mut inferred = None;
+        if let Some(inputs) = input_width(&config.model, parts.module())
+            && let Some(settings) = row.settings_for(inputs)
+        {
             parts.state_shape(words.with_columns(inputs).shape());
+            inferred = Some(settings);
         }
-        match (row.fits(&self), inferred) {
-            // Either the config's settings or our idea of the layer's width is wrong.
-            (true, Some(inferred)) if inferred.bits != self.bits => Err(opaque(
+
+        if !row.fits(&self) {
+            return inferred.ok_or_else(|| opaque("a layer whose bits the config does not give"));
+        }
+        // Either the config's settings or our idea of the layer's width is wrong.
+        if inferred.is_some_and(|inferred| inferred.bits != self.bits) {
+            return Err(opaque(
                 "a layer whose width does not fit the bits that the config gives",
-            )),
-            (true, _) => Ok(self),
-            (false, Some(inferred)) => Ok(inferred),
-            (false, None) => Err(opaque("a layer whose bits the config does not give")),
+            ));
         }
+        Ok(self)
     }
 }
 

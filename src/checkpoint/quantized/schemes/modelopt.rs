@@ -48,7 +48,7 @@ fn decode_fp8(weight: &Tensor, scales: &Tensor, parts: &Parts) -> DecodeResult<W
         return Err(undecodable(format_args!("FP8 weights stored as {dtype}")));
     }
     Ok(Weight {
-        dtype: "FP8".into(),
+        dtype: scaled::fp8_name("FP8", dtype),
         shape: weight.shape().to_vec(),
         values: scaled::by_runs(weight, scales, parts)?,
     })

@@ -1,0 +1,67 @@
+//! The stored tensors that one weight stands for, and that have no rows of their own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::tensor::Tensor;
+use crate::catalog::TensorDescriptor;
+
+#[derive(Clone)]
+pub(crate) struct StoredParts {
+    /// The weight's name when its parts were joined. Since then it may have gained or lost a prefix.
+    weight: Arc<str>,
+    /// The start of the parts' names, which may differ between two equal weights.
+    stem: Arc<str>,
+    parts: Vec<TensorDescriptor>,
+    /// What tells a loader to apply the weight's scales, such as `scaled_fp8 F8_E4M3 [2]`.
+    pub markers: BTreeSet<String>,
+}
+
+impl StoredParts {
+    pub fn new(weight: &str, stem: &str, parts: &[&Tensor]) -> Self {
+        let mut descriptors = Vec::with_capacity(parts.len());
+        for part in parts {
+            match &part.history.parts {
+                Some(inner) => descriptors.extend_from_slice(&inner.parts),
+                None => descriptors.push(part.descriptor.clone()),
+            }
+        }
+        Self {
+            weight: weight.into(),
+            stem: stem.into(),
+            parts: descriptors,
+            markers: BTreeSet::new(),
+        }
+    }
+
+    /// The names that the parts would have as rows, where the weight's row has `stored_name`.
+    pub fn names(&self, stored_name: &str) -> impl Iterator<Item = String> {
+        let gained_prefix = stored_name.strip_suffix(&*self.weight).unwrap_or_default();
+        let lost_prefix = self.weight.strip_suffix(stored_name).unwrap_or_default();
+        self.parts.iter().map(move |part| {
+            let name = part.name().strip_prefix(lost_prefix).unwrap_or(part.name());
+            format!("{gained_prefix}{name}")
+        })
+    }
+
+    /// Each part, such as `weight_scale F32`.
+    pub fn dtypes(&self) -> BTreeSet<String> {
+        let describe = |part| format!("{} {}", self.ending(part), part.dtype());
+        self.parts.iter().map(describe).collect()
+    }
+
+    /// Each part, such as `weight_scale [64, 1]`.
+    pub fn shapes(&self) -> BTreeSet<String> {
+        let describe = |part| format!("{} {:?}", self.ending(part), part.shape());
+        self.parts.iter().map(describe).collect()
+    }
+
+    /// Whether a part's name has this ending after the stem.
+    pub fn has(&self, ending: &str) -> bool {
+        self.parts.iter().any(|part| self.ending(part) == ending)
+    }
+
+    fn ending<'a>(&self, part: &'a TensorDescriptor) -> &'a str {
+        part.name().strip_prefix(&*self.stem).unwrap_or(part.name())
+    }
+}
