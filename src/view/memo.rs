@@ -15,6 +15,8 @@ use crate::error::Result;
 const BLOCKS_PER_READER: usize = 6;
 
 /// The most recently used block comes first.
+///
+/// No block is dropped under this lock: it may own a view with a memo, whose drop takes the lock too.
 static CACHE: Mutex<VecDeque<Entry>> = Mutex::new(VecDeque::new());
 /// How many living threads have asked for a block.
 static READERS: AtomicUsize = AtomicUsize::new(0);
@@ -79,7 +81,10 @@ impl<Block: Any + Send + Sync> Memo<Block> {
         let slot = entry.slot.clone();
         if entry.elements_left > 0 {
             cache.push_front(entry);
-            cache.truncate(BLOCKS_PER_READER * READERS.load(Relaxed));
+            let kept = cache.len().min(BLOCKS_PER_READER * READERS.load(Relaxed));
+            let evicted = cache.split_off(kept);
+            drop(cache);
+            drop(evicted);
         }
         slot
     }
@@ -87,9 +92,13 @@ impl<Block: Any + Send + Sync> Memo<Block> {
 
 impl<Block> Drop for Memo<Block> {
     fn drop(&mut self) {
-        if let Ok(mut cache) = CACHE.lock() {
-            cache.retain(|entry| entry.memo_id != self.id);
-        }
+        let Ok(mut cache) = CACHE.lock() else {
+            return;
+        };
+        let (own, others) = cache.drain(..).partition(|entry| entry.memo_id == self.id);
+        *cache = others;
+        drop(cache);
+        drop(own);
     }
 }
 
