@@ -18,7 +18,8 @@ const SCALED_PREFIX: &str = "SCALED_";
 pub(super) enum Equality {
     /// When their layouts and all their bytes are.
     ByBytes,
-    /// Never: a `quantization_config` that we do not fully understand bears on what the bytes mean.
+    /// Never: something else bears on what the bytes mean, such as a `quantization_config` that we
+    /// do not fully understand.
     Unknowable,
 }
 
@@ -66,11 +67,17 @@ fn unclaimed_weight(codes: &Tensor, scales: &[&Tensor], config: &Config) -> Resu
     let descriptor =
         TensorDescriptor::computed(codes.name(), dtype, codes.shape(), size_of_all(&parts))?;
     let stem = siblings::module_of(codes.name());
+    // One of very many weights that share their scales does not list them, so its own bytes prove nothing.
+    let equality = if scales.is_empty() {
+        Equality::Unknowable
+    } else {
+        Equality::ByBytes
+    };
     let group = Group {
         stem,
         parts: &parts,
         settings: &config.layout_of(stem.trim_end_matches('.')),
-        equality: Equality::ByBytes,
+        equality,
     };
     let content = group.content(unclaimed_reason(scales));
     Ok(Tensor::of_parts(descriptor, content, stem, &parts))

@@ -74,6 +74,15 @@ fn each_nvfp4_expert_is_multiplied_by_its_own_scale() {
 }
 
 #[test]
+fn a_check_on_a_scale_alone_is_refused() {
+    let file = nvfp4_ones(&[64]).with("w.scale", &Tensor::floats(&[0.25]));
+    let dir = dir_with(Tensor::floats(&[0.25; 64]), &file);
+
+    dir.run("b b --frozen {w.scale,other}")
+        .assert_refused(&["w.scale", "w.weight"]);
+}
+
+#[test]
 fn an_nvfp4_scale_may_lie_in_another_part() {
     let parts = [
         nvfp4_ones(&[64]),

@@ -89,7 +89,12 @@ fn join(module: &str, weight: &Tensor, scale: &Tensor) -> Result<Tensor> {
     };
     let bytes = weight.descriptor.bytes() + scale.descriptor.bytes();
     let descriptor = TensorDescriptor::computed(weight.name(), dtype, weight.shape(), bytes)?;
-    Ok(Tensor::new(descriptor, content))
+    Ok(Tensor::of_parts(
+        descriptor,
+        content,
+        module,
+        &[weight, scale],
+    ))
 }
 
 fn is_scaled_module(module: &str) -> bool {
