@@ -173,7 +173,8 @@ fn however_many_weights_share_a_scale_none_is_taken_at_face_value() {
     let dir = TestDir::with_models(&plain, &quantized);
 
     assert_eq!(dir.json("a b")["summary"]["not_compared"], 100);
-    dir.run("b b").assert_success();
+    dir.run("b b --only w99").assert_gate_failed();
+    dir.run("b b --raw").assert_success();
 }
 
 #[test]
