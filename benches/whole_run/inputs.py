@@ -45,6 +45,12 @@ FP8_BLOCK_SIZE = 128
 LORA_RANK = 16
 LORA_ALPHA = 32
 
+# Those of Llama 3 8B, each of which takes many tiles to transpose.
+LARGE_PROJECTIONS = {
+    "model.layers.0.mlp.up_proj.weight": (14336, 4096),
+    "model.layers.0.mlp.down_proj.weight": (4096, 14336),
+}
+
 # The shape of a checkpoint of many small tensors.
 SMALL_TENSOR_SIZE = 256
 EXPERTS_PER_LAYER = 1000
@@ -109,6 +115,15 @@ class Inputs:
         path = self.folder / f"{port.name}-{side.value}"
         if not path.exists():
             save_file(port.convert(self._load(side)), path)
+        return path
+
+    def large(self, side: Side, port: Port | None = None) -> Path:
+        """Two random projections of an 8B model's sizes, as they are or ported."""
+        path = self.folder / f"large-{port.name if port else 'plain'}-{side.value}"
+        if not path.exists():
+            torch.manual_seed(side.value)
+            tensors = {name: torch.randn(shape, dtype=torch.bfloat16) for name, shape in LARGE_PROJECTIONS.items()}
+            save_file(port.convert(tensors) if port else tensors, path)
         return path
 
     def policy(self, port: Port) -> Path:

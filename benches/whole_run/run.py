@@ -81,6 +81,7 @@ def named_cases(inputs: Inputs, server: Server) -> Cases:
         "gptq": lambda: against_cat(before, inputs.quantized("gptq")),
         "awq": lambda: against_cat(before, inputs.quantized("awq")),
         "explain": lambda: against_plain_run(before, after, ["--explain"]),
+        "ulps": lambda: against_plain_run(before, after, ["--max-ulps", "2"]),
         "html": lambda: against_plain_run(before, after, ["-o", inputs.folder / "report.html"]),
         "lora": lambda: against_plain_run(before, after, ["--lora", inputs.adapter()]),
         "map-concat": lambda: mapped_case(inputs, before, inputs.ported(Side.AFTER, ports.CONCAT), ports.CONCAT),
@@ -91,6 +92,7 @@ def named_cases(inputs: Inputs, server: Server) -> Cases:
         "map-transpose": lambda: mapped_case(
             inputs, before, inputs.ported(Side.AFTER, ports.TRANSPOSED), ports.TRANSPOSED
         ),
+        "map-transpose-large": lambda: large_transpose_case(inputs),
         "renamed": lambda: renamed_case(inputs),
         "nginx": lambda: against_curl(server.url(before), server.url(after)),
         "torch-loop": lambda: against_cat(before, after, program=TORCH_LOOP),
@@ -125,6 +127,13 @@ def renamed_case(inputs: Inputs) -> Case:
 def mapped_case(inputs: Inputs, before: Path, after: Path, port: ports.Port) -> Case:
     plain_run = [STDIFF, inputs.original(Side.BEFORE), inputs.original(Side.AFTER)]
     return Case([STDIFF, before, after, "--policy", inputs.policy(port)], "plain run", plain_run)
+
+
+def large_transpose_case(inputs: Inputs) -> Case:
+    before = inputs.large(Side.BEFORE)
+    transposed = inputs.large(Side.AFTER, ports.TRANSPOSED)
+    command = [STDIFF, before, transposed, "--policy", inputs.policy(ports.TRANSPOSED)]
+    return Case(command, "plain run", [STDIFF, before, inputs.large(Side.AFTER)])
 
 
 def against_cat(before: Path, after: Path, flags: Command = (), program: Command = (STDIFF,)) -> Case:

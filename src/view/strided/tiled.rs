@@ -8,11 +8,11 @@ use crate::error::Result;
 use crate::view::{Memo, Served, Values, View};
 
 /// The usual limit on a tile. Each reading thread holds a few.
-const TILE_BYTES: u64 = 4 << 20;
+const TILE_BYTES: u64 = 8 << 20;
 /// The limit on a tile of very long rows.
 const LARGE_TILE_BYTES: u64 = 16 << 20;
 /// The larger limit holds where the usual one would shorten the reads of the source more than this many times.
-const MAX_READ_SHORTENING: u64 = 16;
+const MAX_READ_SHORTENING: u64 = 4;
 /// A remote store keeps this much of what has been read, without being told to.
 const REREAD_UNANNOUNCED_BYTES: u64 = 8 << 20;
 /// More passes than this are not announced. They only have to outnumber the tiles that threads
