@@ -79,6 +79,12 @@ impl FloatFormat {
         }
     }
 
+    /// The nearest value that is no further from zero than the finite `value`.
+    pub fn round_toward_zero(self, value: f64) -> f64 {
+        let spacing = self.spacing(value);
+        ((value / spacing).trunc() * spacing).clamp(-self.max, self.max)
+    }
+
     /// Rounds in place, as [`Self::round`] does. What would overflow is left as it is.
     pub fn round_all(self, values: &mut [f32]) {
         if self.mantissa >= Self::F32.mantissa {

@@ -103,6 +103,22 @@ named! {
         Fused = "fused",
         /// The finding `split`.
         Split = "split",
+        /// The finding `localized`.
+        Localized = "localized",
+        /// The finding `axes-permuted`.
+        AxesPermuted = "axes-permuted",
+        /// The finding `scrambled`.
+        Scrambled = "scrambled",
+        /// The finding `columns-permuted`.
+        ColumnsPermuted = "columns-permuted",
+        /// The finding `reinterpreted`.
+        Reinterpreted = "reinterpreted",
+        /// The finding `repeated`.
+        Repeated = "repeated",
+        /// The finding `partial`.
+        Partial = "partial",
+        /// The finding `rows-scaled`.
+        RowsScaled = "rows-scaled",
     }
 }
 
@@ -130,6 +146,14 @@ impl Denial {
             | Self::Shifted
             | Self::RowsChanged
             | Self::LowRank
+            | Self::Localized
+            | Self::AxesPermuted
+            | Self::Scrambled
+            | Self::ColumnsPermuted
+            | Self::Reinterpreted
+            | Self::Repeated
+            | Self::Partial
+            | Self::RowsScaled
             | Self::Fused
             | Self::Split => true,
         }

@@ -6,6 +6,8 @@
 use serde_json::json;
 
 use super::changed_pair::{ChangedPair, Detection};
+use super::factors::is_decay;
+use super::interval::Interval;
 use crate::error::Result;
 use crate::kernel::FloatFormat;
 use crate::result::Finding;
@@ -18,8 +20,6 @@ const MIN_CHANGED_IF_NARROW: u64 = 8;
 const MIN_CHANGED_TENTHS: u64 = 9;
 /// A factor close to 1 is lost in the rounding of most elements, so this many are enough for it too.
 const ENOUGH_FOR_A_FACTOR: u64 = 1000;
-/// Every `f64` is told from its neighbours by this many decimal digits.
-const F64_DIGITS: usize = 17;
 
 pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
     let Some(format) = pair.rounding() else {
@@ -197,69 +197,25 @@ impl Fit {
         let constant = self.constant;
         match self.operation {
             Operation::Scale => {
-                let shrank_mildly = (0.5..1.0).contains(&constant);
-                let cause = if shrank_mildly {
+                let cause = if is_decay(constant) {
                     "weight decay with no gradient"
+                } else if constant == -1.0 {
+                    "another sign convention"
                 } else {
-                    "a scale that was dropped or applied twice"
+                    "a scale that only one side has applied"
                 };
                 let message = format!("AFTER is BEFORE times {constant:?}; likely {cause}");
                 Finding::new("scaled", message, json!({"factor": constant}))
             }
             Operation::Shift => {
-                let message = format!(
-                    "AFTER is BEFORE plus {constant:?}; likely a constant folded in, such as a norm's +1"
-                );
+                let cause = if constant.abs() == 1.0 {
+                    "; likely a norm's +1 that only one side has folded in"
+                } else {
+                    ""
+                };
+                let message = format!("AFTER is BEFORE plus {constant:?}{cause}");
                 Finding::new("shifted", message, json!({"offset": constant}))
             }
         }
-    }
-}
-
-/// The numbers from `low` to `high`, both included.
-#[derive(Clone, Copy)]
-struct Interval {
-    low: f64,
-    high: f64,
-}
-
-impl Interval {
-    const ALL: Self = Self {
-        low: f64::NEG_INFINITY,
-        high: f64::INFINITY,
-    };
-    const EMPTY: Self = Self {
-        low: f64::INFINITY,
-        high: f64::NEG_INFINITY,
-    };
-
-    fn is_empty(self) -> bool {
-        self.low > self.high
-    }
-
-    fn contains(self, value: f64) -> bool {
-        self.low <= value && value <= self.high
-    }
-
-    fn intersect(self, other: Self) -> Self {
-        Self {
-            low: self.low.max(other.low),
-            high: self.high.min(other.high),
-        }
-    }
-
-    /// The decimal with the fewest digits that is in it, as it is or as an `f32`: what a person typed.
-    fn shortest_decimal(self) -> Option<f64> {
-        let middle = self.low.midpoint(self.high);
-        if !middle.is_finite() {
-            return None;
-        }
-        for decimals in 0..F64_DIGITS {
-            let rounded: f64 = format!("{middle:.decimals$e}").parse().ok()?;
-            if self.contains(rounded) || self.contains(f64::from(rounded as f32)) {
-                return Some(rounded);
-            }
-        }
-        None
     }
 }

@@ -1,12 +1,13 @@
 //! `cast`: AFTER is BEFORE rounded through a narrower dtype, whatever it is stored in.
 
+use serde::Serialize;
 use serde_json::json;
 
-use super::changed_pair::{ChangedPair, Detection, Values, same};
+use super::changed_pair::{ChangedPair, Detection, same};
+use super::stored_pair::is_distinctive;
 use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::kernel::FloatFormat;
-use crate::result::Finding;
 
 /// The dtypes that a lossy save may have gone through, the commonest first.
 const NARROW_DTYPES: &[Dtype] = &[
@@ -21,33 +22,74 @@ const NARROW_DTYPES: &[Dtype] = &[
 
 /// Fewer changed values than this can be a rounding by chance.
 const MIN_CHANGED: u64 = 4;
+/// Half of all values round toward zero anyway, so it takes this many to show a rule.
+const MIN_CHANGED_TOWARD_ZERO: u64 = 16;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Rounding {
+    Nearest,
+    TowardZero,
+}
+
+/// One way to make values narrower.
+struct Cast<'a> {
+    dtype: &'a Dtype,
+    format: FloatFormat,
+    rounding: Rounding,
+}
 
 pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
-    if pair.before.dtype.is_integer() || could_be_chance(pair) {
+    if pair.delta.changed == 0 || pair.before.dtype.is_integer() || could_be_chance(pair) {
         return Ok(Detection::RuledOut);
     }
-    let stored = &pair.after.dtype;
-    let others = NARROW_DTYPES.iter().filter(|&dtype| dtype != stored);
-    for dtype in std::iter::once(stored).chain(others) {
-        let Some(format) = FloatFormat::of(dtype) else {
-            continue;
-        };
-        let is_cast = |values: Values| {
+    let mut casts = candidates(pair);
+    pair.all(|values| {
+        casts.retain(|cast| {
             let mut elements = values.before.iter().zip(values.after);
-            elements.all(|(&before, &after)| rounds_to(before, after, dtype, format))
-        };
-        if pair.all(is_cast)? {
-            let message = format!(
-                "AFTER is exactly BEFORE rounded to {dtype}; likely a lossy save or conversion"
-            );
-            return Ok(Detection::Found(Finding::new(
-                "cast",
-                message,
-                json!({"dtype": dtype}),
-            )));
+            elements.all(|(&before, &after)| cast.gives(before, after))
+        });
+        !casts.is_empty()
+    })?;
+    let Some(Cast {
+        dtype, rounding, ..
+    }) = casts.first()
+    else {
+        return Ok(Detection::RuledOut);
+    };
+    let message = match rounding {
+        Rounding::Nearest => {
+            format!("AFTER is exactly BEFORE rounded to {dtype}; likely a lossy save or conversion")
+        }
+        Rounding::TowardZero => format!(
+            "AFTER is exactly BEFORE rounded toward zero to {dtype}; likely bits cut off instead of rounded"
+        ),
+    };
+    let detail = json!({"dtype": dtype, "rounding": rounding});
+    Ok(Detection::found("cast", message, detail))
+}
+
+/// The likeliest first.
+fn candidates<'a>(pair: &ChangedPair<'a>) -> Vec<Cast<'a>> {
+    let mut roundings = vec![Rounding::Nearest];
+    if pair.delta.changed >= MIN_CHANGED_TOWARD_ZERO && is_distinctive(pair.after) {
+        roundings.push(Rounding::TowardZero);
+    }
+    let stored = &pair.after.dtype;
+    let mut casts = Vec::new();
+    for rounding in roundings {
+        let others = NARROW_DTYPES.iter().filter(|&dtype| dtype != stored);
+        for dtype in std::iter::once(stored).chain(others) {
+            if let Some(format) = FloatFormat::of(dtype) {
+                casts.push(Cast {
+                    dtype,
+                    format,
+                    rounding,
+                });
+            }
         }
     }
-    Ok(Detection::RuledOut)
+    casts
 }
 
 /// A few values, or a norm reset to ones, can look rounded. A new dtype says that they must be.
@@ -61,18 +103,29 @@ fn could_be_chance(pair: &ChangedPair) -> bool {
     !is_telling
 }
 
-/// Whether a cast to `dtype`, whose format is `format`, turns `before` into `after`.
-fn rounds_to(before: f64, after: f64, dtype: &Dtype, format: FloatFormat) -> bool {
-    if !before.is_finite() {
-        return same(before, after);
+impl Cast<'_> {
+    /// Whether it turns `before` into `after`.
+    fn gives(&self, before: f64, after: f64) -> bool {
+        if !before.is_finite() {
+            return same(before, after);
+        }
+        match self.rounding {
+            Rounding::Nearest => self.rounds_to(before, after),
+            Rounding::TowardZero => after == self.format.round_toward_zero(before),
+        }
     }
-    let Some(rounded) = format.round(before) else {
-        // It overflows. Most 8-bit floats have no infinity, and give NaN.
-        return after == f64::INFINITY.copysign(before) || (after.is_nan() && dtype.size() == 1);
-    };
-    if after == rounded {
-        return true;
+
+    fn rounds_to(&self, before: f64, after: f64) -> bool {
+        let format = self.format;
+        let Some(rounded) = format.round(before) else {
+            // It overflows. Most 8-bit floats have no infinity, and give NaN.
+            let gives_nan = self.dtype.size() == 1;
+            return after == f64::INFINITY.copysign(before) || (after.is_nan() && gives_nan);
+        };
+        if after == rounded {
+            return true;
+        }
+        // torch takes an `f64` through `f32` on its way down.
+        format.is_narrower_than_f32() && Some(after) == format.round(f64::from(before as f32))
     }
-    // torch takes an `f64` through `f32` on its way down.
-    format.is_narrower_than_f32() && Some(after) == format.round(f64::from(before as f32))
 }

@@ -1,16 +1,22 @@
 //! What a detector is given, and what it answers.
 
+use std::ops::Range;
+
+use serde_json::Value;
+
 use crate::catalog::Dtype;
 use crate::error::Result;
 use crate::kernel::FloatFormat;
-use crate::pipeline::content::{Chunk, chunks};
 use crate::pipeline::measure::{LinedUp, Measured, line_up};
 use crate::result::{ComparedAs, Delta, Finding, Side, TensorDiff};
 
 /// The first read is small, because that is where nearly every wrong idea fails.
 const FIRST_READ_ELEMENTS: usize = 256;
-/// Later reads take 128 KiB of each side as `f64`.
-const READ_ELEMENTS: usize = 1 << 14;
+/// Each later one is this many times as large, up to 128 KiB of each side as `f64`.
+const READ_GROWTH: usize = 4;
+const MAX_READ_ELEMENTS: usize = 1 << 14;
+/// Training moves values by less than this share of their size. Replacing them moves them by more.
+const MAX_MILD_DRIFT: f64 = 0.5;
 
 /// What a detector makes of one pair.
 pub(super) enum Detection {
@@ -20,6 +26,12 @@ pub(super) enum Detection {
     TooLarge {
         check: &'static str,
     },
+}
+
+impl Detection {
+    pub fn found(id: &str, message: impl Into<String>, detail: Value) -> Self {
+        Self::Found(Finding::new(id, message, detail))
+    }
 }
 
 /// A pair of real tensors whose values or axes differ.
@@ -37,6 +49,33 @@ pub(super) struct Values<'a> {
     pub start: u64,
     pub before: &'a [f64],
     pub after: &'a [f64],
+}
+
+/// An element whose two values differ.
+#[derive(Clone, Copy)]
+pub(super) struct Change {
+    pub position: u64,
+    pub before: f64,
+    pub after: f64,
+}
+
+impl Values<'_> {
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
+        let elements = (self.start..).zip(self.before.iter().zip(self.after));
+        elements
+            .map(|(position, (&before, &after))| Change {
+                position,
+                before,
+                after,
+            })
+            .filter(|change| !same(change.before, change.after))
+    }
+}
+
+impl Change {
+    pub fn distance(&self) -> f64 {
+        (self.after - self.before).abs()
+    }
 }
 
 impl<'a> ChangedPair<'a> {
@@ -91,13 +130,32 @@ impl<'a> ChangedPair<'a> {
         FloatFormat::of(&self.after.dtype)
     }
 
+    /// Whether the change is of the size that training gives, if it all lies in `count` elements.
+    pub fn is_mild_within(&self, count: u64) -> bool {
+        let share = count as f64 / self.delta.compared as f64;
+        let is_small = |drift| drift < MAX_MILD_DRIFT * share.sqrt();
+        self.delta.nonfinite_changed == 0 && self.delta.rel_l2.is_some_and(is_small)
+    }
+
+    pub fn is_unchanged_in(&self, elements: Range<u64>) -> Result<bool> {
+        self.all_in(elements, |values| values.changes().next().is_none())
+    }
+
     /// Whether `holds` for all the values, which it gets in order, a chunk at a time.
-    pub fn all(&self, mut holds: impl FnMut(Values) -> bool) -> Result<bool> {
-        let end = self.delta.compared;
-        let first_end = end.min(FIRST_READ_ELEMENTS as u64);
-        let reads =
-            chunks(0..first_end, FIRST_READ_ELEMENTS).chain(chunks(first_end..end, READ_ELEMENTS));
-        for Chunk { start, count } in reads {
+    pub fn all(&self, holds: impl FnMut(Values) -> bool) -> Result<bool> {
+        self.all_in(0..self.delta.compared, holds)
+    }
+
+    /// As [`Self::all`], for some of the elements.
+    pub fn all_in(
+        &self,
+        elements: Range<u64>,
+        mut holds: impl FnMut(Values) -> bool,
+    ) -> Result<bool> {
+        let mut start = elements.start;
+        let mut read_elements = FIRST_READ_ELEMENTS;
+        while start < elements.end {
+            let count = (elements.end - start).min(read_elements as u64) as usize;
             let before = self.views.before.take_f64(start, count)?;
             let after = self.views.after.take_f64(start, count)?;
             if !holds(Values {
@@ -107,6 +165,8 @@ impl<'a> ChangedPair<'a> {
             }) {
                 return Ok(false);
             }
+            start += count as u64;
+            read_elements = (read_elements * READ_GROWTH).min(MAX_READ_ELEMENTS);
         }
         Ok(true)
     }

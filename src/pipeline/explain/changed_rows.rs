@@ -4,15 +4,24 @@ use serde_json::json;
 
 use super::changed_pair::{ChangedPair, Detection, Values, same};
 use crate::error::Result;
-use crate::result::Finding;
+use crate::result::{Finding, Side};
 use crate::text::plural;
 use crate::view::pieces;
 
 /// The finding holds while fewer than one row in this many has changed.
 const ROWS_PER_CHANGED_ROW: u64 = 10;
 /// How many of the rows the finding's detail lists, and its message.
-const ROWS_IN_DETAIL: usize = 100;
-const ROWS_IN_MESSAGE: usize = 5;
+pub(super) const ROWS_IN_DETAIL: usize = 100;
+const ROWS_IN_MESSAGE: usize = 8;
+/// Parts of the names of tables whose rows are looked up by token or by position.
+const LOOKUP_TABLES: &[&str] = &[
+    "emb",
+    "wte",
+    "wpe",
+    "position",
+    "relative_attention",
+    "shared.weight",
+];
 
 pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
     let too_many_changed = pair.delta.changed * ROWS_PER_CHANGED_ROW >= pair.delta.compared;
@@ -22,12 +31,35 @@ pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
     let mut changed = ChangedRows::default();
     let stay_few = pair.all(|values| {
         changed.add(&values, pair.columns());
-        changed.count * ROWS_PER_CHANGED_ROW < pair.rows()
+        are_few(changed.count, pair.rows())
     })?;
     if !stay_few || changed.count == 0 {
         return Ok(Detection::RuledOut);
     }
-    Ok(Detection::Found(changed.finding(pair.rows())))
+    Ok(Detection::Found(changed.finding(pair)))
+}
+
+/// Whether `count` rows are few among `total`.
+pub(super) fn are_few(count: u64, total: u64) -> bool {
+    count * ROWS_PER_CHANGED_ROW < total
+}
+
+pub(super) fn is_lookup_table(side: &Side) -> bool {
+    let name = side.name.to_lowercase();
+    LOOKUP_TABLES.iter().any(|part| name.contains(part))
+}
+
+/// The first few of `rows`, for a message.
+pub(super) fn list_rows(rows: &[u64]) -> String {
+    let mut shown: Vec<String> = rows
+        .iter()
+        .take(ROWS_IN_MESSAGE)
+        .map(u64::to_string)
+        .collect();
+    if rows.len() > shown.len() {
+        shown.push("…".to_owned());
+    }
+    shown.join(", ")
 }
 
 #[derive(Default)]
@@ -61,20 +93,20 @@ impl ChangedRows {
         }
     }
 
-    fn finding(&self, rows: u64) -> Finding {
-        let mut shown: Vec<String> = self
-            .listed
-            .iter()
-            .take(ROWS_IN_MESSAGE)
-            .map(u64::to_string)
-            .collect();
-        if self.listed.len() > shown.len() {
-            shown.push("…".to_owned());
-        }
+    fn finding(&self, pair: &ChangedPair) -> Finding {
+        let most_of_each_changed = pair.delta.changed * 2 > self.count * pair.columns();
+        let cause = if !most_of_each_changed {
+            ""
+        } else if is_lookup_table(pair.after) {
+            "; likely new tokens, or the only ones that training saw"
+        } else {
+            "; likely a targeted edit"
+        };
         let message = format!(
-            "only {} of {rows} changed ({}); likely new tokens or a targeted edit",
+            "only {} of {} changed ({}){cause}",
             plural(self.count, "row"),
-            shown.join(", ")
+            pair.rows(),
+            list_rows(&self.listed)
         );
         Finding::new(
             "rows-changed",

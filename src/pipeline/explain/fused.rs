@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use serde_json::json;
 
-use super::SEE_POLICY;
+use super::{SEE_POLICY, part_names};
 use crate::error::Result;
 use crate::names::Which;
 use crate::pipeline::content::Run;
@@ -27,10 +27,10 @@ pub(super) fn detect(measured: &[Measured]) -> Result<Vec<Finding>> {
     let added = twins::leftovers(measured, Which::After);
     let mut findings = Vec::new();
     for join in find_joins(&added, &removed)? {
-        findings.push(join.finding("fused", "joins"));
+        findings.push(join.finding("fused", "is made of BEFORE's"));
     }
     for join in find_joins(&removed, &added)? {
-        findings.push(join.finding("split", "was split into"));
+        findings.push(join.finding("split", "was cut into AFTER's"));
     }
     Ok(findings)
 }
@@ -44,19 +44,18 @@ struct Join<'a> {
 
 impl Join<'_> {
     fn finding(&self, id: &str, verb: &str) -> Finding {
-        let count = self.parts.len();
         let mut detail = json!({"parts": self.parts});
+        let mut manner = String::new();
         if self.layout.axis == Axis::Columns {
             detail["axis"] = json!(-1);
+            manner += ", side by side";
         }
-        let mut manner = "";
         if self.layout.is_transposed {
             detail["transposed"] = json!(true);
-            manner = ", transposed";
+            manner += ", transposed";
         }
-        let message = format!(
-            "exactly {verb} {count} tensors of the other side{manner}; likely fused QKV or stacked experts. {SEE_POLICY}"
-        );
+        let parts = part_names::in_order(&self.parts);
+        let message = format!("it {verb} {parts}, in this order{manner}. {SEE_POLICY}");
         Finding::new(id, message, detail).about(self.whole.name())
     }
 }

@@ -6,15 +6,33 @@
 //! worse than none.
 
 mod affine;
+mod arrangement;
+mod axes_permuted;
 mod cast;
 mod changed_pair;
 mod changed_rows;
+mod columns_permuted;
+mod detectors;
+mod experts;
+mod factors;
 mod from_figures;
 mod fused;
 mod hint;
+mod interval;
+mod localized;
 mod low_rank;
-mod reordered;
+mod part_names;
+mod partial;
+mod reinterpreted;
+mod repeated;
 mod row_pattern;
+mod rows_permuted;
+mod rows_scaled;
+mod scrambled;
+mod slice_order;
+mod slice_search;
+mod stored_pair;
+mod transposed;
 
 use std::collections::hash_map::Entry;
 
@@ -22,34 +40,18 @@ use foldhash::{HashMap, HashSet};
 
 use super::measure::Measured;
 use super::options::{Options, Progress};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::policy::Policy;
 use crate::result::Finding;
 use crate::workers;
-use changed_pair::{ChangedPair, Detection};
-
-type Detector = fn(&ChangedPair) -> Result<Detection>;
-
-/// The detectors of a pair's cause, from the most specific to the least. A pair gets the first
-/// that holds.
-const DETECTORS: &[Detector] = &[
-    reordered::transposed,
-    reordered::rows_permuted,
-    cast::detect,
-    affine::detect,
-    changed_rows::detect,
-    low_rank::detect,
-];
-
-/// Those whose causes a map can express.
-const LAYOUT_DETECTORS: &[Detector] = &[
-    reordered::transposed,
-    reordered::rows_permuted,
-    affine::detect,
-];
+use changed_pair::Detection;
+use detectors::{Unexplained, run_detectors};
 
 /// Ends the message of a finding that a map can express.
 const SEE_POLICY: &str = "To gate it: stdiff policy";
+
+/// The findings that are more specific than `resized`.
+const CAUSES_OF_A_SHAPE: &[&str] = &["partial", "repeated", "reinterpreted"];
 
 /// Each thread may hold tens of megabytes for its tensor.
 const MAX_THREADS: usize = 4;
@@ -86,6 +88,7 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
     } else {
         causes.notes.extend(hint::hint(measured));
     }
+    findings.retain(|finding| !causes.tells_why_resized(finding) || is_denied(finding, policy));
     findings.extend(causes.findings);
 
     for diff in diffs() {
@@ -133,17 +136,19 @@ struct Causes<'a> {
     notes: Vec<String>,
     /// The names of the pairs that have a cause.
     explained: HashSet<&'a str>,
+    /// Those of them whose cause accounts for their shape too.
+    reshaped: HashSet<&'a str>,
 }
 
 fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes<'a>> {
     let cast = options.policy.cast.as_ref();
-    let pairs: Vec<ChangedPair> = measured
+    let pairs: Vec<Unexplained> = measured
         .iter()
-        .filter_map(|tensor| ChangedPair::new(tensor, cast))
+        .filter_map(|tensor| Unexplained::new(tensor, cast))
         .collect();
     let mut progress = Progress {
         done: 0,
-        total: pairs.iter().map(ChangedPair::bytes).sum(),
+        total: pairs.iter().map(Unexplained::bytes).sum(),
     };
 
     let mut causes = Causes::default();
@@ -163,48 +168,21 @@ fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes
     Ok(causes)
 }
 
-/// What each detector says up to the first that finds the cause, and any later cause that is denied.
-fn run_detectors(pair: &ChangedPair, options: &Options) -> Result<Vec<Detection>> {
-    let policy = &options.policy;
-    let detectors = if options.explains_layouts_only {
-        LAYOUT_DETECTORS
-    } else {
-        DETECTORS
-    };
-    let mut detections = Vec::new();
-    let mut has_cause = false;
-    for detect in detectors {
-        let detection = detect(pair)?;
-        if let Detection::TooLarge { check } = detection
-            && policy.denies_finding(check)
-        {
-            let cause = format!("it is too large for the {check} check, which --deny needs");
-            return Err(
-                Error::usage(cause, "leave it out with --ignore").of_tensor(&pair.diff.name)
-            );
-        }
-        let is_wanted = match &detection {
-            Detection::Found(finding) => !has_cause || is_denied(finding, policy),
-            _ => !has_cause,
-        };
-        has_cause |= matches!(detection, Detection::Found(_));
-        if is_wanted {
-            detections.push(detection);
-        }
-        if has_cause && !policy.deny.iter().any(|denial| denial.needs_explain()) {
-            break;
-        }
-    }
-    Ok(detections)
-}
-
 impl<'a> Causes<'a> {
+    fn tells_why_resized(&self, finding: &Finding) -> bool {
+        let has_cause = |tensor: &String| self.reshaped.contains(tensor.as_str());
+        finding.id == "resized" && finding.tensors.iter().all(has_cause)
+    }
+
     fn record(&mut self, tensor: &'a str, detections: Vec<Detection>) {
         for detection in detections {
             match detection {
                 Detection::RuledOut => {}
                 Detection::Found(finding) => {
                     self.explained.insert(tensor);
+                    if CAUSES_OF_A_SHAPE.contains(&finding.id.as_str()) {
+                        self.reshaped.insert(tensor);
+                    }
                     self.findings.push(finding.about(tensor));
                 }
                 Detection::TooLarge { check } => {

@@ -59,8 +59,8 @@ impl RowPattern {
         (is_found && search.found.factors.len() > 1).then_some(search.found)
     }
 
-    /// The pattern, for a tensor of any rank.
-    pub fn rearrange(&self) -> String {
+    /// The pattern, where the rows are the indices of this `axis` of a tensor of this `rank`.
+    pub fn rearrange(&self, axis: usize, rank: usize) -> String {
         let in_before = self.in_before();
         let mut in_after = Vec::new();
         for factor in self.factors.iter().rev() {
@@ -68,7 +68,22 @@ impl RowPattern {
             in_after.push(FACTOR_NAMES[place.expect("both lists have every factor")]);
         }
         let in_before = FACTOR_NAMES[..in_before.len()].join(" ");
-        format!("({in_before}) ... -> ({}) ...", in_after.join(" "))
+        let in_after = in_after.join(" ");
+        if axis > 0 && axis + 1 == rank {
+            return format!("... ({in_before}) -> ... ({in_after})");
+        }
+        let outer: String = (0..axis).map(|axis| format!("x{axis} ")).collect();
+        format!("{outer}({in_before}) ... -> {outer}({in_after}) ...")
+    }
+
+    /// Whether it only turns neighbouring pairs into two halves, or the reverse, within each block.
+    pub fn interleaves_halves(&self) -> bool {
+        match self.factors[..] {
+            [inner, next] | [inner, next, _] => {
+                next.stride == 1 && inner.stride == next.len && inner.len.min(next.len) == 2
+            }
+            _ => false,
+        }
     }
 
     /// The length of each factor but BEFORE's innermost, which the shape tells.
@@ -218,7 +233,8 @@ mod tests {
 
         let pattern = RowPattern::find(&before, &after).unwrap();
 
-        assert_eq!(pattern.rearrange(), "(a b c) ... -> (a c b) ...");
+        assert_eq!(pattern.rearrange(0, 2), "(a b c) ... -> (a c b) ...");
+        assert!(pattern.interleaves_halves());
         assert_eq!(pattern.sizes(), BTreeMap::from([("a", 3), ("b", 2)]));
     }
 

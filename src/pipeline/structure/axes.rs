@@ -39,7 +39,7 @@ pub(in crate::pipeline) fn orders(before: &[u64], after: &[u64]) -> Vec<AxisOrde
 }
 
 /// The lengths of the axes that are longer than 1.
-pub(super) fn long_axes(shape: &[u64]) -> Vec<u64> {
+pub(in crate::pipeline) fn long_axes(shape: &[u64]) -> Vec<u64> {
     shape.iter().copied().filter(|&len| len != 1).collect()
 }
 

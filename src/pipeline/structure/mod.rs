@@ -3,7 +3,7 @@
 mod axes;
 mod parts;
 
-pub(super) use axes::{AxisOrder, orders};
+pub(super) use axes::{AxisOrder, long_axes, orders};
 pub(super) use parts::retyped_part;
 
 use super::pairing::Pairing;

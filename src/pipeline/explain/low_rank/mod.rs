@@ -65,8 +65,12 @@ pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
         if let Some(spectrum) = Spectrum::of(&update, width)?
             && let Some(rank) = clear_rank(&spectrum, max_rank)
         {
+            let cause = match rank {
+                1 => "one direction that was edited or projected out",
+                _ => "a merged LoRA",
+            };
             let message = format!(
-                "the update has rank {rank}, and the rest is rounding noise; likely a merged LoRA"
+                "the update has rank {rank}, and the rest is rounding noise; likely {cause}"
             );
             return Ok(Detection::Found(Finding::new(
                 "low-rank",

@@ -64,7 +64,8 @@ pub(super) fn link(from: &str, to: &str, tensor: &TensorDiff, causes: &Causes) -
     }
     // Axes are reordered only where that is proved, which takes a cause for any values that differ.
     let is_rescaled = steps.map.scale.is_some() || steps.map.offset.is_some();
-    let is_unproved = tensor.compared_as.is_some() && tensor.moved() && !is_rescaled;
+    let has_cause = is_rescaled || steps.is_rearranged_by_finding;
+    let is_unproved = tensor.compared_as.is_some() && tensor.moved() && !has_cause;
     let link = Link {
         from: vec![tokenize(from)],
         to: vec![tokenize(to)],
@@ -83,6 +84,7 @@ pub(super) fn link(from: &str, to: &str, tensor: &TensorDiff, causes: &Causes) -
 struct Steps {
     map: Map,
     actions: Vec<&'static str>,
+    is_rearranged_by_finding: bool,
 }
 
 impl Steps {
@@ -113,7 +115,12 @@ impl Steps {
         };
         match finding.id.as_str() {
             "transposed" if tensor.compared_as.is_none() => self.transpose(tensor),
-            "rows-permuted" => self.permute_rows(finding),
+            "rows-permuted" => self.rearrange(finding, "rows reordered"),
+            "columns-permuted" => self.rearrange(finding, "columns reordered"),
+            "axes-permuted" if tensor.moved() => self.rearrange(finding, "axes reordered"),
+            "scrambled" => {
+                self.rearrange(finding, "scrambled by a reshape, which is usually a bug")
+            }
             "scaled" if can_be_rescaled(tensor) => {
                 if let Some(factor) = number("factor").filter(|factor| factor.is_normal()) {
                     self.map.scale = Some(factor);
@@ -130,7 +137,8 @@ impl Steps {
         }
     }
 
-    fn permute_rows(&mut self, finding: &Finding) {
+    /// Takes the pattern of a finding that has one. It starts from BEFORE as stored, so it replaces any other.
+    fn rearrange(&mut self, finding: &Finding, action: &'static str) {
         let detail = &finding.detail;
         if let Some(pattern) = detail.get("rearrange").and_then(|pattern| pattern.as_str())
             && let Some(sizes) = detail.get("sizes")
@@ -138,7 +146,8 @@ impl Steps {
         {
             self.map.rearrange = Some(pattern.to_owned());
             self.map.sizes = sizes;
-            self.actions.push("rows reordered");
+            self.actions = vec![action];
+            self.is_rearranged_by_finding = true;
         }
     }
 }
