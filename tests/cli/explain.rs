@@ -92,7 +92,7 @@ fn low_rank(before: &Tensor) -> Cause {
 fn cast_to_bf16(before: &Tensor) -> Cause {
     Cause {
         id: "cast",
-        detail: json!({"dtype": "BF16"}),
+        detail: json!({"dtype": "BF16", "rounding": "nearest"}),
         after: before.cast(Dtype::BF16),
     }
 }
@@ -100,7 +100,7 @@ fn cast_to_bf16(before: &Tensor) -> Cause {
 fn cast_to_f16_and_back(before: &Tensor) -> Cause {
     Cause {
         id: "cast",
-        detail: json!({"dtype": "F16"}),
+        detail: json!({"dtype": "F16", "rounding": "nearest"}),
         after: before.cast(Dtype::F16).cast(Dtype::F32),
     }
 }

@@ -6,6 +6,7 @@ mod support;
 
 mod allowances;
 mod archives;
+mod causes;
 #[cfg(unix)]
 mod compressed_shards;
 mod damaged;

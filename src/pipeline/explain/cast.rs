@@ -40,7 +40,7 @@ struct Cast<'a> {
 }
 
 pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
-    if pair.delta.changed == 0 || pair.before.dtype.is_integer() || could_be_chance(pair) {
+    if pair.delta.changed == 0 || pair.before.dtype.is_integer() {
         return Ok(Detection::RuledOut);
     }
     let mut casts = candidates(pair);
@@ -75,11 +75,18 @@ fn candidates<'a>(pair: &ChangedPair<'a>) -> Vec<Cast<'a>> {
     if pair.delta.changed >= MIN_CHANGED_TOWARD_ZERO && is_distinctive(pair.after) {
         roundings.push(Rounding::TowardZero);
     }
+    // A new dtype says that values were rounded to it, however few they are.
     let stored = &pair.after.dtype;
+    let mut dtypes = Vec::new();
+    if pair.diff.is_retyped() || !could_be_chance(pair) {
+        dtypes.push(stored);
+    }
+    if !could_be_chance(pair) {
+        dtypes.extend(NARROW_DTYPES.iter().filter(|&dtype| dtype != stored));
+    }
     let mut casts = Vec::new();
     for rounding in roundings {
-        let others = NARROW_DTYPES.iter().filter(|&dtype| dtype != stored);
-        for dtype in std::iter::once(stored).chain(others) {
+        for &dtype in &dtypes {
             if let Some(format) = FloatFormat::of(dtype) {
                 casts.push(Cast {
                     dtype,
@@ -92,15 +99,14 @@ fn candidates<'a>(pair: &ChangedPair<'a>) -> Vec<Cast<'a>> {
     casts
 }
 
-/// A few values, or a norm reset to ones, can look rounded. A new dtype says that they must be.
+/// A few values, or a norm reset to ones, can look rounded.
 fn could_be_chance(pair: &ChangedPair) -> bool {
     let varies = pair
         .after
         .stats
         .as_ref()
         .is_some_and(|stats| !stats.is_constant());
-    let is_telling = pair.diff.is_retyped() || (varies && pair.delta.changed >= MIN_CHANGED);
-    !is_telling
+    !varies || pair.delta.changed < MIN_CHANGED
 }
 
 impl Cast<'_> {

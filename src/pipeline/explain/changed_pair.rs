@@ -1,5 +1,6 @@
 //! What a detector is given, and what it answers.
 
+use std::cmp;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -17,6 +18,8 @@ const READ_GROWTH: usize = 4;
 const MAX_READ_ELEMENTS: usize = 1 << 14;
 /// Training moves values by less than this share of their size. Replacing them moves them by more.
 const MAX_MILD_DRIFT: f64 = 0.5;
+/// An update that rounding swallows nearly everywhere still leaves a few changes of up to this many steps.
+const MAX_ROUNDING_STEPS: f64 = 4.0;
 
 /// What a detector makes of one pair.
 pub(super) enum Detection {
@@ -128,6 +131,21 @@ impl<'a> ChangedPair<'a> {
             return None;
         }
         FloatFormat::of(&self.after.dtype)
+    }
+
+    /// As [`Self::rounding`], for the side with fewer digits. A quantized side's steps are unknown.
+    pub fn coarser_format(&self) -> Option<FloatFormat> {
+        let after = self.rounding()?;
+        let before = FloatFormat::of(&self.before.dtype)?;
+        Some(cmp::min_by_key(before, after, |format| format.mantissa))
+    }
+
+    /// Whether a change is more than a few steps of `format`, at its own size and at the tensor's.
+    pub fn exceeds_rounding(&self, change: Change, format: FloatFormat) -> bool {
+        let norm = self.before.stats.as_ref().and_then(|stats| stats.l2);
+        let typical = norm.unwrap_or(0.0) / (self.before.elements() as f64).sqrt();
+        let step = format.spacing(typical.max(change.before.abs()));
+        change.distance() > MAX_ROUNDING_STEPS * step
     }
 
     /// Whether the change is of the size that training gives, if it all lies in `count` elements.

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::changed_pair::{ChangedPair, Detection, Values, same};
+use super::experts;
 use crate::error::Result;
 use crate::result::{Finding, Side};
 use crate::text::plural;
@@ -24,16 +25,26 @@ const LOOKUP_TABLES: &[&str] = &[
 ];
 
 pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
+    if let Some(finding) = experts::untrained(pair)? {
+        return Ok(Detection::Found(finding));
+    }
     let too_many_changed = pair.delta.changed * ROWS_PER_CHANGED_ROW >= pair.delta.compared;
     if pair.columns() < 2 || too_many_changed {
         return Ok(Detection::RuledOut);
     }
+    let format = pair.coarser_format();
+    let exceeds_rounding =
+        |change| format.is_none_or(|format| pair.exceeds_rounding(change, format));
     let mut changed = ChangedRows::default();
+    let mut is_only_rounding = true;
     let stay_few = pair.all(|values| {
         changed.add(&values, pair.columns());
+        is_only_rounding = is_only_rounding && !values.changes().any(exceeds_rounding);
         are_few(changed.count, pair.rows())
     })?;
-    if !stay_few || changed.count == 0 {
+    // An update too small for the dtype moves stray values, which lie in few rows because they are few.
+    let are_strays = is_only_rounding && !changed.are_mostly_changed(pair);
+    if !stay_few || changed.count == 0 || are_strays {
         return Ok(Detection::RuledOut);
     }
     Ok(Detection::Found(changed.finding(pair)))
@@ -93,9 +104,12 @@ impl ChangedRows {
         }
     }
 
+    fn are_mostly_changed(&self, pair: &ChangedPair) -> bool {
+        pair.delta.changed * 2 > self.count * pair.columns()
+    }
+
     fn finding(&self, pair: &ChangedPair) -> Finding {
-        let most_of_each_changed = pair.delta.changed * 2 > self.count * pair.columns();
-        let cause = if !most_of_each_changed {
+        let cause = if !self.are_mostly_changed(pair) {
             ""
         } else if is_lookup_table(pair.after) {
             "; likely new tokens, or the only ones that training saw"

@@ -3,8 +3,8 @@
 use super::changed_pair::{ChangedPair, Detection};
 use super::stored_pair::StoredPair;
 use super::{
-    affine, axes_permuted, cast, changed_rows, columns_permuted, experts, is_denied, localized,
-    low_rank, partial, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled, transposed,
+    affine, axes_permuted, cast, changed_rows, columns_permuted, is_denied, localized, low_rank,
+    partial, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled, transposed,
 };
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};
@@ -30,10 +30,8 @@ const DETECTORS: &[Detector] = &[
     Detector::Changed(affine::detect),
     Detector::Stored(repeated::detect),
     Detector::Stored(partial::detect),
-    Detector::Changed(experts::decayed),
     Detector::Changed(rows_scaled::detect),
     Detector::Changed(localized::detect),
-    Detector::Changed(experts::untrained),
     Detector::Changed(changed_rows::detect),
     Detector::Changed(low_rank::detect),
 ];

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use super::changed_pair::{ChangedPair, Detection};
+use super::changed_pair::ChangedPair;
 use super::changed_rows::{ROWS_IN_DETAIL, list_rows};
 use super::factors::{Roundings, clear_factor, is_decay};
 use super::interval::Interval;
 use super::stored_pair::is_distinctive;
 use crate::error::Result;
+use crate::result::Finding;
 
 /// The matrices of a stack have at least this many rows and columns. A convolution's kernel has fewer.
 const MIN_SIDE: u64 = 16;
@@ -31,12 +32,9 @@ pub(super) fn is_stack(pair: &ChangedPair) -> bool {
 }
 
 /// Some experts shrank by a factor, and did nothing else.
-pub(super) fn decayed(pair: &ChangedPair) -> Result<Detection> {
-    let Some(roundings) = Roundings::of(pair) else {
-        return Ok(Detection::RuledOut);
-    };
-    if !is_stack(pair) || pair.delta.changed == 0 || !is_distinctive(pair.before) {
-        return Ok(Detection::RuledOut);
+pub(super) fn decayed(pair: &ChangedPair, roundings: Roundings) -> Result<Option<Finding>> {
+    if !is_stack(pair) {
+        return Ok(None);
     }
     let mut decayed = Vec::new();
     for expert in 0..pair.rows() {
@@ -50,7 +48,7 @@ pub(super) fn decayed(pair: &ChangedPair) -> Result<Detection> {
         }
     }
     if decayed.is_empty() {
-        return Ok(Detection::RuledOut);
+        return Ok(None);
     }
     let unchanged = unchanged_experts(pair)?;
     let mut fact = format!("{} only shrank by a factor", subject(pair, &decayed));
@@ -59,16 +57,16 @@ pub(super) fn decayed(pair: &ChangedPair) -> Result<Detection> {
     }
     let message = format!("{fact}; likely weight decay with no tokens routed there");
     let detail = json!({"axis": 0, "rows": decayed, "unchanged": unchanged});
-    Ok(Detection::found("rows-scaled", message, detail))
+    Ok(Some(Finding::new("rows-scaled", message, detail)))
 }
 
 /// Some experts are as they were, and the others trained.
-pub(super) fn untrained(pair: &ChangedPair) -> Result<Detection> {
+pub(super) fn untrained(pair: &ChangedPair) -> Result<Option<Finding>> {
     if !is_stack(pair) || pair.diff.is_integer() || !is_distinctive(pair.before) {
-        return Ok(Detection::RuledOut);
+        return Ok(None);
     }
     if pair.delta.compared - pair.delta.changed < pair.columns() {
-        return Ok(Detection::RuledOut);
+        return Ok(None);
     }
     let unchanged = unchanged_experts(pair)?;
     let mut changed: Vec<u64> = (0..pair.rows()).collect();
@@ -76,7 +74,7 @@ pub(super) fn untrained(pair: &ChangedPair) -> Result<Detection> {
     let count = changed.len() as u64;
     let others_trained = pair.delta.changed * VALUES_PER_CHANGED >= count * pair.columns();
     if unchanged.is_empty() || changed.is_empty() || !others_trained {
-        return Ok(Detection::RuledOut);
+        return Ok(None);
     }
 
     let cause = if pair.is_mild_within(count * pair.columns()) {
@@ -87,7 +85,7 @@ pub(super) fn untrained(pair: &ChangedPair) -> Result<Detection> {
     let message = format!("{} did not change{cause}", subject(pair, &unchanged));
     changed.truncate(ROWS_IN_DETAIL);
     let detail = json!({"rows": changed, "count": count, "unchanged": unchanged});
-    Ok(Detection::found("rows-changed", message, detail))
+    Ok(Some(Finding::new("rows-changed", message, detail)))
 }
 
 fn unchanged_experts(pair: &ChangedPair) -> Result<Vec<u64>> {

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::arrangement::Along;
 use super::changed_pair::{ChangedPair, Detection};
 use super::changed_rows::are_few;
+use super::experts;
 use super::factors::{Roundings, clear_factor, is_decay};
 use super::interval::Interval;
 use super::stored_pair::is_distinctive;
@@ -23,6 +24,9 @@ pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
     };
     if pair.delta.changed == 0 || !is_distinctive(pair.before) {
         return Ok(Detection::RuledOut);
+    }
+    if let Some(finding) = experts::decayed(pair, roundings)? {
+        return Ok(Detection::Found(finding));
     }
     for axis in 0..pair.views.shape.len() {
         let detection = detect_along(pair, axis, roundings)?;

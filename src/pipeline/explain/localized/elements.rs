@@ -6,7 +6,6 @@ use serde_json::json;
 use super::ID;
 use crate::catalog::Dtype;
 use crate::error::Result;
-use crate::kernel::FloatFormat;
 use crate::pipeline::explain::changed_pair::{Change, ChangedPair};
 use crate::pipeline::measure::unravel;
 use crate::result::Finding;
@@ -19,22 +18,22 @@ const MIN_SHARE: f64 = 0.9;
 /// Each moved this many times as far as any other. The outlier channels of a trained norm lead
 /// the rest by a few times, and trail off.
 const MIN_LEAD: f64 = 30.0;
-/// The largest moved by more than this many steps of its dtype, at its own size and at the tensor's. An
-/// update that rounding swallows nearly everywhere leaves a few smaller changes.
-const MAX_ROUNDING_STEPS: f64 = 4.0;
-/// Such an update moves many small values of a matrix this large, so one flipped bit is no part of it.
+/// An update that rounding swallows still moves many small values of a matrix this large, so one flipped bit is no part of it.
 const MIN_ELEMENTS_FOR_ANY_BIT: u64 = 4096;
 
 pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     let delta = pair.delta;
-    let (Some(rmse), Some(max_abs), Some(format)) = (delta.rmse, delta.max_abs, format(pair))
+    let (Some(rmse), Some(max_abs), Some(format)) =
+        (delta.rmse, delta.max_abs, pair.coarser_format())
     else {
         return Ok(None);
     };
     let max_count = MAX_ELEMENTS.min((delta.compared / VALUES_PER_ELEMENT) as usize);
+    // The RMS distance is over the finite positions.
     let finite = delta.compared.saturating_sub(pair.after.nonfinite());
     let min_squares = MIN_SHARE * rmse * rmse * finite as f64;
-    if max_count as f64 * max_abs * max_abs <= min_squares {
+    // The first gradients to reach a tensor of zeros may well be sparse.
+    if max_count as f64 * max_abs * max_abs <= min_squares || pair.before.is_all_zeros() {
         return Ok(None);
     }
 
@@ -45,7 +44,8 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     let are_flips = outliers.iter().all(|change| is_bit_flip(pair, change));
     let is_large_matrix = pair.views.shape.len() > 1 && delta.compared >= MIN_ELEMENTS_FOR_ANY_BIT;
     let is_lone_flip = are_flips && delta.changed == 1 && is_large_matrix;
-    let is_telling = is_lone_flip || exceed_rounding(pair, outliers, format);
+    let largest = outliers[0];
+    let is_telling = is_lone_flip || pair.exceeds_rounding(largest, format);
     if !is_telling || fill_their_rows(pair, outliers) {
         return Ok(None);
     }
@@ -71,15 +71,6 @@ fn finding(pair: &ChangedPair, outliers: &[Change], are_flips: bool) -> Finding 
     let message = format!("{fact}, {which} {:?}{cause}", indices[0]);
     let detail = json!({"kind": "elements", "indices": indices, "count": count});
     Finding::new(ID, message, detail)
-}
-
-/// The coarser format of the two sides. `None` if one is quantized, as its steps are then unknown.
-fn format(pair: &ChangedPair) -> Option<FloatFormat> {
-    let after = pair.rounding()?;
-    let before = FloatFormat::of(&pair.before.dtype)?;
-    Some(std::cmp::min_by_key(before, after, |format| {
-        format.mantissa
-    }))
 }
 
 /// The `count` largest changes, the largest first.
@@ -114,16 +105,6 @@ fn outliers(largest: &[Change], max_count: usize, min_squares: f64) -> Option<&[
         }
     }
     None
-}
-
-/// Whether the largest of them is more than the rounding of a small update.
-fn exceed_rounding(pair: &ChangedPair, outliers: &[Change], format: FloatFormat) -> bool {
-    let norm = pair.before.stats.as_ref().and_then(|stats| stats.l2);
-    let typical = norm.unwrap_or(0.0) / (pair.before.elements() as f64).sqrt();
-    let largest = outliers[0];
-    let step = format.spacing(typical.max(largest.before.abs()));
-    // Zeros that a sparse gradient moved have no size to go by.
-    typical > 0.0 && largest.distance() > MAX_ROUNDING_STEPS * step
 }
 
 /// Whether they are most of the rows that they lie in, which is for `rows-changed` to say.

@@ -57,8 +57,11 @@ fn leaves_enough(len: u64, total: u64) -> bool {
 fn are_shards(first: u64, len: u64, total: u64) -> bool {
     /// With more, nearly any range is whole shards.
     const MAX_RANKS: u64 = 8;
+    /// A smaller part that divides the whole is as likely a block of a disk.
+    const MAX_RANKS_FOR_ONE: u64 = 16;
 
-    let is_one_shard = total.is_multiple_of(len) && first.is_multiple_of(len);
+    let is_one_shard =
+        total.is_multiple_of(len) && first.is_multiple_of(len) && total / len <= MAX_RANKS_FOR_ONE;
     let fits = |ranks: u64| {
         let shard = total / ranks;
         total.is_multiple_of(ranks) && first.is_multiple_of(shard) && len.is_multiple_of(shard)
