@@ -14,8 +14,8 @@ use crate::view::{self, View};
 
 /// This many single elements are compared first, because a strided read gathers a whole tile.
 const PROBES: u64 = 8;
-/// 2⁶⁴ over the golden ratio. Its multiples spread evenly, and follow no shape.
-const PROBE_STEP: u64 = 0x9E37_79B9_7F4A_7C15;
+/// The golden ratio's fraction. Its multiples spread evenly, and follow no shape.
+const PROBE_STEP: f64 = 0.618_033_988_749_895;
 
 /// Element `i` of the result is element `offset + Σ i·strides` of the source.
 pub(super) struct Arrangement {
@@ -47,8 +47,11 @@ impl Arrangement {
             start,
             count: 1,
         };
-        for probe in 1..=PROBES {
-            let position = probe.wrapping_mul(PROBE_STEP) % count;
+        // They count from the end, as the start of a repetition equals itself.
+        let last = count - 1;
+        for probe in 0..PROBES {
+            let share = (probe as f64 * PROBE_STEP).fract();
+            let position = last - (share * last as f64) as u64;
             let expected = element(source, self.source_position(position));
             if !expected.equals(element(target, position))? {
                 return Ok(false);

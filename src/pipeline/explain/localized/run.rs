@@ -14,6 +14,8 @@ const END_ELEMENTS: u64 = 256;
 /// A run is whole rows if it misses under one value in this many of its first row and of its last.
 /// Those may have stayed by chance.
 const VALUES_PER_MISSED: u64 = 8;
+/// A run may start more thinly than it goes on, by this many values.
+const THIN_START: u64 = 1 << 14;
 
 struct Run {
     first: u64,
@@ -23,6 +25,10 @@ struct Run {
 }
 
 pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
+    // Training reaches only the tokens and positions that its data has.
+    if is_lookup_table(pair.after) && pair.is_mild_within(pair.delta.changed) {
+        return Ok(None);
+    }
     // Flat positions are AFTER's only if the comparison had its whole rows.
     if pair.views.shape.get(1..) != pair.after.shape.get(1..) || !has_an_unchanged_end(pair)? {
         return Ok(None);
@@ -39,8 +45,8 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     if let Some(rows) = run.whole_rows(pair.columns()) {
         is_shard = are_shards(run.first / pair.columns(), rows, pair.rows());
         let is_rows_changed = pair.columns() > 1 && are_few(rows, pair.rows());
-        // Training reaches only the positions, tokens or experts that its data has.
-        let is_training = is_mild && (!is_shard || is_lookup_table(pair.after) || is_stack(pair));
+        // Training may leave out some rows or experts, too.
+        let is_training = is_mild && (!is_shard || is_stack(pair));
         if is_rows_changed || is_training {
             return Ok(None);
         }
@@ -69,7 +75,7 @@ fn has_an_unchanged_end(pair: &ChangedPair) -> Result<bool> {
 impl Run {
     /// From the first change to the last. `None` if too little between them changed.
     fn of(pair: &ChangedPair) -> Result<Option<Self>> {
-        let max_len = pair.delta.changed * VALUES_PER_CHANGED;
+        let mut seen = 0;
         let mut found: Option<Self> = None;
         let is_dense = pair.all(|values| {
             for change in values.changes() {
@@ -78,9 +84,11 @@ impl Run {
                     last: change.position,
                     is_zeroed: true,
                 });
+                seen += 1;
                 run.last = change.position;
                 run.is_zeroed &= change.after == 0.0;
             }
+            let max_len = (seen + THIN_START).min(pair.delta.changed) * VALUES_PER_CHANGED;
             found.as_ref().is_none_or(|run| run.len() <= max_len)
         })?;
         Ok(found.filter(|_| is_dense))
