@@ -25,7 +25,7 @@ seed() {
 # A file with itself is one mutation away from a pair that barely differs, where a wrong pass would be.
 for file in $formats/{zip.safetensors,arrays.safetensors,zip.bin,deflated.bin,legacy.bin} \
   $formats/{module.pt,extras.pt,framed.pt,chalf.pt,one.npy,stored.npz,compressed.npz,blocks.gguf,llama.gguf} \
-  $fixtures/quantized/bnb-{nf4-odd,int8}/model.safetensors; do
+  $fixtures/quantized/{bnb-nf4-odd,bnb-int8,comfy-scaled-fp8,comfy-fp8-header,comfy-mxfp8,comfy-nvfp4}/model.safetensors; do
   seed "$file" "$file"
 done
 for file in $formats/{zip.bin,legacy.bin,module.pt,framed.pt,one.npy,llama.gguf,gemma2.gguf}; do
