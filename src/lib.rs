@@ -66,9 +66,9 @@ pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
     AppliedMap, Closeup, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor,
-    Inspection, MeasuredAs, MetadataChange, MovedElement, MovedSlice, NonfiniteElement, Outlier,
-    PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Slices, StatedLimit, Stats, Status,
-    Step, Summary, TensorDiff, Totals, Verdict, Violation,
+    Inspection, MeasuredAs, MetadataChange, ModelDrift, MovedElement, MovedSlice, NonfiniteElement,
+    Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Slices, StatedLimit, Stats,
+    Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::HubOptions;
 pub use transform::Adapter;

@@ -7,6 +7,7 @@ mod order;
 mod pattern;
 mod pattern_set;
 mod rename;
+pub(crate) mod roles;
 mod sides;
 
 pub(crate) use family::{Family, FoldItem, Parts, SplitPattern, fold};

@@ -52,7 +52,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
 
     let listing = listing::list(measured, selection.unread, policy)?;
     let listed = ties::mark(listing.tensors, options)?;
-    let explanation = explain::explain(&listed, options)?;
+    let explanation = explain::explain(&listed, after, options)?;
     let other_files = match folders {
         Some(folders) => Some(folders.compare(options, compare)?),
         None => None,

@@ -3,7 +3,8 @@
 use super::measure::{Measured, Squares};
 use super::options::Options;
 use crate::checkpoint::Checkpoint;
-use crate::result::{Input, Status, Summary, TensorDiff, Totals, finite};
+use crate::names::roles;
+use crate::result::{Input, ModelDrift, Status, Summary, TensorDiff, Totals, finite};
 
 /// A checkpoint as it was opened, whatever was transformed or filtered out later.
 pub(super) fn input(checkpoint: &Checkpoint) -> Input {
@@ -21,15 +22,25 @@ pub(super) fn input(checkpoint: &Checkpoint) -> Input {
 pub(super) fn summarize(listed: &[Measured], ignored: usize, options: &Options) -> Summary {
     let mut summary = Summary::empty();
     let mut drift = Drift::default();
+    let mut of_model = Drift::default();
     for tensor in listed {
         count(&mut summary, &tensor.diff);
         drift.add(tensor);
+        if !roles::is_trainer_state(&tensor.diff.name) {
+            of_model.add(tensor);
+        }
     }
     summary.ignored = ignored;
     if !options.structure_only {
         summary.max_abs = finite(drift.max_abs);
         summary.rel_l2 = drift.squares.rel_l2(drift.max_abs);
         summary.worst_tensor = drift.worst_tensor.map(str::to_owned);
+    }
+    if (1..drift.pairs).contains(&of_model.pairs) {
+        summary.model = Some(ModelDrift {
+            max_abs: finite(of_model.max_abs),
+            rel_l2: of_model.squares.rel_l2(of_model.max_abs),
+        });
     }
     summary
 }
@@ -51,6 +62,7 @@ fn count(summary: &mut Summary, diff: &TensorDiff) {
 /// How far all same-shape float pairs moved, taken together.
 #[derive(Default)]
 struct Drift<'a> {
+    pairs: usize,
     max_abs: f64,
     squares: Squares,
     worst_rel_l2: f64,
@@ -62,6 +74,7 @@ impl<'a> Drift<'a> {
         let Some(delta) = tensor.diff.drift() else {
             return;
         };
+        self.pairs += 1;
         // A distance that is left out has overflowed.
         self.max_abs = self.max_abs.max(delta.max_abs.unwrap_or(f64::INFINITY));
         self.squares.add(tensor.squares);

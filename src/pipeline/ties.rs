@@ -43,8 +43,11 @@ fn find(measured: &[Measured], side: Which, threads: usize) -> Result<Vec<Tie>> 
 
 fn propose<'a>(measured: &'a [Measured], side: Which, threads: usize) -> Result<Vec<Proposal<'a>>> {
     let mut leftovers = twins::leftovers(measured, side);
-    // One zero bias equals another without being tied to it.
-    leftovers.retain(|leftover| !leftover.stats.is_constant());
+    // One zero bias or causal mask equals another without being tied to it.
+    leftovers.retain(|leftover| {
+        let stats = leftover.stats;
+        !stats.is_constant() && !stats.is_mask(leftover.values.count)
+    });
     if leftovers.is_empty() {
         return Ok(Vec::new());
     }

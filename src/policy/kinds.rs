@@ -83,6 +83,18 @@ named! {
         Tied = "tied",
         /// The finding `inert-adapter`.
         InertAdapter = "inert-adapter",
+        /// The finding `inert-modules`.
+        InertModules = "inert-modules",
+        /// The finding `buffers-only`.
+        BuffersOnly = "buffers-only",
+        /// The finding `untied`.
+        Untied = "untied",
+        /// The finding `moved`.
+        Moved = "moved",
+        /// The finding `stalled`.
+        Stalled = "stalled",
+        /// The finding `noise`.
+        Noise = "noise",
         /// The finding `unrelated`.
         Unrelated = "unrelated",
         /// The finding `transposed`.
@@ -122,8 +134,14 @@ impl Denial {
             | Self::Resized
             | Self::Tied
             | Self::InertAdapter
+            | Self::InertModules
+            | Self::BuffersOnly
+            | Self::Untied
             | Self::Unrelated => false,
-            Self::Transposed
+            Self::Moved
+            | Self::Stalled
+            | Self::Noise
+            | Self::Transposed
             | Self::RowsPermuted
             | Self::Cast
             | Self::Scaled

@@ -112,6 +112,22 @@ impl Stats {
     pub(crate) fn is_constant(&self) -> bool {
         self.min == self.max
     }
+
+    /// Whether each of the finite ones among `elements` is 0 or one other value.
+    pub(crate) fn is_mask(&self, elements: u64) -> bool {
+        /// The accuracy of a sum of squares.
+        const NORM_TOLERANCE: f64 = 1e-9;
+
+        let other = match (self.min, self.max) {
+            (Some(0.0), Some(other)) | (Some(other), Some(0.0)) => other.abs(),
+            _ => return false,
+        };
+        // Any element between the two would leave the norm short of this.
+        let others = elements - self.zeros - self.nonfinite();
+        let norm_of_mask = other * (others as f64).sqrt();
+        self.l2
+            .is_some_and(|norm| norm >= norm_of_mask * (1.0 - NORM_TOLERANCE))
+    }
 }
 
 impl Delta {

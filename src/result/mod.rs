@@ -25,6 +25,6 @@ pub use inspection::{InspectedTensor, Inspection};
 pub use report::Report;
 pub(crate) use series::SeriesSchema;
 pub use series::{Curve, Series, Step};
-pub use summary::{Input, Summary, Totals};
+pub use summary::{Input, ModelDrift, Summary, Totals};
 pub use tensor::{ComparedAs, MeasuredAs, RenamedBy, Side, Status, TensorDiff};
 pub use verdict::{PatternMatch, StatedLimit, Verdict, Violation};

@@ -93,6 +93,19 @@ pub struct Summary {
     pub rel_l2: Option<f64>,
     /// The pair among them with the highest `rel_l2`, unless none moved.
     pub worst_tensor: Option<String>,
+    /// Where those pairs include a trainer's state beside the model: the drift of the model alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelDrift>,
+}
+
+/// The overall figures without optimizer state and step counters, which are known by their names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ModelDrift {
+    /// The largest distance.
+    pub max_abs: Option<f64>,
+    /// ‖after − before‖ / ‖before‖.
+    pub rel_l2: Option<f64>,
 }
 
 impl Summary {
@@ -112,6 +125,7 @@ impl Summary {
             max_abs: None,
             rel_l2: None,
             worst_tensor: None,
+            model: None,
         }
     }
 }

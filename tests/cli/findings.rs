@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Model, Tensor, TestDir, assert_empty};
+use crate::support::{Model, Tensor, TestDir};
 
 /// The rows and columns of [`weight`].
 const SIZE: usize = 128;
@@ -80,5 +80,5 @@ fn an_adapter_with_one_trained_b_matrix_is_not_inert() {
 
     let report = TestDir::with_models(&adapter, &adapter).json("a b");
 
-    assert_empty(&report.findings());
+    assert_eq!(report.findings(), ["inert-modules q.lora_B.weight"]);
 }

@@ -51,3 +51,4 @@ mod show;
 mod torch_dtypes;
 mod torch_subclasses;
 mod verdicts;
+mod whole_causes;

@@ -213,3 +213,29 @@ fn no_sort_lists_tensors_as_they_are_stored() {
     // The `safetensors` crate stores the widest dtype first.
     assert_eq!(report["tensors"][0]["name"], "step");
 }
+
+#[test]
+fn a_model_of_another_width_fits_one_screen() {
+    const TALL_TERMINAL: usize = 50;
+    let model = |width: usize| {
+        let mut model = Model::new();
+        for (seed, module) in (0..).zip('a'..='z') {
+            let shape = [width * (1 + seed as usize % 3), 7];
+            model.insert(
+                &format!("h.0.{module}.weight"),
+                Tensor::random(seed, &shape),
+            );
+        }
+        for key in ["a", "b", "c"] {
+            let lines: String = (0..40).map(|line| format!("{line} {width}\n")).collect();
+            model = model.with_metadata(key, &lines);
+        }
+        model
+    };
+
+    let screen = TestDir::with_models(&model(4), &model(5)).run("a b").stdout;
+
+    assert!(screen.lines().count() <= TALL_TERMINAL, "{screen}");
+    assert_contains(&screen, "h.0.a.weight and 8 more");
+    assert_eq!(screen.matches("* resized").count(), 1);
+}

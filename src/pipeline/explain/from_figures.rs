@@ -1,11 +1,10 @@
 //! The findings that follow from shapes and figures, with no further read.
 
-use serde::Serialize;
 use serde_json::json;
 
 use crate::catalog::resized_axis;
-use crate::names::Which;
-use crate::pipeline::measure::{ExactStats, Measured, unravel};
+use crate::names::{Parts, roles};
+use crate::pipeline::measure::{ExactStats, Measured};
 use crate::result::{Finding, Side, Status, TensorDiff};
 
 /// Two independent tensors of n elements have a cosine of about ±1/√n. From this many elements on,
@@ -15,68 +14,6 @@ const UNRELATED_COSINE: f64 = 0.05;
 
 /// The factors of a LoRA update that start at zero. An embedding's starts the other way round.
 const ZERO_INITIALISED_FACTORS: &[&str] = &["lora_B", "lora_up", "lora_embedding_A"];
-
-/// The NaN and infinity of one tensor in AFTER.
-#[derive(Serialize)]
-struct Nonfinite<'a> {
-    tensor: &'a str,
-    nan: u64,
-    inf: u64,
-    /// Empty for a tensor that was not decoded, where no position is known.
-    first_index: Vec<u64>,
-    #[serde(skip)]
-    is_composite: bool,
-}
-
-impl<'a> Nonfinite<'a> {
-    fn of(measured: &'a Measured) -> Option<Self> {
-        let after = measured.diff.after.as_ref()?;
-        let stats = after.stats.as_ref()?;
-        let first_position = measured.first_nonfinite?;
-        let is_composite = measured.is_composite(Which::After);
-        let first_index = if is_composite {
-            Vec::new()
-        } else {
-            unravel(first_position, &after.shape)
-        };
-        Some(Self {
-            tensor: &after.name,
-            nan: stats.nan,
-            inf: stats.inf,
-            first_index,
-            is_composite,
-        })
-    }
-}
-
-/// `nonfinite`: one finding for all of AFTER's NaN and infinity.
-pub(super) fn nonfinite(measured: &[Measured]) -> Option<Finding> {
-    let each: Vec<Nonfinite> = measured.iter().filter_map(Nonfinite::of).collect();
-    let first = each.first()?;
-    let nan: u64 = each.iter().map(|tensor| tensor.nan).sum();
-    let inf: u64 = each.iter().map(|tensor| tensor.inf).sum();
-
-    let counts = match (nan, inf) {
-        (_, 0) => format!("{nan} NaN"),
-        (0, _) => format!("{inf} infinite"),
-        _ => format!("{nan} NaN and {inf} infinite"),
-    };
-    let cause = if nan > 0 {
-        "training diverged"
-    } else {
-        "a cast overflowed, unless these are masks"
-    };
-    let place = if first.is_composite {
-        format!("in a stored part of {}", first.tensor)
-    } else {
-        format!("at {}{:?}", first.tensor, first.first_index)
-    };
-    let message = format!("{counts}, the first {place}; likely {cause}");
-    let detail = json!({"nan": nan, "inf": inf, "first_index": first.first_index, "each": each});
-    let mut finding = Finding::new("nonfinite", message, detail);
-    finding.tensors = each.iter().map(|each| each.tensor.to_owned()).collect();
-    Some(finding)
-}
 
 /// What became of a pair's extent and contents, from the most specific finding to the least.
 pub(super) fn collapsed_or_resized(diff: &TensorDiff) -> Vec<Finding> {
@@ -108,7 +45,7 @@ fn zeroed(before: &Side, after: &Side) -> Option<Finding> {
     if !had_nonzero || !after.is_all_zeros() {
         return None;
     }
-    let message = "all zeros now, and not before; likely a broken save";
+    let message = "all zeros now, and not before; it was reset, or not saved";
     Some(Finding::new("zeroed", message, json!({})))
 }
 
@@ -117,9 +54,7 @@ fn resized(before: &Side, after: &Side) -> Option<Finding> {
     let from = before.shape[axis];
     let to = after.shape[axis];
     let verb = if to > from { "grew" } else { "shrank" };
-    let message = format!(
-        "axis {axis} {verb} from {from} to {to}; likely another vocabulary, label set or width"
-    );
+    let message = format!("axis {axis} {verb} from {from} to {to}");
     let detail = json!({"axis": axis, "before": from, "after": to});
     Some(Finding::new("resized", message, detail))
 }
@@ -127,16 +62,18 @@ fn resized(before: &Side, after: &Side) -> Option<Finding> {
 /// `tied`: an added or removed tensor equals one that stayed.
 pub(super) fn tied(diff: &TensorDiff) -> Option<Finding> {
     let twin = diff.tied_to.as_ref()?;
+    let is_of_one_family = Parts::of(twin).texts == Parts::of(&diff.name).texts;
     let cause = match diff.status {
-        Status::Added => "written out",
-        _ => "dropped on saving",
+        Status::Added if is_of_one_family => "a layer that is repeated or shared",
+        Status::Added => "likely tied weights written out",
+        _ => "likely tied weights dropped on saving",
     };
-    let message = format!("equals {twin}, which stayed; likely tied weights {cause}");
+    let message = format!("equals {twin}, which stayed; {cause}");
     Some(Finding::new("tied", message, json!({"twin": twin})).about(&diff.name))
 }
 
-/// `inert-adapter`: every LoRA factor that starts at zero is zero still.
-pub(super) fn inert_adapter(measured: &[Measured]) -> Option<Finding> {
+/// `inert-adapter` if every LoRA factor that starts at zero is zero still, and `inert-modules` if some are.
+pub(super) fn inert_factors(measured: &[Measured]) -> Option<Finding> {
     let starts_at_zero = |side: &&Side| {
         side.name
             .split('.')
@@ -146,28 +83,73 @@ pub(super) fn inert_adapter(measured: &[Measured]) -> Option<Finding> {
         .iter()
         .filter_map(|tensor| tensor.diff.after.as_ref());
     let factors: Vec<&Side> = in_after.filter(starts_at_zero).collect();
-    let is_untrained = |factor: &&Side| factor.elements() > 0 && factor.is_all_zeros();
-    if factors.is_empty() || !factors.iter().all(is_untrained) {
+    let mut inert = factors.clone();
+    inert.retain(|factor| factor.elements() > 0 && factor.is_all_zeros());
+    if inert.is_empty() {
         return None;
     }
-    let message = "every lora_B that was read is zero; likely the adapter never trained";
-    let mut finding = Finding::new("inert-adapter", message, json!({}));
-    finding.tensors = factors.iter().map(|factor| factor.name.clone()).collect();
+
+    let mut finding = if inert.len() == factors.len() {
+        let message = "every lora_B that was read is zero; likely the adapter never trained";
+        Finding::new("inert-adapter", message, json!({}))
+    } else {
+        let message = format!(
+            "{} of {} lora_B are zero; likely those modules got no gradient",
+            inert.len(),
+            factors.len()
+        );
+        Finding::new("inert-modules", message, json!({}))
+    };
+    finding.tensors = inert.iter().map(|factor| factor.name.clone()).collect();
     Some(finding)
 }
 
+/// `buffers-only`: of the pairs, only running statistics and counters changed.
+pub(super) fn buffers_only(measured: &[Measured]) -> Option<Finding> {
+    let mut changed = Vec::new();
+    let mut has_weights = false;
+    for tensor in measured.iter().filter(|tensor| tensor.is_pair()) {
+        let name = &tensor.diff.name;
+        let is_buffer = roles::is_running_statistic(name) || roles::is_counter(name);
+        match tensor.diff.status {
+            Status::Unchanged => has_weights |= !is_buffer,
+            Status::Changed if is_buffer => changed.push(name.clone()),
+            _ => return None,
+        }
+    }
+    if !has_weights || !changed.iter().any(|name| roles::is_running_statistic(name)) {
+        return None;
+    }
+    let message =
+        "only running statistics and counters changed; likely frozen weights, left in train mode";
+    let mut finding = Finding::new("buffers-only", message, json!({}));
+    finding.tensors = changed;
+    Some(finding)
+}
+
+/// Whether the causes that take further passes have been looked for.
+#[derive(Clone, Copy)]
+pub(super) enum Search {
+    Done,
+    NotAsked,
+}
+
 /// `unrelated`: AFTER is no more like BEFORE than chance would make it.
-pub(super) fn unrelated(diff: &TensorDiff) -> Option<Finding> {
+pub(super) fn unrelated(diff: &TensorDiff, search: Search) -> Option<Finding> {
     let delta = diff.delta.as_ref()?;
     if delta.compared < UNRELATED_MIN_ELEMENTS || delta.cosine?.abs() >= UNRELATED_COSINE {
         return None;
     }
-    let cause = if has_equal_statistics(diff) {
-        "reordered, as the statistics are equal"
-    } else {
-        "re-initialised, or from another model"
+    let cause = match search {
+        _ if has_equal_statistics(diff) => {
+            "yet equal statistics, so likely the same values in another order"
+        }
+        Search::NotAsked => "and --explain may tell why",
+        Search::Done => {
+            "and no layout or other layer explains it; it may be re-initialised, or from another model"
+        }
     };
-    let message = format!("no likeness to BEFORE (|cosine| < {UNRELATED_COSINE}); likely {cause}");
+    let message = format!("no likeness to BEFORE (|cosine| < {UNRELATED_COSINE}), {cause}");
     Some(Finding::new("unrelated", message, json!({})).about(&diff.name))
 }
 

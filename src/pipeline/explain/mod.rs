@@ -12,9 +12,14 @@ mod changed_rows;
 mod from_figures;
 mod fused;
 mod hint;
+mod last_digits;
 mod low_rank;
+mod moved;
+mod nonfinite;
 mod reordered;
 mod row_pattern;
+mod stalled;
+mod untied;
 
 use std::collections::hash_map::Entry;
 
@@ -22,11 +27,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::measure::Measured;
 use super::options::{Options, Progress};
+use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
+use crate::names::roles;
 use crate::policy::Policy;
 use crate::result::Finding;
 use crate::workers;
 use changed_pair::{ChangedPair, Detection};
+use from_figures::Search;
 
 type Detector = fn(&ChangedPair) -> Result<Detection>;
 
@@ -60,11 +68,15 @@ pub(super) struct Explanation {
     pub notes: Vec<String>,
 }
 
-pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explanation> {
+pub(super) fn explain(
+    measured: &[Measured],
+    after: &Checkpoint,
+    options: &Options,
+) -> Result<Explanation> {
     let policy = &options.policy;
     let diffs = || measured.iter().map(|tensor| &tensor.diff);
     let mut findings = Vec::new();
-    findings.extend(from_figures::nonfinite(measured));
+    findings.extend(nonfinite::detect(measured));
     // The other causes are those of weights. Two updates may well be unrelated, or zero.
     if options.compares_updates() {
         let notes = Vec::new();
@@ -77,20 +89,26 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
         ));
     }
     findings.extend(diffs().filter_map(from_figures::tied));
-    findings.extend(from_figures::inert_adapter(measured));
+    findings.extend(from_figures::inert_factors(measured));
+    findings.extend(untied::detect(measured, after)?);
 
     let mut causes = Causes::default();
-    if options.explains() {
-        causes = find_causes(measured, options)?;
-        causes.findings.extend(fused::detect(measured)?);
+    causes.add(from_figures::buffers_only(measured));
+    let search = if options.explains() {
+        causes.search(measured, options)?;
+        Search::Done
     } else {
         causes.notes.extend(hint::hint(measured));
-    }
+        Search::NotAsked
+    };
     findings.extend(causes.findings);
 
     for diff in diffs() {
-        if let Some(unrelated) = from_figures::unrelated(diff)
-            && (!causes.explained.contains(diff.name.as_str()) || is_denied(&unrelated, policy))
+        // An optimizer's momentum is new every few steps.
+        let needs_no_cause =
+            causes.explained.contains(&diff.name) || roles::is_trainer_state(&diff.name);
+        if let Some(unrelated) = from_figures::unrelated(diff, search)
+            && (!needs_no_cause || is_denied(&unrelated, policy))
         {
             findings.push(unrelated);
         }
@@ -121,46 +139,97 @@ fn is_denied(finding: &Finding, policy: &Policy) -> bool {
 /// The findings that need no BEFORE.
 pub(super) fn of_one_checkpoint(measured: &[Measured]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    findings.extend(from_figures::nonfinite(measured));
-    findings.extend(from_figures::inert_adapter(measured));
+    findings.extend(nonfinite::detect(measured));
+    findings.extend(from_figures::inert_factors(measured));
     findings
 }
 
-/// What the detectors made of all changed pairs.
+/// The causes that have been found so far.
 #[derive(Default)]
-struct Causes<'a> {
+struct Causes {
     findings: Vec<Finding>,
     notes: Vec<String>,
-    /// The names of the pairs that have a cause.
-    explained: HashSet<&'a str>,
+    /// The names of the tensors that have one.
+    explained: HashSet<String>,
 }
 
-fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes<'a>> {
-    let cast = options.policy.cast.as_ref();
-    let pairs: Vec<ChangedPair> = measured
-        .iter()
-        .filter_map(|tensor| ChangedPair::new(tensor, cast))
-        .collect();
-    let mut progress = Progress {
-        done: 0,
-        total: pairs.iter().map(ChangedPair::bytes).sum(),
-    };
+impl Causes {
+    /// Looks for those that take further passes: first the ones that span tensors, and then each other pair's own.
+    fn search(&mut self, measured: &[Measured], options: &Options) -> Result<()> {
+        let policy = &options.policy;
+        let threads = options.thread_count().min(MAX_THREADS);
+        let mut pairs: Vec<ChangedPair> = measured
+            .iter()
+            .filter_map(|tensor| ChangedPair::new(tensor, policy.cast.as_ref()))
+            .collect();
 
-    let mut causes = Causes::default();
-    let accept = |index: usize, detections| {
-        let pair = &pairs[index];
-        causes.record(&pair.diff.name, detections);
-        progress.done += pair.bytes();
-        options.report(progress);
-    };
-    let threads = options.thread_count().min(MAX_THREADS);
-    workers::run(
-        threads,
-        pairs.len(),
-        |index| run_detectors(&pairs[index], options),
-        accept,
-    )?;
-    Ok(causes)
+        if !options.explains_layouts_only {
+            self.add(last_digits::detect(measured, &pairs, threads)?);
+            let moves = moved::detect(measured, threads)?;
+            self.add(moves.findings);
+            if let Some(tensor) = moves.skipped {
+                refuse_if_denied("moved", &tensor, policy)?;
+                self.record(&tensor, vec![Detection::TooLarge { check: "moved" }]);
+            }
+        }
+        if !policy.deny.iter().any(|denial| denial.needs_explain()) {
+            pairs.retain(|pair| !self.explained.contains(&pair.diff.name));
+        }
+        self.search_pairs(&pairs, threads, options)?;
+        self.add(fused::detect(measured)?);
+        self.add(stalled::detect(measured, &self.explained));
+        Ok(())
+    }
+
+    fn search_pairs(
+        &mut self,
+        pairs: &[ChangedPair],
+        threads: usize,
+        options: &Options,
+    ) -> Result<()> {
+        let mut progress = Progress {
+            done: 0,
+            total: pairs.iter().map(ChangedPair::bytes).sum(),
+        };
+        let accept = |index: usize, detections| {
+            let pair = &pairs[index];
+            self.record(&pair.diff.name, detections);
+            progress.done += pair.bytes();
+            options.report(progress);
+        };
+        let work = |index| run_detectors(&pairs[index], options);
+        workers::run(threads, pairs.len(), work, accept)
+    }
+
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            self.explained.extend(finding.tensors.iter().cloned());
+            self.findings.push(finding);
+        }
+    }
+
+    fn record(&mut self, tensor: &str, detections: Vec<Detection>) {
+        for detection in detections {
+            match detection {
+                Detection::RuledOut => {}
+                Detection::Found(finding) => self.add([finding.about(tensor)]),
+                Detection::TooLarge { check } => {
+                    self.notes.push(format!(
+                        "the {check} check was skipped for {tensor}, which is too large for it"
+                    ));
+                }
+            }
+        }
+    }
+}
+
+/// A check that was skipped cannot vouch for a tensor.
+fn refuse_if_denied(check: &str, tensor: &str, policy: &Policy) -> Result<()> {
+    if !policy.denies_finding(check) {
+        return Ok(());
+    }
+    let cause = format!("it is too large for the {check} check, which --deny needs");
+    Err(Error::usage(cause, "leave it out with --ignore").of_tensor(tensor))
 }
 
 /// What each detector says up to the first that finds the cause, and any later cause that is denied.
@@ -175,13 +244,8 @@ fn run_detectors(pair: &ChangedPair, options: &Options) -> Result<Vec<Detection>
     let mut has_cause = false;
     for detect in detectors {
         let detection = detect(pair)?;
-        if let Detection::TooLarge { check } = detection
-            && policy.denies_finding(check)
-        {
-            let cause = format!("it is too large for the {check} check, which --deny needs");
-            return Err(
-                Error::usage(cause, "leave it out with --ignore").of_tensor(&pair.diff.name)
-            );
+        if let Detection::TooLarge { check } = detection {
+            refuse_if_denied(check, &pair.diff.name, policy)?;
         }
         let is_wanted = match &detection {
             Detection::Found(finding) => !has_cause || is_denied(finding, policy),
@@ -196,25 +260,6 @@ fn run_detectors(pair: &ChangedPair, options: &Options) -> Result<Vec<Detection>
         }
     }
     Ok(detections)
-}
-
-impl<'a> Causes<'a> {
-    fn record(&mut self, tensor: &'a str, detections: Vec<Detection>) {
-        for detection in detections {
-            match detection {
-                Detection::RuledOut => {}
-                Detection::Found(finding) => {
-                    self.explained.insert(tensor);
-                    self.findings.push(finding.about(tensor));
-                }
-                Detection::TooLarge { check } => {
-                    self.notes.push(format!(
-                        "the {check} check was skipped for {tensor}, which is too large for it"
-                    ));
-                }
-            }
-        }
-    }
 }
 
 /// Makes one finding of those that say the same of different tensors.

@@ -120,7 +120,7 @@ fn structure(view: &DiffView) -> List {
 
 /// The list starts out collapsed, so it has every key and every line.
 fn metadata(view: &DiffView) -> List {
-    let changes = key_changes(&view.report.diff.metadata, Detail::All);
+    let changes = key_changes(&view.report.diff.metadata, Detail::All, usize::MAX);
     let items = changes.rows.into_iter().map(key_item);
     List::within(LIST_BYTES, items, changes.hidden)
 }

@@ -6,17 +6,19 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::dtypes::retyping;
-use super::families::{first_member, fold_tensors, members, with_status};
+use super::families::{first_member, fold_tensors, member_label, members, with_status};
 use super::numbers;
 use super::rank::{Rank, Tier};
 use super::section::Section;
 use super::sparkline::Level;
-use crate::names::{Family, Parts, SplitPattern};
+use crate::names::{Family, Parts, SplitPattern, roles};
 use crate::render::style::{Detail, Sort, Style};
 use crate::result::{Delta, Diff, MeasuredAs, Side, Status, TensorDiff};
 
 /// How many changed rows a brief report shows.
 const MAX_ROWS: usize = 30;
+/// How many of them may be a trainer's state, where the model's own rows come first.
+const MAX_STATE_ROWS: usize = 3;
 
 /// A family of changed tensors. Its figures are its worst member's, except for `max_abs`.
 pub struct ChangedRow<'a> {
@@ -25,7 +27,7 @@ pub struct ChangedRow<'a> {
     /// The rest of the pattern: `.mlp.up_proj.weight`.
     pub leaf: String,
     pub tensors: usize,
-    /// The worst member's numbers, where the family has several.
+    /// Which member is the worst, such as "layers.4", where the family has several.
     pub worst_label: String,
     /// The largest difference in any member; `None` if one of them has no such figure.
     pub max_abs: Option<f64>,
@@ -57,7 +59,7 @@ pub(super) fn changed_rows<'a>(diff: &'a Diff, style: &Style) -> Section<Changed
     }
     candidates.sort_by_key(|candidate| Reverse(candidate.row.rank(style.sort)));
 
-    let limit = style.ranking_limit(MAX_ROWS);
+    let limit = style.ranking_limit(usual_limit(&candidates, style.sort));
     let layer_levels = LayerLevels::new(diff, style.detail());
     for (position, Candidate { mut row, family }) in candidates.into_iter().enumerate() {
         // A new NaN is shown whatever the limit.
@@ -71,6 +73,15 @@ pub(super) fn changed_rows<'a>(diff: &'a Diff, style: &Style) -> Section<Changed
     section
 }
 
+/// How many of the sorted rows are shown unless the user says otherwise.
+fn usual_limit(sorted: &[Candidate], sort: Sort) -> usize {
+    let is_state = |candidate: &Candidate| candidate.row.rank(sort).tier == Tier::TrainerState;
+    match sorted.iter().position(is_state) {
+        None | Some(0) => MAX_ROWS,
+        Some(first_of_state) => MAX_ROWS.min(first_of_state + MAX_STATE_ROWS),
+    }
+}
+
 impl<'a> ChangedRow<'a> {
     /// The row without its `layers`, which are worked out only if it is shown.
     fn new(diff: &'a Diff, family: &Family) -> Self {
@@ -82,7 +93,7 @@ impl<'a> ChangedRow<'a> {
             stem,
             leaf,
             tensors: family.members.len(),
-            worst_label: varying_numbers(family, &worst.name),
+            worst_label: member_label(family, &worst.name),
             max_abs: largest_difference(diff, family),
             nonfinite: has_nonfinite_change(worst),
             retyping: retyping(worst),
@@ -159,18 +170,6 @@ impl<'a> ChangedRow<'a> {
     }
 }
 
-/// "4.17": the numbers in a member's name that tell it from the others.
-fn varying_numbers(family: &Family, name: &str) -> String {
-    let numbers: Vec<String> = Parts::of(name)
-        .numbers
-        .iter()
-        .zip(&family.sets)
-        .filter(|(_, set)| set.len() > 1)
-        .map(|(number, _)| number.to_string())
-        .collect();
-    numbers.join(".")
-}
-
 fn largest_difference(diff: &Diff, family: &Family) -> Option<f64> {
     let mut largest: f64 = 0.0;
     for tensor in members(diff, family) {
@@ -193,7 +192,7 @@ fn was_all_zeros(tensor: &TensorDiff) -> bool {
 /// Works out each changed family's drift by layer, with its unchanged layers in their places.
 struct LayerLevels<'a> {
     diff: &'a Diff,
-    /// The highest drift of any tensor, which is a full bar in every row.
+    /// The highest drift of any of the model's tensors, which is a full bar in every row.
     scale: f64,
     /// The numbers in each unchanged tensor's name, under the texts around them.
     unchanged: HashMap<Vec<&'a str>, Vec<Vec<u64>>>,
@@ -201,9 +200,11 @@ struct LayerLevels<'a> {
 
 impl<'a> LayerLevels<'a> {
     fn new(diff: &'a Diff, detail: Detail) -> Self {
+        let has_state_too = diff.summary.model.is_some();
         let drifts = diff
             .tensors
             .iter()
+            .filter(|tensor| !has_state_too || !roles::is_trainer_state(&tensor.name))
             .filter_map(|tensor| tensor.drift()?.rel_l2);
         let mut unchanged = HashMap::<_, Vec<_>>::default();
         // In full detail no row spans layers.

@@ -16,6 +16,12 @@ use crate::render::style::{Detail, Style};
 use crate::result::{Report, Violation};
 use crate::text::{escape, plural};
 
+/// The lines of a tall terminal, less those that every screen has: the inputs, the titles, the gaps
+/// and the verdict.
+const LINES_FOR_ROWS: usize = 38;
+/// A finding's message, and its tensors, which wrap as a rule.
+const LINES_PER_FINDING: usize = 3;
+
 /// A report, as people read it.
 ///
 /// The fields are what every output shows. The violations are behind a method, because a screen
@@ -43,15 +49,27 @@ impl<'a> DiffView<'a> {
         } else {
             Tally::of_values(&diff.summary)
         };
+        let structure = Structure::new(diff, detail);
+        let changed = changed_rows(diff, style);
+        let unchanged = unchanged_rows(diff, detail);
+        let findings = finding_rows(&diff.findings, detail);
+        // Metadata matters least, and so gets the lines that are left.
+        let lines_of_tensors = structure.rows().count() + changed.rows.len() + unchanged.rows.len();
+        let lines_used = lines_of_tensors + findings.rows.len() * LINES_PER_FINDING;
+        let metadata = key_changes(
+            &diff.metadata,
+            detail,
+            LINES_FOR_ROWS.saturating_sub(lines_used),
+        );
         Self {
             report,
             before: InputRow::new(&diff.before),
             after: InputRow::new(&diff.after),
-            structure: Structure::new(diff, detail),
-            changed: changed_rows(diff, style),
-            unchanged: unchanged_rows(diff, detail),
-            metadata: key_changes(&diff.metadata, detail),
-            findings: finding_rows(&diff.findings, detail),
+            structure,
+            changed,
+            unchanged,
+            metadata,
+            findings,
             tally,
             verdict: VerdictView::new(report),
             detail,

@@ -5,12 +5,12 @@
 use std::hash::Hash;
 
 use crate::catalog::Dtype;
-use crate::names::{Family, FoldItem, fold};
+use crate::names::{Family, FoldItem, Parts, fold, literal};
 use crate::render::style::Detail;
 use crate::result::{ComparedAs, Diff, Side, Status, TensorDiff};
 
 /// What has to agree for tensors to fold.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Likeness<'a> {
     status: Status,
     before: Option<TensorType<'a>>,
@@ -19,7 +19,7 @@ pub(super) struct Likeness<'a> {
     axes: Option<&'a [usize]>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct TensorType<'a> {
     dtype: &'a Dtype,
     shape: &'a [u64],
@@ -101,4 +101,18 @@ pub(super) fn members<'a>(diff: &'a Diff, family: &Family) -> impl Iterator<Item
 /// The member that stands for all in what they share: their [`Likeness`], and the reason.
 pub(super) fn first_member<'a>(diff: &'a Diff, family: &Family) -> &'a TensorDiff {
     &diff.tensors[family.members[0]]
+}
+
+/// "layers.4": each number that tells a member from the others, with the segment before it.
+pub(super) fn member_label(family: &Family, name: &str) -> String {
+    let parts = Parts::of(name);
+    let mut labels = Vec::new();
+    for (axis, set) in family.sets.iter().enumerate() {
+        if set.len() > 1 {
+            let segment = parts.texts[axis].split_inclusive(['.', '/']).next_back();
+            let segment = literal(segment.unwrap_or_default());
+            labels.push(format!("{segment}{}", parts.numbers[axis]));
+        }
+    }
+    labels.join(" ")
 }

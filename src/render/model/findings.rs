@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::families::fold_names;
 use super::section::Section;
 use crate::names::Family;
-use crate::render::group::group_by;
+use crate::render::group::{Group, group_by};
 use crate::render::style::Detail;
 use crate::result::Finding;
 use crate::text::{abridge, escape, plural};
@@ -16,6 +16,10 @@ const MAX_ROWS_PER_ID: usize = 4;
 const MAX_FAMILIES: usize = 3;
 /// A message may quote names of any length.
 const MAX_MESSAGE_CHARS: usize = 500;
+
+/// The structure's rows have the same sizes. So more kinds of resizing than this share one row.
+const MAX_RESIZINGS: usize = 2;
+const RESIZED: &str = "resized";
 
 /// The findings that have one message.
 pub struct FindingRow {
@@ -30,7 +34,13 @@ pub struct FindingRow {
 pub fn finding_rows(findings: &[Finding], detail: Detail) -> Section<FindingRow> {
     let mut section = Section::empty();
     let mut rows_by_id = HashMap::<&str, usize>::default();
-    for group in group_by(findings, |&finding| &finding.message) {
+    let mut groups = group_by(findings, |&finding| &finding.message);
+    let is_resizing = |group: &Group<_, &Finding>| group.members[0].id == RESIZED;
+    if groups.iter().filter(|group| is_resizing(group)).count() > detail.limit(MAX_RESIZINGS) {
+        groups.retain(|group| !is_resizing(group));
+        section.rows.push(row_of_all_resizings(findings, detail));
+    }
+    for group in groups {
         let rows = rows_by_id.entry(&group.members[0].id).or_default();
         if *rows < detail.limit(MAX_ROWS_PER_ID) {
             *rows += 1;
@@ -40,6 +50,17 @@ pub fn finding_rows(findings: &[Finding], detail: Detail) -> Section<FindingRow>
         }
     }
     section
+}
+
+fn row_of_all_resizings(findings: &[Finding], detail: Detail) -> FindingRow {
+    let resizings: Vec<&Finding> = findings
+        .iter()
+        .filter(|finding| finding.id == RESIZED)
+        .collect();
+    FindingRow {
+        message: "axes of several sizes grew or shrank, so the two are built differently".into(),
+        ..row(&resizings, detail)
+    }
 }
 
 fn row(findings: &[&Finding], detail: Detail) -> FindingRow {

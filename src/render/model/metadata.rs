@@ -1,6 +1,7 @@
 //! Changed metadata: a short value as before and after, a long one as a diff of its lines.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use similar::{ChangeTag, DiffOp, TextDiff};
@@ -14,8 +15,10 @@ use crate::text::{abridge, escape, json, plural};
 /// How many keys a brief report shows, and how many lines of each one's diff.
 const MAX_KEYS: usize = 8;
 const MAX_LINES: usize = 14;
-/// The diffs of all keys share this many lines, so that a new tokenizer leaves the weights on the screen.
-const LINES_FOR_ALL_KEYS: usize = 20;
+/// The diffs of all keys share the lines that the screen has left, within these bounds.
+const LINES_FOR_ALL_KEYS: RangeInclusive<usize> = 6..=20;
+/// A diff that would get fewer lines than this is only counted.
+const MIN_LINES: usize = 4;
 
 /// Keys come from the file, and may be of any length.
 const MAX_KEY_CHARS: usize = 200;
@@ -48,22 +51,36 @@ impl fmt::Display for DiffLine {
 }
 
 /// What is hidden is counted in keys. Changed keys come before those that came or went.
-pub fn key_changes(changes: &[MetadataChange], detail: Detail) -> Section<KeyChange> {
+///
+/// `room` is how many lines the rest of the screen leaves.
+pub fn key_changes(changes: &[MetadataChange], detail: Detail, room: usize) -> Section<KeyChange> {
     let mut changes: Vec<&MetadataChange> = changes.iter().collect();
     changes.sort_by_key(|change| change.before.is_none() || change.after.is_none());
     let shown = Section::truncated(changes, detail.limit(MAX_KEYS), |_| 1);
+
+    let lines = room.saturating_sub(shown.rows.len());
+    let lines = lines.clamp(*LINES_FOR_ALL_KEYS.start(), *LINES_FOR_ALL_KEYS.end());
     let diffs = shown
         .rows
         .iter()
         .filter(|change| needs_diff(change))
         .count();
-    let max_lines = detail.limit(MAX_LINES.min(LINES_FOR_ALL_KEYS / diffs.max(1)));
-    let rows = shown
-        .rows
-        .iter()
-        .map(|change| key_change(change, max_lines));
+    let mut diffs_to_show = diffs.min(detail.limit(lines / MIN_LINES));
+    let lines_for_each = detail.limit(MAX_LINES.min(lines / diffs_to_show.max(1)));
+
+    let mut rows = Vec::new();
+    for change in shown.rows {
+        if !needs_diff(change) {
+            rows.push(key_change(change, lines_for_each));
+        } else if diffs_to_show > 0 {
+            diffs_to_show -= 1;
+            rows.push(key_change(change, lines_for_each));
+        } else {
+            rows.push(key_change(change, 0));
+        }
+    }
     Section {
-        rows: rows.collect(),
+        rows,
         hidden: shown.hidden,
     }
 }
@@ -90,6 +107,9 @@ fn lone_value(value: &str) -> String {
     if is_multiline(value) {
         return format!("({})", plural(value.lines().count(), "line"));
     }
+    if value.len() > EXCERPT_CHARS && json::canonical(value).is_some() {
+        return "(JSON)".into();
+    }
     excerpt(value.trim_end_matches(['\r', '\n']), 0)
 }
 
@@ -111,6 +131,9 @@ fn changed_value(key: String, raw_before: &str, raw_after: &str, max_lines: usiz
         after = raw_after.to_owned();
     }
     if is_multiline(&before) || is_multiline(&after) {
+        if max_lines == 0 {
+            return summarized(Sign::Changed, key, "(--all shows how)".into());
+        }
         return KeyChange {
             sign: Sign::Changed,
             key,
@@ -225,12 +248,12 @@ mod tests {
         };
         let changes = ["a", "b", "c", "d"].map(change);
 
-        for row in key_changes(&changes, Detail::Brief).rows {
+        for row in key_changes(&changes, Detail::Brief, usize::MAX).rows {
             // Five lines of the diff, and one that counts the rest.
             assert_eq!(row.lines.len(), 6);
         }
         assert_eq!(
-            key_changes(&changes[..1], Detail::Brief).rows[0]
+            key_changes(&changes[..1], Detail::Brief, usize::MAX).rows[0]
                 .lines
                 .len(),
             15

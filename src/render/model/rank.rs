@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::names::roles;
 use crate::result::TensorDiff;
 
 /// Where a tensor or a row stands: by its tier, then by its amount. The greater is the worse.
@@ -17,6 +18,8 @@ pub enum Tier {
     Unchanged,
     /// Integers come last of what changed, where a step counter cannot drown the weights.
     Integer,
+    /// An optimizer's moments move by their whole size in a few steps, and so rank below any weight.
+    TrainerState,
     /// Compared as bytes, so there is no figure.
     Bytes,
     Measured,
@@ -43,7 +46,14 @@ impl Rank {
             None => Self::of_tier(Tier::Bytes),
             Some(delta) if delta.nonfinite_changed > 0 => Self::of_tier(Tier::Nonfinite),
             Some(_) if tensor.is_integer() => Self::of_tier(Tier::Integer),
-            Some(delta) => Self::measured(delta.rel_l2.unwrap_or(f64::INFINITY)),
+            Some(delta) => Self {
+                tier: if roles::is_trainer_state(&tensor.name) {
+                    Tier::TrainerState
+                } else {
+                    Tier::Measured
+                },
+                amount: delta.rel_l2.unwrap_or(f64::INFINITY),
+            },
         }
     }
 }

@@ -14,6 +14,7 @@ use super::section::{Entry, Section};
 use super::sign::Sign;
 use super::subtree::{self, Subtree};
 use crate::names::{Family, FoldItem, Which, fold};
+use crate::render::group::group_by;
 use crate::render::style::Detail;
 use crate::result::{ComparedAs, Diff, Status, TensorDiff};
 use crate::text::{escape, plural};
@@ -28,6 +29,9 @@ const MAX_UNCHANGED: usize = 12;
 const MAX_MAPS: usize = 24;
 /// A retyping that covers more families than this is counted, and they are not named.
 const MAX_RETYPED_FAMILIES: usize = 2;
+
+/// Past this many reshaped families, those that changed in the same way share a row.
+const MAX_RESHAPED_FAMILIES: usize = 8;
 
 /// The structural changes.
 pub struct Structure {
@@ -87,17 +91,48 @@ fn added_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
 
 fn reshaped_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
     let reshaped = with_status(diff, Status::Reshaped);
-    fold_tensors(diff, &reshaped, detail)
+    let families = fold_tensors(diff, &reshaped, detail);
+    if families.len() <= detail.limit(MAX_RESHAPED_FAMILIES) {
+        return families
+            .iter()
+            .map(|family| reshaped_row(diff, &[family]))
+            .collect();
+    }
+    let groups = group_by(&families, |family| Likeness::of(first_member(diff, family)));
+    groups
         .iter()
-        .map(|family| Entry::of_family(Sign::Restructured, family, reshaping(diff, family)))
+        .map(|group| reshaped_row(diff, &group.members))
         .collect()
 }
 
+/// For one or more families that changed alike. It goes by the name of the first.
+fn reshaped_row(diff: &Diff, families: &[&Family]) -> Entry {
+    let tensors: Vec<&TensorDiff> = families
+        .iter()
+        .flat_map(|family| members(diff, family))
+        .collect();
+    let mut name = families[0].pattern();
+    if families.len() > 1 {
+        name += &format!(" and {} more", tensors.len() - families[0].members.len());
+    }
+    Entry {
+        sign: Sign::Restructured,
+        name,
+        note: reshaping(diff, &tensors),
+        tensors: tensors.len(),
+    }
+}
+
 /// "[32000, 64] → [32002, 64], shared part equal".
-fn reshaping(diff: &Diff, family: &Family) -> String {
-    let first = first_member(diff, family);
+fn reshaping(diff: &Diff, tensors: &[&TensorDiff]) -> String {
+    let first = tensors[0];
     let mut shapes = match first.sides() {
-        Some((before, after)) => format!("{}{:?} → {:?}", times(family), before.shape, after.shape),
+        Some((before, after)) => format!(
+            "{}{:?} → {:?}",
+            times(tensors.len()),
+            before.shape,
+            after.shape
+        ),
         None => String::new(),
     };
     if let Some(axes) = chosen_axes(first) {
@@ -112,10 +147,11 @@ fn reshaping(diff: &Diff, family: &Family) -> String {
         None if diff.structure_only => return shapes,
         None => return format!("{shapes}, not compared"),
     };
-    if !members(diff, family).any(TensorDiff::moved) {
+    if !tensors.iter().any(|tensor| tensor.moved()) {
         return format!("{shapes}, {compared} equal");
     }
-    let drift = members(diff, family)
+    let drift = tensors
+        .iter()
         .filter_map(|tensor| tensor.delta.as_ref()?.rel_l2)
         .reduce(f64::max);
     format!("{shapes}, {compared} moved {}", numbers::percent(drift))
@@ -174,7 +210,7 @@ fn retyped_rows(diff: &Diff) -> Vec<Entry> {
             });
         } else {
             for family in &families {
-                let note = format!("{}{dtypes}", times(family));
+                let note = format!("{}{dtypes}", times(family.members.len()));
                 rows.push(Entry::of_family(Sign::Restructured, family, note));
             }
         }
@@ -259,15 +295,15 @@ fn rows_by_family(diff: &Diff, chosen: &[usize], sign: Sign, detail: Detail) -> 
             continue;
         };
         let dtype = retyping(tensor).unwrap_or_else(|| escape(side.dtype.name()).into_owned());
-        let note = format!("{}{dtype} {:?}", times(&family), side.shape);
+        let note = format!("{}{dtype} {:?}", times(family.members.len()), side.shape);
         rows.push(Entry::of_family(sign, &family, note));
     }
     rows
 }
 
-/// "30 × ", or nothing for a family of one.
-fn times(family: &Family) -> String {
-    match family.members.len() {
+/// "30 × ", or nothing for one.
+fn times(count: usize) -> String {
+    match count {
         1 => String::new(),
         count => format!("{count} × "),
     }

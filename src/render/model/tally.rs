@@ -58,6 +58,13 @@ fn overall_figures(summary: &Summary) -> Option<String> {
     if summary.changed == 0 || summary.max_abs == Some(0.0) {
         return None;
     }
+    if let Some(model) = &summary.model {
+        let drift = numbers::percent(model.rel_l2);
+        let max_abs = numbers::figure(model.max_abs);
+        return Some(format!(
+            "drift {drift} · max |Δ| {max_abs}, without the trainer's state"
+        ));
+    }
     let drift = numbers::percent(summary.rel_l2);
     let max_abs = numbers::figure(summary.max_abs);
     Some(format!("overall drift {drift} · max |Δ| {max_abs}"))

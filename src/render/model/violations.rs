@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::families::{Likeness, fold_if_brief};
+use super::families::{Likeness, fold_if_brief, member_label};
 use super::violation_text;
-use crate::names::{Family, FoldItem, Parts, literal};
+use crate::names::{Family, FoldItem, literal};
 use crate::render::style::Detail;
 use crate::result::{Diff, TensorDiff, Violation};
 use crate::text::{escape, plural};
@@ -124,20 +124,6 @@ fn family_row(family: &Family, violations: &[TensorViolation]) -> ViolationRow {
         text,
         violations: count,
     }
-}
-
-/// "layers.4": each number that tells a member from the others, with the segment before it.
-fn member_label(family: &Family, name: &str) -> String {
-    let parts = Parts::of(name);
-    let mut labels = Vec::new();
-    for (axis, set) in family.sets.iter().enumerate() {
-        if set.len() > 1 {
-            let segment = parts.texts[axis].split_inclusive(['.', '/']).next_back();
-            let segment = literal(segment.unwrap_or_default());
-            labels.push(format!("{segment}{}", parts.numbers[axis]));
-        }
-    }
-    labels.join(" ")
 }
 
 struct TensorViolation<'a> {

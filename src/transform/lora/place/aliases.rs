@@ -3,10 +3,11 @@
 
 use foldhash::HashSet;
 
-use super::ties::{is_embedding, is_head, other_name_of_bias};
+use super::ties::other_name_of_bias;
 use super::whole::{Destination, Whole};
 use crate::checkpoint::{Origin, Tensor};
 use crate::error::Result;
+use crate::names::roles::{is_embedding, is_head};
 use crate::transform::model_config::ModelConfig;
 
 /// How many elements of two tensors are compared at a time.

@@ -3,8 +3,8 @@
 //! PEFT goes by the layer's class, which no file records. A weight's shape tells, unless it is square.
 
 use super::lookup::Lookup;
-use super::ties;
 use crate::checkpoint::Tensor;
+use crate::names::roles;
 use crate::transform::lora::module::{Layer, Matrix, Module};
 use crate::transform::lora::views::Orientation;
 
@@ -149,7 +149,7 @@ impl<'a> Target<'a> {
     }
 
     fn is_head(self) -> bool {
-        ties::is_head(&format!("{}.weight", self.module.path.as_str()))
+        roles::is_head(&format!("{}.weight", self.module.path.as_str()))
     }
 }
 

@@ -3,28 +3,9 @@
 
 use super::lookup::{Found, Lookup};
 use crate::checkpoint::Tensor;
+use crate::names::roles::{ends_in, is_embedding, is_head};
 use crate::transform::lora::module::{Changes, Owner, Replacement};
 
-/// The usual ends of the path of an input embedding.
-const EMBEDDINGS: &[&str] = &[
-    "embed_tokens",
-    "wte",
-    "word_embeddings",
-    "embed_in",
-    "tok_embeddings",
-    "shared",
-];
-/// The usual ends of the path of the output layer that may be tied to it.
-const HEADS: &[&str] = &[
-    "lm_head",
-    "embed_out",
-    "lm_head.decoder",
-    "predictions.decoder",
-    "generator_lm_head",
-    "vocab_projector",
-];
-/// The whole paths of such layers whose names are also those of ordinary, inner ones.
-const TOP_LEVEL_HEADS: &[&str] = &["proj_out", "output_projection"];
 /// The layers that a model has in place of a language-model head.
 const TASK_HEADS: &[&str] = &["score", "classifier", "qa_outputs"];
 
@@ -169,20 +150,4 @@ pub(super) fn other_name_of_bias(name: &str) -> Option<String> {
         return Some(format!("{head}.decoder.bias"));
     }
     Some(format!("{head}.bias"))
-}
-
-pub(super) fn is_head(name: &str) -> bool {
-    let path = name.strip_suffix(".weight");
-    path.is_some_and(|path| ends_in(path, HEADS) || TOP_LEVEL_HEADS.contains(&path))
-}
-
-pub(super) fn is_embedding(name: &str) -> bool {
-    let path = name.strip_suffix(".weight");
-    path.is_some_and(|path| ends_in(path, EMBEDDINGS))
-}
-
-/// Whether the last whole segments of `path` are one of `ends`.
-fn ends_in(path: &str, ends: &[&str]) -> bool {
-    let mut starts = ends.iter().filter_map(|end| path.strip_suffix(end));
-    starts.any(|start| start.is_empty() || start.ends_with(['.', '/']))
 }

@@ -1,0 +1,79 @@
+//! What a tensor is for, as far as the usual names tell.
+
+/// The usual ends of the path of an input embedding.
+const EMBEDDINGS: &[&str] = &[
+    "embed_tokens",
+    "wte",
+    "word_embeddings",
+    "embed_in",
+    "tok_embeddings",
+    "shared",
+];
+/// The usual ends of the path of the output layer that may be tied to it.
+const HEADS: &[&str] = &[
+    "lm_head",
+    "embed_out",
+    "lm_head.decoder",
+    "predictions.decoder",
+    "generator_lm_head",
+    "vocab_projector",
+];
+/// The whole paths of such layers whose names are also those of ordinary, inner ones.
+const TOP_LEVEL_HEADS: &[&str] = &["proj_out", "output_projection"];
+
+/// A segment with which a trainer's checkpoint starts the state of an optimizer or a scheduler.
+const TRAINER_SEGMENT_STARTS: &[&str] = &["optimizer", "opt_state", "lr_scheduler", "rng_state"];
+/// Whole segments that say the same: the slots of torch's optimizers, and the counters.
+const TRAINER_SEGMENTS: &[&str] = &[
+    "optim",
+    "exp_avg",
+    "exp_avg_sq",
+    "max_exp_avg_sq",
+    "momentum_buffer",
+    "square_avg",
+];
+const COUNTERS: &[&str] = &["step", "global_step", "epoch", "iteration", "num_updates"];
+
+/// What a batch norm updates in a forward pass, with no gradient.
+const RUNNING_STATISTICS: &[&str] = &[
+    "running_mean",
+    "running_var",
+    "moving_mean",
+    "moving_variance",
+];
+const BATCH_COUNTER: &str = "num_batches_tracked";
+
+/// Whether a trainer saved it beside the model, in order to resume.
+pub(crate) fn is_trainer_state(name: &str) -> bool {
+    let is_of_trainer = |segment: &str| {
+        TRAINER_SEGMENTS.contains(&segment)
+            || TRAINER_SEGMENT_STARTS
+                .iter()
+                .any(|start| segment.starts_with(start))
+    };
+    is_counter(name) || name.split(['.', '/']).any(is_of_trainer)
+}
+
+pub(crate) fn is_counter(name: &str) -> bool {
+    ends_in(name, COUNTERS) || ends_in(name, &[BATCH_COUNTER])
+}
+
+pub(crate) fn is_running_statistic(name: &str) -> bool {
+    ends_in(name, RUNNING_STATISTICS)
+}
+
+pub(crate) fn is_head(name: &str) -> bool {
+    let path = name.strip_suffix(".weight");
+    path.is_some_and(|path| ends_in(path, HEADS) || TOP_LEVEL_HEADS.contains(&path))
+}
+
+pub(crate) fn is_embedding(name: &str) -> bool {
+    let path = name.strip_suffix(".weight");
+    path.is_some_and(|path| ends_in(path, EMBEDDINGS))
+}
+
+/// Whether the last whole segments of `path` are one of `ends`.
+pub(crate) fn ends_in(path: &str, ends: &[&str]) -> bool {
+    let mut starts = ends.iter().filter_map(|end| path.strip_suffix(end));
+    starts.any(|start| start.is_empty() || start.ends_with(['.', '/']))
+}

@@ -1,0 +1,87 @@
+//! `untied`: config.json ties the head to the embedding, and AFTER holds two that differ.
+
+use serde_json::json;
+
+use crate::checkpoint::{Checkpoint, TensorRef};
+use crate::error::Result;
+use crate::names::{Which, roles};
+use crate::pipeline::content::Run;
+use crate::pipeline::measure::{ExactStats, Measured};
+use crate::result::Finding;
+use crate::text::json;
+
+pub(super) fn detect(measured: &[Measured], after: &Checkpoint) -> Result<Option<Finding>> {
+    let with_role = |has_role: fn(&str) -> bool| {
+        let stored = measured
+            .iter()
+            .filter_map(|tensor| Stored::of(tensor, has_role));
+        stored.collect::<Vec<_>>()
+    };
+    let heads = with_role(roles::is_head);
+    let embeddings = with_role(roles::is_embedding);
+    // With several heads, as beside an EMA copy, the names do not tell which belongs to which.
+    let [head] = &heads[..] else {
+        return Ok(None);
+    };
+    let partners: Vec<&Stored> = embeddings
+        .iter()
+        .filter(|embedding| embedding.could_be(head))
+        .collect();
+    if partners.is_empty() || !is_tied_by_config(after, head.name()) {
+        return Ok(None);
+    }
+    for embedding in &partners {
+        if embedding.equals(head)? {
+            return Ok(None);
+        }
+    }
+    let embedding = partners[0].name();
+    let message = format!(
+        "config.json ties it to {embedding}, and the two differ; a loader that ties them drops this head"
+    );
+    let finding = Finding::new("untied", message, json!({"embedding": embedding}));
+    Ok(Some(finding.about(head.name())))
+}
+
+/// One of AFTER's tensors whose values were read.
+struct Stored<'a> {
+    tensor: TensorRef<'a>,
+    values: Run<'a>,
+    stats: ExactStats,
+}
+
+impl<'a> Stored<'a> {
+    fn of(measured: &Measured<'a>, has_role: fn(&str) -> bool) -> Option<Self> {
+        let tensor = measured
+            .tensors
+            .after
+            .filter(|tensor| has_role(tensor.stored_name()))?;
+        Some(Self {
+            tensor,
+            values: Run::first(tensor.values()?, tensor.elements()),
+            stats: ExactStats::of(measured.stats(Which::After)?),
+        })
+    }
+
+    fn name(&self) -> &'a str {
+        self.tensor.stored_name()
+    }
+
+    /// Two copies in different dtypes differ by their rounding, whatever else.
+    fn could_be(&self, other: &Self) -> bool {
+        self.tensor.shape() == other.tensor.shape() && self.tensor.dtype() == other.tensor.dtype()
+    }
+
+    fn equals(&self, other: &Self) -> Result<bool> {
+        Ok(self.stats == other.stats && self.values.equals(other.values)?)
+    }
+}
+
+/// The default differs from model to model, so only a config that says so counts.
+fn is_tied_by_config(checkpoint: &Checkpoint, head: &str) -> bool {
+    let read = || {
+        let file = checkpoint.origin().sidecar(head, "config.json").ok()??;
+        json::parse(&file.text().ok()?).ok()
+    };
+    read().is_some_and(|config| config["tie_word_embeddings"] == true)
+}
