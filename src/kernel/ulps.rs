@@ -132,7 +132,9 @@ impl Ordinals {
         // floats count as their bits do.
         let size = value.abs();
         let subnormal_part = size.min(self.smallest_normal);
-        let subnormal_steps = (subnormal_part + self.shifter).to_bits() - self.shifter.to_bits();
+        // The addition rounds it to whole steps, and leaves their number in the sum's lowest bits.
+        let shifted = subnormal_part + self.shifter;
+        let subnormal_steps = shifted.to_bits() - self.shifter.to_bits();
         let normal_bits = size
             .to_bits()
             .saturating_sub(self.smallest_normal.to_bits());
@@ -144,8 +146,11 @@ impl Ordinals {
     #[inline(always)]
     fn drop_bits(self, bits: u32) -> u32 {
         let kept = bits >> self.dropped;
-        let twice_the_rest = (bits - (kept << self.dropped)) * 2;
-        let rounds_up = twice_the_rest + (kept & 1) > 1 << self.dropped;
+        let step = 1 << self.dropped;
+        let rest = bits & (step - 1);
+        let is_past_half = 2 * rest > step;
+        let is_tie_at_odd = (2 * rest == step) & (kept & 1 == 1);
+        let rounds_up = is_past_half | is_tie_at_odd;
         kept + u32::from(rounds_up)
     }
 }

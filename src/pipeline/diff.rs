@@ -27,7 +27,6 @@ const MAX_NAMED_WEIGHTS: usize = 4;
 /// invalid or would check nothing.
 pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Result<Report> {
     options.validate()?;
-    let policy = &options.policy;
     let inputs = Sides {
         before: before.clone(),
         after: after.clone(),
@@ -41,6 +40,8 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         sides.after.catalog(),
         options.inference(),
     );
+    let options = &*select::reach_leftovers(options, sides, &alignment)?;
+    let policy = &options.policy;
     let selection = select::select(sides, alignment.pairings, options)?;
     let structures = structure::diff(
         sides.before.catalog(),

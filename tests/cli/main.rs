@@ -27,6 +27,7 @@ mod limits;
 mod lora;
 mod lora_diffusion;
 mod lora_places;
+mod lost_under_a_rename;
 mod misnamed;
 mod outputs;
 mod pickled_data;

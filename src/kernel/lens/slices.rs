@@ -65,12 +65,26 @@ impl Ranked for Slice {
 /// The slices of one cut, as far as some consecutive elements tell.
 pub(super) struct SliceSums {
     cut: Cut,
-    /// The slices that other elements may still add to. Where slices take turns, that is all of
-    /// them. Otherwise it is the first and the last, so that their number does not matter.
-    open: Vec<Slice>,
+    open: Open,
     /// How many of the others changed, and those that moved most.
     changed: u64,
     ranking: Ranking<Slice>,
+}
+
+/// The slices that other elements may still add to.
+enum Open {
+    /// Where slices take turns: every one, by its index.
+    All(Vec<Slice>),
+    /// Where each is one run: the first and the last that were seen. Those between are complete.
+    Ends(Vec<Slice>),
+}
+
+impl Open {
+    fn slices(&self) -> &[Slice] {
+        match self {
+            Self::All(slices) | Self::Ends(slices) => slices,
+        }
+    }
 }
 
 /// What became of all the slices of a cut.
@@ -83,14 +97,18 @@ pub(crate) struct RankedSlices {
 
 impl SliceSums {
     pub fn new(cut: Cut, top: usize) -> Self {
-        let open_from_the_start = if cut.is_contiguous { 0 } else { cut.count };
         let empty = |index| Slice {
             index,
             ..Slice::default()
         };
+        let open = if cut.is_contiguous {
+            Open::Ends(Vec::new())
+        } else {
+            Open::All((0..cut.count).map(empty).collect())
+        };
         Self {
             cut,
-            open: (0..open_from_the_start).map(empty).collect(),
+            open,
             changed: 0,
             ranking: Ranking::new(top),
         }
@@ -115,7 +133,7 @@ impl SliceSums {
 
     /// Adds the elements that follow these.
     pub fn merge(&mut self, next: &Self) {
-        for part in &next.open {
+        for part in next.open.slices() {
             self.add_part(part);
         }
         self.changed += next.changed;
@@ -123,7 +141,7 @@ impl SliceSums {
     }
 
     pub fn finish(mut self) -> RankedSlices {
-        while let Some(slice) = self.open.pop() {
+        for slice in self.open.slices().to_vec() {
             self.close(slice);
         }
         RankedSlices {
@@ -134,17 +152,17 @@ impl SliceSums {
     }
 
     fn add_part(&mut self, part: &Slice) {
-        if !self.cut.is_contiguous {
-            self.open[part.index as usize].merge(part);
-            return;
-        }
-        match &mut self.open[..] {
+        let ends = match &mut self.open {
+            Open::All(slices) => return slices[part.index as usize].merge(part),
+            Open::Ends(ends) => ends,
+        };
+        match &mut ends[..] {
             [.., last] if last.index == part.index => last.merge(part),
             [_first, last] => {
                 let complete = std::mem::replace(last, *part);
                 self.close(complete);
             }
-            _ => self.open.push(*part),
+            _ => ends.push(*part),
         }
     }
 

@@ -3,7 +3,7 @@
 mod files;
 mod idle;
 mod merge;
-mod swaps;
+pub(super) mod swaps;
 mod tensor;
 mod warnings;
 

@@ -17,10 +17,30 @@ const LAYER_WORDS: [&str; 4] = ["layer", "h", "block", "blk"];
 
 /// For each tensor that traded places, by its index: what shows it.
 pub(super) fn find(tensors: &[TensorDiff]) -> HashMap<usize, String> {
-    let mut replacements = Vec::new();
+    let mut renamings = Vec::new();
     for index in distinct_and_renamed_by_content(tensors) {
-        replacements.extend(replacements_of(index, &tensors[index]));
+        if let Some((before, after)) = tensors[index].sides() {
+            renamings.push(Renaming {
+                tensor: index,
+                before: &before.name,
+                after: &after.name,
+            });
+        }
     }
+    among(&renamings)
+}
+
+/// The values that had the name `before` have the name `after`.
+pub(in crate::pipeline) struct Renaming<'a> {
+    /// The caller's number for the tensor.
+    pub tensor: usize,
+    pub before: &'a str,
+    pub after: &'a str,
+}
+
+/// As [`find`], for any tensors that got other names.
+pub(in crate::pipeline) fn among(renamings: &[Renaming]) -> HashMap<usize, String> {
+    let replacements = renamings.iter().flat_map(replacements_of).collect();
     let replacements = on_cycles(replacements);
 
     let describe = |each: Replacement| {
@@ -81,12 +101,9 @@ impl Replacement<'_> {
     }
 }
 
-fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
-    let Some((before, after)) = tensor.sides() else {
-        return Vec::new();
-    };
-    let words_before = words(&before.name);
-    let words_after = words(&after.name);
+fn replacements_of<'a>(renaming: &Renaming<'a>) -> Vec<Replacement<'a>> {
+    let words_before = words(renaming.before);
+    let words_after = words(renaming.after);
     // Where one name has more numbers, only their first may stand for the same thing, and only if
     // both names call it alike. A block of `layer4.2` is no stage of `stages.3.layers.2`.
     let numbers = |words: &[Word]| words.iter().filter(|word| word.axis.is_some()).count();
@@ -109,7 +126,7 @@ fn replacements_of(index: usize, tensor: &TensorDiff) -> Vec<Replacement<'_>> {
         {
             if from.axis == to.axis && corresponds(from.axis) {
                 replacements.push(Replacement {
-                    tensor: index,
+                    tensor: renaming.tensor,
                     from,
                     to,
                 });
@@ -160,17 +177,27 @@ fn words(name: &str) -> Vec<Word<'_>> {
     words
 }
 
-/// A projection's name without its library's spelling: `q` for `q_proj`, `to_q`, `wq` and `query`.
+/// A projection's name without its library's spelling: `q` for `q_proj`, `attn_q`, `wq` and `query`.
 fn role(segment: &str) -> &str {
-    let bare = segment
-        .trim_start_matches("to_")
-        .trim_end_matches("_proj")
-        .trim_end_matches("_lin");
-    match bare {
-        "query" | "wq" => "q",
-        "key" | "wk" => "k",
-        "value" | "wv" => "v",
-        _ => bare,
+    let roles: Vec<&str> = segment.split('_').filter_map(projection).collect();
+    match roles[..] {
+        [role] => role,
+        _ => segment
+            .trim_start_matches("to_")
+            .trim_end_matches("_proj")
+            .trim_end_matches("_lin"),
+    }
+}
+
+fn projection(word: &str) -> Option<&'static str> {
+    match word {
+        "q" | "query" | "wq" => Some("q"),
+        "k" | "key" | "wk" => Some("k"),
+        "v" | "value" | "wv" => Some("v"),
+        "gate" => Some("gate"),
+        "up" => Some("up"),
+        "down" => Some("down"),
+        _ => None,
     }
 }
 

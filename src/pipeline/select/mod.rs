@@ -1,11 +1,13 @@
 //! Applies `--only` and `--ignore`: which tensors are to be read.
 
 mod coverage;
+mod leftovers;
 mod stored_parts;
 
 use foldhash::HashSet;
 
 pub(super) use coverage::{count_matches, refuse_idle_patterns};
+pub(super) use leftovers::reach_leftovers;
 
 use super::options::Options;
 use super::pairing::{Evidence, Pairing};

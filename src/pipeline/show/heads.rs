@@ -89,10 +89,12 @@ impl Heads {
         };
         // A Linear weight is [outputs, inputs], and GPT-2's Conv1D the reverse.
         let is_conv1d = name.contains(".c_attn.") || name.contains(".c_proj.");
+        let inputs_axis = if is_conv1d { 0 } else { 1 };
         let is_output = projection == Projection::Output;
         let axis = match shape.len() {
             1 if !is_output => 0,
-            2 => usize::from(is_output != is_conv1d),
+            2 if is_output => inputs_axis,
+            2 => 1 - inputs_axis,
             _ => return None,
         };
         if count.checked_mul(counts.head_size) != Some(shape[axis]) {

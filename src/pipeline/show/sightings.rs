@@ -5,10 +5,19 @@ use crate::kernel::{ChangedElement, Number, RankedSlices, Sightings, Slice};
 use crate::pipeline::measure::{Squares, unravel};
 use crate::result::{Closeup, MovedElement, MovedSlice, NonfiniteElement, Slices, finite};
 
+/// The one figure that stands for a value.
+type Scalar = fn(Number) -> f64;
+
 pub(super) fn record(closeup: &mut Closeup, subject: &Subject, seen: Sightings) {
     let shape = &subject.shape;
+    let mut sides = closeup.tensor.before.iter().chain(&closeup.tensor.after);
+    let scalar: Scalar = if sides.any(|side| side.dtype.is_complex()) {
+        Number::magnitude
+    } else {
+        |number| number.re
+    };
     for element in &seen.largest {
-        closeup.largest.push(moved_element(element, shape));
+        closeup.largest.push(moved_element(element, shape, scalar));
     }
     for element in &seen.nonfinite {
         closeup.nonfinite.push(NonfiniteElement {
@@ -29,21 +38,12 @@ pub(super) fn record(closeup: &mut Closeup, subject: &Subject, seen: Sightings) 
     }
 }
 
-fn moved_element(element: &ChangedElement, shape: &[u64]) -> MovedElement {
+fn moved_element(element: &ChangedElement, shape: &[u64], scalar: Scalar) -> MovedElement {
     MovedElement {
         index: unravel(element.position, shape),
         before: scalar(element.before),
         after: scalar(element.after),
         delta: finite(scalar(element.after.minus(element.before))),
-    }
-}
-
-/// A real number, or the magnitude of one that is not.
-fn scalar(number: Number) -> f64 {
-    if number.im == 0.0 {
-        number.re
-    } else {
-        number.magnitude()
     }
 }
 

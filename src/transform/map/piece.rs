@@ -1,5 +1,6 @@
 //! A tensor on its way through a map.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -116,7 +117,8 @@ impl Piece {
     }
 }
 
-/// Floats of several dtypes, such as a GGUF file's Q, K and V, are joined as F32.
+/// Floats of several dtypes, such as a GGUF file's Q, K and V, are joined under a name like `Q4_K+Q6_K`.
+/// No stored tensor has that dtype, so the pair is retyped.
 fn common_dtype(parts: &[Piece]) -> Result<Dtype> {
     let first = &parts[0].dtype;
     let Some(other) = parts.iter().find(|part| part.dtype != *first) else {
@@ -126,7 +128,8 @@ fn common_dtype(parts: &[Piece]) -> Result<Dtype> {
     if !parts.iter().all(widens) {
         return Err(cannot_join(first, &other.dtype));
     }
-    Ok(Dtype::F32)
+    let names: BTreeSet<&str> = parts.iter().map(|part| part.dtype.name()).collect();
+    Ok(Dtype::Encoded(Vec::from_iter(names).join("+").into()))
 }
 
 /// Joins one view for each of `parts`. Those of one stored dtype differ if only some took an adapter.

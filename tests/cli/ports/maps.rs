@@ -199,7 +199,8 @@ fn a_map_sees_decoded_weights() {
     let config = r#"{"quantization_config": {"quant_method": "fp8", "weight_block_size": [2, 2]}}"#;
     dir.write("fp8/config.json", config);
 
-    dir.run("fp8 b --policy p").assert_success();
+    dir.run("fp8 b --policy p").assert_gate_failed();
+    dir.run("fp8 b --policy p --allow retyped").assert_success();
 }
 
 #[test]

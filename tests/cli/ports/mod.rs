@@ -1,6 +1,7 @@
 //! Ports: maps between layouts, subtrees, updates, and the least drift.
 
 mod bad_maps;
+mod blessed_swaps;
 mod least_drift;
 mod maps;
 mod prefixes;

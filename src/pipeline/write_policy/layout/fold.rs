@@ -170,10 +170,10 @@ impl<'a> Family<'a> {
             let Ok(template) = from.parse::<Template>() else {
                 return false;
             };
-            let mut taken = in_before
+            let taken = in_before
                 .iter()
                 .filter(|name| template.bind(name).is_some());
-            template.words().is_empty() || taken.nth(own).is_none()
+            template.words().is_empty() || taken.count() <= own
         };
         map.from.iter().all(takes_its_own)
     }
@@ -181,14 +181,12 @@ impl<'a> Family<'a> {
     /// Smaller families: weights and biases apart, or else by the number that makes the fewest.
     /// A single link has none, and so gets no map.
     fn divide(&self) -> Vec<Vec<&'a Link>> {
-        let cost = |&place: &Place| {
-            let is_number = matches!(place.of(self.links[0]), Token::Number(_));
-            (
-                is_number,
-                self.tokens_at(place).collect::<HashSet<_>>().len(),
-            )
-        };
-        match self.varying.iter().rev().copied().min_by_key(cost) {
+        let is_parameter = |place: &Place| !matches!(place.of(self.links[0]), Token::Number(_));
+        let families_made = |&place: &Place| self.tokens_at(place).collect::<HashSet<_>>().len();
+        // Of two numbers that make as few, the later one is taken, which keeps the layers together.
+        let last_first = || self.varying.iter().rev().copied();
+        let by_parameter = last_first().find(is_parameter);
+        match by_parameter.or_else(|| last_first().min_by_key(families_made)) {
             Some(place) => group_by(self.links.iter().copied(), |link| place.of(link)),
             None => Vec::new(),
         }

@@ -61,7 +61,9 @@ pub(super) fn find(job: &Job) -> Result<Layout> {
 
     let mut maps = fold::maps(&links, &names);
     if !maps.is_empty() || rename_comment.is_some() {
-        diff = job.diff(with_maps(&policy, &maps))?;
+        let mapped = job.diff(with_maps(&policy, &maps))?;
+        swaps::refuse_in_maps(&mapped, &diff)?;
+        diff = mapped;
     }
     // A factor that fits within rounding need not give every element exactly.
     if retract_inexact(&mut links, &diff) {

@@ -70,11 +70,14 @@ impl Grouping<'_> {
             });
         }
 
-        let mut exact = Vec::new();
-        let unnamed = self.accept(families, &mut exact);
-        let unnamed = self.accept(self.one_by_one(&unnamed, Which::After)?, &mut exact);
-        let unnamed = self.accept(self.one_by_one(&unnamed, Which::Before)?, &mut exact);
-        if let Some(&index) = unnamed.first() {
+        // Where a family's pattern strays, each member is tried by its name in AFTER, and then in BEFORE.
+        let mut vetted = self.vet(families);
+        let mut exact = vetted.exact;
+        for side in [Which::After, Which::Before] {
+            vetted = self.vet(self.one_by_one(&vetted.unnamed, side)?);
+            exact.append(&mut vetted.exact);
+        }
+        if let Some(&index) = vetted.unnamed.first() {
             let cause =
                 "no pattern tells it from another tensor that has its name, and needs another rule";
             let error = Error::usage(cause, "leave both out with --ignore");
@@ -98,8 +101,7 @@ impl Grouping<'_> {
         Ok(proposals)
     }
 
-    /// Adds the proposals that stay within their groups to `exact`, and returns the members of the rest.
-    fn accept(&self, proposals: Vec<Proposal>, exact: &mut Vec<Proposal>) -> Vec<usize> {
+    fn vet(&self, proposals: Vec<Proposal>) -> Vetted {
         let mut strays = vec![false; proposals.len()];
         let set = PatternSet::new(proposals.iter().map(|proposal| &proposal.pattern));
         for (tensor, &group) in self.tensors.iter().zip(&self.group_of) {
@@ -108,6 +110,7 @@ impl Grouping<'_> {
             }
         }
         let mut unnamed = Vec::new();
+        let mut exact = Vec::new();
         for (proposal, strays) in proposals.into_iter().zip(strays) {
             if strays {
                 unnamed.extend(proposal.members);
@@ -115,8 +118,15 @@ impl Grouping<'_> {
                 exact.push(proposal);
             }
         }
-        unnamed
+        Vetted { exact, unnamed }
     }
+}
+
+struct Vetted {
+    /// The proposals that match no tensor outside their own group.
+    exact: Vec<Proposal>,
+    /// The members of the rest.
+    unnamed: Vec<usize>,
 }
 
 /// Joins patterns that differ in one plain word: `ln.{bias,weight}`. The result matches the same names.

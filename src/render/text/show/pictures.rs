@@ -122,7 +122,13 @@ pub fn spread(profile: &Profile) -> Option<Panel> {
 
 /// The largest first, down to the last that has any values.
 fn octaves(profile: &Profile) -> Vec<Octave> {
-    let lowest = profile.fell.len().saturating_sub(MAX_OCTAVES);
+    // The bin of the smallest normal `f32` has every distance that is smaller, too.
+    let bin_of_tiny = (f32::MIN_EXP - 1 - profile.exponent).max(0) as usize;
+    let bins = profile.fell.len();
+    let lowest = bins
+        .saturating_sub(MAX_OCTAVES)
+        .max(bin_of_tiny)
+        .min(bins - 1);
     let mut octaves = Vec::new();
     for bin in (lowest + 1..profile.fell.len()).rev() {
         octaves.push(Octave {
