@@ -48,6 +48,25 @@ fn an_added_layer_may_be_a_trained_copy() {
 }
 
 #[test]
+fn a_vector_that_is_only_somewhat_closer_needs_a_matrix_that_moved_too() {
+    let bias = |seed| Tensor::random(seed, &[256]);
+    let before = experts([0, 7])
+        .with("experts.0.b", bias(20))
+        .with("experts.1.b", bias(50));
+    let after = |seeds| {
+        experts(seeds)
+            .with("experts.0.b", bias(20))
+            .with("experts.1.b", bias(20).tuned(90, 0.55))
+    };
+
+    assert_empty(&findings(&before, &after([0, 7]), "--explain"));
+    assert_eq!(
+        findings(&before, &after([0, 0]), "--explain"),
+        ["moved experts.1.b", "moved experts.1.w"]
+    );
+}
+
+#[test]
 fn numbers_that_were_sorted_as_text_are_called_so() {
     let as_text = [0, 1, 10, 11, 2, 3, 4, 5, 6, 7, 8, 9];
     let dir = TestDir::with_models(&experts(0..12), &experts(as_text));

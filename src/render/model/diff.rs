@@ -16,9 +16,9 @@ use crate::render::style::{Detail, Style};
 use crate::result::{Report, Violation};
 use crate::text::{escape, plural};
 
-/// The lines of a tall terminal, less those that every screen has: the inputs, the titles, the gaps
-/// and the verdict.
-const LINES_FOR_ROWS: usize = 38;
+/// The 50 lines of a tall terminal, less those that every screen has: the inputs, the titles, the
+/// gaps and the verdict, and a few rows that wrap.
+const LINES_FOR_ROWS: usize = 33;
 /// A finding's message, and its tensors, which wrap as a rule.
 const LINES_PER_FINDING: usize = 3;
 

@@ -6,9 +6,11 @@
 mod shortlist;
 mod wording;
 
+use foldhash::HashSet;
+
 use crate::error::Result;
 use crate::kernel::{self, PairMoments};
-use crate::names::Which;
+use crate::names::{Parts, Which};
 use crate::pipeline::content::{CHUNK_ELEMENTS, Chunk, Run, chunks};
 use crate::pipeline::measure::Measured;
 use crate::result::{Finding, Status};
@@ -20,6 +22,9 @@ const MIN_ELEMENTS: u64 = 64;
 const MIN_DEPARTURE: f64 = 0.2;
 /// "Far closer" is at most this share of the distance to the namesake.
 const MAX_DISTANCE_SHARE: f64 = 0.6;
+/// The norms and biases of one model resemble each other. So a vector has to be this much closer,
+/// unless a matrix of its layer moved in the same way.
+const MAX_LONE_VECTOR_SHARE: f64 = 0.25;
 /// Any two tensors of small values are close. The source has to have the suspect's pattern too.
 const MIN_CORRELATION: f64 = 0.7;
 
@@ -64,10 +69,23 @@ pub(super) fn detect(measured: &[Measured], threads: usize) -> Result<Moves> {
     }
     let shortlist = shortlist::shortlist(&suspects, &sources, threads)?;
 
-    let verdicts = workers::map(threads, &shortlist.proposals, Move::holds)?;
-    let mut verdicts = verdicts.into_iter();
-    let mut moves = shortlist.proposals;
-    moves.retain(|_| verdicts.next() == Some(true));
+    let distances = workers::map(threads, &shortlist.proposals, Move::distance)?;
+    let mut moves = Vec::new();
+    let mut doubtful = Vec::new();
+    for (proposal, distance) in shortlist.proposals.into_iter().zip(distances) {
+        let Some(distance) = distance else {
+            continue;
+        };
+        if proposal.needs_support(distance) {
+            doubtful.push(proposal);
+        } else {
+            moves.push(proposal);
+        }
+    }
+    let proved: HashSet<Renumbering> = moves.iter().map(Move::renumbering).collect();
+    doubtful.retain(|proposal| proved.contains(&proposal.renumbering()));
+    moves.append(&mut doubtful);
+
     Ok(Moves {
         findings: wording::findings(&moves),
         skipped: shortlist.skipped.map(str::to_owned),
@@ -115,9 +133,41 @@ impl<'a> Suspect<'a> {
     }
 }
 
-impl Move<'_> {
-    /// Reads every element of both.
-    fn holds(&self) -> Result<bool> {
+/// What a move does to the one number of a name that it changes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Renumbering<'a> {
+    /// The segment before the number, such as `layers.`.
+    counted: &'a str,
+    after: u64,
+    before: u64,
+}
+
+impl<'a> Move<'a> {
+    fn renumbering(&self) -> Renumbering<'a> {
+        let own = Parts::of(self.suspect.name_in_before);
+        let source = Parts::of(self.source.name);
+        let differs = |&axis: &usize| own.numbers[axis] != source.numbers[axis];
+        let axis = (0..own.numbers.len())
+            .find(differs)
+            .expect("a source has another number");
+        Renumbering {
+            counted: own.texts[axis]
+                .split_inclusive(['.', '/'])
+                .next_back()
+                .unwrap_or_default(),
+            after: own.numbers[axis],
+            before: source.numbers[axis],
+        }
+    }
+
+    fn needs_support(&self, distance: f64) -> bool {
+        let long_axes = self.source.shape.iter().filter(|&&len| len > 1).count();
+        let departure = self.suspect.departure;
+        long_axes == 1 && (departure.is_infinite() || distance > MAX_LONE_VECTOR_SHARE * departure)
+    }
+
+    /// The RMS distance to the source, over every element. `None` unless that makes it a move.
+    fn distance(&self) -> Result<Option<f64>> {
         let source = self.source.values.view;
         let after = self.suspect.after.values.view;
         let count = self.source.values.count;
@@ -136,8 +186,9 @@ impl Move<'_> {
             ));
         }
         let distance = (sums.difference.squares / count as f64).sqrt();
-        Ok(distance <= MAX_DISTANCE_SHARE * self.suspect.departure
-            && correlation(&sums) >= MIN_CORRELATION)
+        let is_far_closer = distance <= MAX_DISTANCE_SHARE * self.suspect.departure;
+        let has_its_pattern = correlation(&sums) >= MIN_CORRELATION;
+        Ok((is_far_closer && has_its_pattern).then_some(distance))
     }
 }
 

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::Move;
-use crate::names::Parts;
+use super::{Move, Renumbering};
 use crate::result::Finding;
 use crate::text::some_of;
 
@@ -14,48 +13,26 @@ const MAX_LISTED: usize = 8;
 /// Sorting as text is tried for families of up to this many.
 const MAX_SORTED_AS_TEXT: u64 = 4096;
 
-/// What one move did to the number that varies.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Renumbering {
-    after: u64,
-    before: u64,
-}
-
 #[derive(Default)]
 struct Group<'a> {
-    renumberings: BTreeSet<Renumbering>,
+    renumberings: BTreeSet<Renumbering<'a>>,
     /// BEFORE's name for each of AFTER's.
     from: BTreeMap<&'a str, &'a str>,
 }
 
 pub(super) fn findings(moves: &[Move]) -> Vec<Finding> {
-    // By the segment before the number, such as `layers.`.
     let mut groups = BTreeMap::<&str, Group>::new();
-    for Move { suspect, source } in moves {
-        let own = Parts::of(suspect.name_in_before);
-        let sources = Parts::of(source.name);
-        let mut axes = 0..own.numbers.len();
-        let axis = axes
-            .find(|&axis| own.numbers[axis] != sources.numbers[axis])
-            .expect("a source has another number");
-        let segment = own.texts[axis].split_inclusive(['.', '/']).next_back();
-
-        let group = groups.entry(segment.unwrap_or_default()).or_default();
-        group.renumberings.insert(Renumbering {
-            after: own.numbers[axis],
-            before: sources.numbers[axis],
-        });
-        group.from.insert(suspect.after.name, source.name);
+    for each in moves {
+        let renumbering = each.renumbering();
+        let group = groups.entry(renumbering.counted).or_default();
+        group.renumberings.insert(renumbering);
+        group.from.insert(each.suspect.after.name, each.source.name);
     }
-    groups
-        .iter()
-        .map(|(segment, group)| finding(segment, group))
-        .collect()
+    groups.values().map(finding).collect()
 }
 
-fn finding(segment: &str, group: &Group) -> Finding {
-    let spell =
-        |Renumbering { after, before }: &Renumbering| format!("{segment}{after} was {before}");
+fn finding(group: &Group) -> Finding {
+    let spell = |each: &Renumbering| format!("{}{} was {}", each.counted, each.after, each.before);
     let listed: Vec<String> = group.renumberings.iter().map(spell).collect();
     let mut message = format!(
         "far closer to another tensor of BEFORE than to the one of its name: {}",
