@@ -6,7 +6,7 @@ use super::explain::{self, Explanation};
 use super::measure::{self, Measured};
 use super::options::Options;
 use super::whole::{self, OtherFiles};
-use super::{align, gate, listing, metadata, rematch, select, structure, summary, ties};
+use super::{align, gate, listing, metadata, rematch, select, structure, summary, ties, unlisted};
 use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
 use crate::policy::Policy;
@@ -33,6 +33,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     };
 
     let folders = whole::list(&inputs, options)?;
+    let options = &*whole::with_gguf_metadata(options, &inputs);
     let transformed = transform::apply(&inputs, options.transforms())?;
     let sides = &transformed.sides;
     let alignment = align::align(
@@ -42,7 +43,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     );
     let options = &*select::reach_leftovers(options, sides, &alignment)?;
     let policy = &options.policy;
-    let selection = select::select(sides, alignment.pairings, options)?;
+    let selection = select::select(sides, alignment.pairings.clone(), options)?;
     let structures = structure::diff(
         sides.before.catalog(),
         sides.after.catalog(),
@@ -52,6 +53,8 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let measured = rematch::pair_by_content(sides, measured, options)?;
 
     let listing = listing::list(measured, selection.unread, policy)?;
+    let unlisted_renames =
+        unlisted::renames(sides, &alignment.pairings, &listing.tensors, options)?;
     let listed = ties::mark(listing.tensors, options)?;
     let explanation = explain::explain(&listed, after, options)?;
     let other_files = match folders {
@@ -69,7 +72,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         other_files,
     };
     let diff = outcome.into_diff(&inputs, options);
-    let verdict = gate::judge(&diff, policy, listing.patterns);
+    let verdict = gate::judge(&diff, &unlisted_renames, policy, listing.patterns);
     Ok(Report::new(diff, verdict))
 }
 

@@ -23,6 +23,8 @@ mod rematch;
 
 mod listing;
 
+mod unlisted;
+
 mod ties;
 
 mod explain;

@@ -3,6 +3,7 @@
 //! Equal bytes are the same file. Where the bytes differ, only a full reading of both files as
 //! weights can show that they are the same after all.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use super::content::{Chunk, chunks};
 use super::options::{Options, Progress};
 use crate::checkpoint::{self, Checkpoint, Inventory};
 use crate::error::{Error, Result};
+use crate::policy::Denial;
 use crate::result::Report;
 use crate::store::Store;
 use crate::text::some_of;
@@ -52,6 +54,15 @@ pub(super) fn list<'a>(inputs: &'a Sides, options: &Options) -> Result<Option<Fo
     }))
 }
 
+/// A GGUF file's metadata is its config and its tokenizer, so with `--whole` it has to be equal too.
+pub(super) fn with_gguf_metadata<'a>(options: &'a Options, inputs: &Sides) -> Cow<'a, Options> {
+    let mut options = Cow::Borrowed(options);
+    if options.whole && inputs.before.origin().is_gguf && inputs.after.origin().is_gguf {
+        options.to_mut().policy.deny.push(Denial::Metadata);
+    }
+    options
+}
+
 fn inventory(checkpoint: &Checkpoint) -> Result<Inventory<'_>> {
     let Some(root) = &checkpoint.origin().root else {
         let cause = "--whole compares two folders, and this is a file";
@@ -64,7 +75,8 @@ fn inventory(checkpoint: &Checkpoint) -> Result<Inventory<'_>> {
 impl Folders<'_> {
     /// A path that holds one side's own weights is still compared if it is another file on the other.
     pub fn compare(&self, options: &Options, compare: Compare) -> Result<OtherFiles> {
-        let paths: BTreeSet<&str> = self.before.others().chain(self.after.others()).collect();
+        let mut paths: BTreeSet<&str> = self.before.others().chain(self.after.others()).collect();
+        paths.extend(self.unmatched_entry_points());
         let mut differing = BTreeMap::new();
         for &path in &paths {
             if let Some(difference) = self.difference(path, options, compare)? {
@@ -76,6 +88,17 @@ impl Folders<'_> {
             differing,
             note: self.note_on_records(),
         })
+    }
+
+    /// How the weights are cut into files is no difference, but whether a loader finds them is.
+    fn unmatched_entry_points(&self) -> Vec<&str> {
+        let before = self.before.entry_points();
+        let after = self.after.entry_points();
+        let is_in_both = |folder: &str| before.contains_key(folder) && after.contains_key(folder);
+        let all = before.iter().chain(&after);
+        all.filter(|(folder, _)| !is_in_both(folder))
+            .map(|(_, &path)| path)
+            .collect()
     }
 
     /// `None` if the file is the same on both sides.

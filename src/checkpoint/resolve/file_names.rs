@@ -123,6 +123,23 @@ fn extension(file: &str) -> &str {
     file.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
+/// Of the usual names: whether it is PEFT's.
+pub(super) fn is_adapter(file: &str) -> bool {
+    file.starts_with("adapter_model.")
+}
+
+/// Whether loaders look for a file of this name, and find the weights in it or through it.
+pub(super) fn is_entry_point(file: &str) -> bool {
+    let is_single_file = |names: &UsualNames| {
+        names
+            .single_files(variant_of(file))
+            .iter()
+            .any(|name| name == file)
+    };
+    let is_index = file.contains(".index.") && extension(file) == "json";
+    is_index || USUAL_NAMES.iter().any(is_single_file)
+}
+
 pub(super) fn is_safetensors(file: &str) -> bool {
     extension(file) == "safetensors"
 }

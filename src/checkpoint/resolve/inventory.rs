@@ -1,11 +1,12 @@
 //! Every file in and below the folder that a checkpoint was opened from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
 use super::dir::Dir;
+use super::file_names;
 use super::search::{Scope, Search};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Folder, Place, Store};
@@ -69,9 +70,24 @@ impl Root {
 impl Inventory<'_> {
     /// The files that are not the checkpoint's own weights or shard indexes.
     pub fn others(&self) -> impl Iterator<Item = &str> {
-        let is_own = |file: &str| self.root.own_files.contains(&self.root.dir().label(file));
         let files = self.files.iter().map(String::as_str);
-        files.filter(move |file| !is_own(file))
+        files.filter(|file| !self.is_own(file))
+    }
+
+    /// For each folder whose weights a loader finds by their name: the path of that file or index.
+    pub fn entry_points(&self) -> BTreeMap<&str, &str> {
+        let mut entry_points = BTreeMap::new();
+        for path in &self.files {
+            let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
+            if file_names::is_entry_point(file) && self.is_own(path) {
+                entry_points.insert(folder, path.as_str());
+            }
+        }
+        entry_points
+    }
+
+    fn is_own(&self, file: &str) -> bool {
+        self.root.own_files.contains(&self.root.dir().label(file))
     }
 
     pub fn has(&self, file: &str) -> bool {

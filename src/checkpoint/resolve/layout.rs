@@ -23,8 +23,9 @@ pub(super) enum Layout {
 ///
 /// 1. the file or index that its config names;
 /// 2. an index or a file under a usual name, in safetensors and then in PyTorch's format;
-/// 3. all of its safetensors files;
-/// 4. its one other checkpoint.
+/// 3. an index under any other name;
+/// 4. all of its safetensors files;
+/// 5. its one other checkpoint.
 ///
 /// Two candidates under one rule are an error, because either may be stale.
 pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<Layout>> {
@@ -38,6 +39,15 @@ pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<La
     for names in &USUAL_NAMES {
         if let Some(layout) = under_usual_name(listing, names, variant)? {
             return Ok(Some(layout));
+        }
+    }
+    for names in &USUAL_NAMES {
+        let suffixes = names.index_suffixes(variant);
+        let indexes = listing.matching(|file| suffixes.iter().any(|suffix| file.ends_with(suffix)));
+        match &indexes[..] {
+            [] => {}
+            [name] => return Ok(Some(Layout::Indexed(Index::parse(listing.open(name)?)?))),
+            _ => return Err(ambiguous(listing, &indexes)),
         }
     }
     under_other_names(listing, variant)
@@ -57,13 +67,8 @@ fn under_usual_name(
     names: &UsualNames,
     variant: Option<&str>,
 ) -> Result<Option<Layout>> {
-    let mut indexes = listing.existing(&names.indexes(variant))?;
+    let indexes = listing.existing(&names.indexes(variant))?;
     let mut single_files = listing.existing(&names.single_files(variant))?;
-    if indexes.is_empty() && single_files.is_empty() {
-        // An index under any other stem will do.
-        let suffixes = names.index_suffixes(variant);
-        indexes = listing.matching(|file| suffixes.iter().any(|suffix| file.ends_with(suffix)));
-    }
 
     let mut layout = None;
     if let Some(name) = indexes.first() {
@@ -75,7 +80,15 @@ fn under_usual_name(
         layout = Some(Layout::Files(single_files.clone()));
     }
 
-    let checkpoints = [single_files, indexes].concat();
+    let mut checkpoints = [single_files, indexes].concat();
+    // The preferred format makes a stale copy of a model harmless, but an adapter is no such copy.
+    if checkpoints.iter().any(|file| file_names::is_adapter(file)) {
+        for names in &USUAL_NAMES {
+            let mut models = [names.single_files(variant), names.indexes(variant)].concat();
+            models.retain(|file| !file_names::is_adapter(file) && !checkpoints.contains(file));
+            checkpoints.extend(listing.existing(&models)?);
+        }
+    }
     if checkpoints.len() > 1 {
         return Err(ambiguous(listing, &checkpoints));
     }

@@ -39,15 +39,16 @@ const USUAL_NAMES: &[&str] = &[
 ];
 
 /// Rarer names, and the starts and ends of others. Only a listing shows these.
-const RARE_NAMES: [&str; 5] = [
-    "bpe.codes",
-    "normalizer.json",
-    "params.json",
-    "spm.model",
-    "tekken.json",
+const RARE_NAMES: [&str; 4] = ["bpe.codes", "normalizer.json", "params.json", "tekken.json"];
+const NAME_STARTS: [&str; 4] = ["sentencepiece", "spm", "tokenizer", "vocab"];
+const NAME_ENDS: [&str; 6] = [
+    "_config.json",
+    "_vocab.json",
+    ".jinja",
+    ".spm",
+    ".tiktoken",
+    ".tokenizer",
 ];
-const NAME_STARTS: [&str; 3] = ["sentencepiece", "tokenizer", "vocab"];
-const NAME_ENDS: [&str; 5] = ["_config.json", ".jinja", ".spm", ".tiktoken", ".tokenizer"];
 
 /// Where transformers keeps each chat template but the default one.
 const TEMPLATES_FOLDER: &str = "additional_chat_templates/";

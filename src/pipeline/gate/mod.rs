@@ -9,16 +9,22 @@ mod warnings;
 
 use crate::names::Pattern;
 use crate::policy::{Limits, MIN_REL_L2, Matcher, Policy};
-use crate::result::{Diff, PatternMatch, StatedLimit, Verdict, Violation};
+use crate::result::{Diff, PatternMatch, StatedLimit, TensorDiff, Verdict, Violation};
 use tensor::TensorGate;
 use warnings::LimitsInUse;
 
-/// `patterns` is passed on to the verdict as it is.
-pub(super) fn judge(diff: &Diff, policy: &Policy, patterns: Vec<PatternMatch>) -> Verdict {
+/// `unlisted_renames` were filtered out, and only serve to show swaps. `patterns` is passed on to the
+/// verdict as it is.
+pub(super) fn judge(
+    diff: &Diff,
+    unlisted_renames: &[TensorDiff],
+    policy: &Policy,
+    patterns: Vec<PatternMatch>,
+) -> Verdict {
     let matcher = Matcher::new(policy);
     let mut violations = files::violations(diff, policy);
     violations.extend(idle::violations(diff, policy, &matcher));
-    let swaps = swaps::find(&diff.tensors);
+    let swaps = swaps::find(diff.tensors.iter().chain(unlisted_renames).collect());
     let mut limits_in_use = LimitsInUse::default();
     for (index, tensor) in diff.tensors.iter().enumerate() {
         let checks = matcher.checks(tensor.names());

@@ -16,9 +16,9 @@ const MAX_SEGMENTS: usize = 24;
 const LAYER_WORDS: [&str; 4] = ["layer", "h", "block", "blk"];
 
 /// For each tensor that traded places, by its index: what shows it.
-pub(super) fn find(tensors: &[TensorDiff]) -> HashMap<usize, String> {
+pub(super) fn find(tensors: Vec<&TensorDiff>) -> HashMap<usize, String> {
     let mut renamings = Vec::new();
-    for index in distinct_and_renamed_by_content(tensors) {
+    for index in distinct_and_renamed_by_content(&tensors) {
         if let Some((before, after)) = tensors[index].sides() {
             renamings.push(Renaming {
                 tensor: index,
@@ -55,7 +55,7 @@ pub(in crate::pipeline) fn among(renamings: &[Renaming]) -> HashMap<usize, Strin
 }
 
 /// Of several equal tensors, which one got which name is a guess, and trading places changes nothing.
-fn distinct_and_renamed_by_content(tensors: &[TensorDiff]) -> Vec<usize> {
+fn distinct_and_renamed_by_content(tensors: &[&TensorDiff]) -> Vec<usize> {
     let mut by_norm_and_mean = HashMap::<_, Vec<usize>>::default();
     for (index, tensor) in tensors.iter().enumerate() {
         if tensor.renamed_by == Some(RenamedBy::Content)

@@ -21,8 +21,10 @@ use module::Changes;
 pub(super) use read::is_factor;
 
 use crate::checkpoint::{Checkpoint, OpenOptions, Origin};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::text::plural;
+
+const PEFT_WEIGHTS: &str = "adapter_model.safetensors";
 
 /// A LoRA adapter from PEFT, diffusers, kohya or ComfyUI, for [`Options::lora`](crate::Options::lora).
 pub struct Adapter {
@@ -49,7 +51,15 @@ impl Adapter {
             raw: true,
             ..options.clone()
         };
-        Self::read(Checkpoint::open_with(source, &options)?)
+        let source = source.as_ref();
+        let checkpoint = match Checkpoint::open_with(source, &options) {
+            // A trainer may have saved the model there too, and here it is plain which is meant.
+            Err(error) if error.kind() == ErrorKind::Ambiguous => {
+                Checkpoint::open_with(source.join(PEFT_WEIGHTS), &options).map_err(|_| error)
+            }
+            opened => opened,
+        };
+        Self::read(checkpoint?)
     }
 
     /// The adapter that `checkpoint` is.

@@ -3,6 +3,7 @@
 mod components;
 mod configured;
 #[cfg(unix)]
+mod entry_points;
 mod links_back;
 mod open_ends;
 mod passed_over;

@@ -83,3 +83,17 @@ fn a_key_of_another_type_is_a_change_of_metadata() {
     assert_contains(&outcome.stdout, "8 (UINT32)");
     assert_contains(&outcome.stdout, "8 (STRING)");
 }
+
+#[test]
+fn a_whole_folder_has_the_same_gguf_metadata() {
+    let dir = TestDir::new();
+    for (side, length) in [("a", 8), ("b", 9)] {
+        let file = two_tensors().with_key("llama.context_length", Value::I32(length));
+        dir.write(&format!("{side}/m.gguf"), file.to_bytes());
+    }
+
+    dir.run("a b").assert_success();
+    dir.run("a b --whole").assert_gate_failed();
+    dir.run("a b --whole --allow metadata:llama.*")
+        .assert_success();
+}

@@ -87,3 +87,20 @@ fn experts_in_the_order_of_their_names_as_text_are_refused() {
         .run("policy a b")
         .assert_refused(&["1.w, 10.w"]);
 }
+
+#[test]
+fn a_filter_does_not_hide_the_other_half_of_a_swap() {
+    let gate = |values: fn(u64, char) -> Tensor, filter: &str| {
+        let dir = TestDir::with_models(&original(), &model(ported_name, values));
+        dir.run(&format!("a b --allow renamed {filter}"))
+    };
+    for filter in [
+        "--only h.2.q_proj.*",
+        "--only blk.2.attn_q.*",
+        "--ignore *k_proj* --ignore h.1.*",
+    ] {
+        gate(part, filter).assert_success();
+        gate(with_layers_swapped, filter).assert_gate_failed();
+        gate(with_roles_swapped, filter).assert_gate_failed();
+    }
+}

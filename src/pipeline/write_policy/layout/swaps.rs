@@ -19,7 +19,7 @@ const MEND_OR_MAP: &str = "mend the converter or, if that is meant, give the map
 pub(super) fn refuse_in_renames(diff: &Diff) -> Result<()> {
     let mut policy = Policy::default();
     policy.allow.push(Kind::Renamed.into());
-    for violation in gate::judge(diff, &policy, Vec::new()).violations {
+    for violation in gate::judge(diff, &[], &policy, Vec::new()).violations {
         if violation.rule == "swapped"
             && let Some(tensor) = &violation.tensor
             && let Some(evidence) = &violation.detail

@@ -1,0 +1,68 @@
+//! The weights that count are those that a loader finds.
+
+use std::fs;
+
+use crate::support::{Model, TestDir, assert_contains, read_fixture};
+
+#[test]
+fn an_adapter_does_not_stand_for_the_model_beside_it() {
+    let dir = TestDir::new();
+    dir.write("m/pytorch_model.bin", read_fixture("formats/zip.bin"));
+    for file in ["adapter_config.json", "adapter_model.safetensors"] {
+        dir.write(
+            &format!("m/{file}"),
+            read_fixture(&format!("lora/bf16/adapter/{file}")),
+        );
+    }
+    for model in ["base", "merged"] {
+        dir.write(
+            model,
+            read_fixture(&format!("lora/bf16/{model}/model.safetensors")),
+        );
+    }
+
+    dir.run("m m")
+        .assert_refused(&["adapter_model.safetensors, pytorch_model.bin"]);
+    dir.run("base merged --lora m --applied-within 0.05")
+        .assert_success();
+}
+
+#[test]
+fn a_usual_name_goes_before_an_index_of_another_name() {
+    let dir = TestDir::new();
+    for (side, weights) in [("a", "formats/zip.bin"), ("b", "formats/legacy.bin")] {
+        dir.save_sharded(side, &Model::llama(1), 2);
+        let index = |stem: &str| dir.path(&format!("{side}/{stem}.safetensors.index.json"));
+        fs::rename(index("model"), index("consolidated")).unwrap();
+        dir.write(&format!("{side}/pytorch_model.bin"), read_fixture(weights));
+    }
+
+    dir.run("a b").assert_gate_failed();
+}
+
+#[test]
+fn a_whole_copy_needs_a_name_that_loaders_look_for() {
+    let dir = TestDir::new();
+    dir.save("single/model.safetensors", &Model::llama(1));
+    dir.save("renamed/model(1).safetensors", &Model::llama(1));
+    dir.save_sharded("sharded", &Model::llama(1), 2);
+    dir.save_sharded("lost", &Model::llama(1), 2);
+    fs::remove_file(dir.path("lost/model.safetensors.index.json")).unwrap();
+
+    dir.run("single sharded --whole").assert_success();
+    dir.run("single renamed --whole").assert_gate_failed();
+    let outcome = dir.run("sharded lost --whole").assert_gate_failed();
+    assert_contains(&outcome.stdout, "index.json: only in BEFORE");
+}
+
+#[test]
+fn rarer_tokenizer_files_are_metadata_too() {
+    for file in ["spm_char.model", "target_vocab.json"] {
+        let dir = TestDir::new();
+        dir.save("a/model.safetensors", &Model::llama(1));
+        dir.save("b/model.safetensors", &Model::llama(1));
+        dir.write(&format!("a/{file}"), "x");
+
+        dir.run("a b --deny metadata").assert_gate_failed();
+    }
+}
