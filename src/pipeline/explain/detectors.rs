@@ -4,10 +4,11 @@ use super::changed_pair::{ChangedPair, Detection};
 use super::stored_pair::StoredPair;
 use super::{
     affine, axes_permuted, cast, changed_rows, columns_permuted, is_denied, localized, low_rank,
-    partial, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled, transposed,
+    partial, refuse_if_denied, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled,
+    transposed,
 };
 use crate::catalog::Dtype;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::pipeline::measure::Measured;
 use crate::pipeline::options::Options;
 use crate::result::TensorDiff;
@@ -93,13 +94,8 @@ pub(super) fn run_detectors(pair: &Unexplained, options: &Options) -> Result<Vec
     let mut has_cause = false;
     for detector in detectors {
         let detection = pair.run(detector)?;
-        if let Detection::TooLarge { check } = detection
-            && policy.denies_finding(check)
-        {
-            let cause = format!("it is too large for the {check} check, which --deny needs");
-            return Err(
-                Error::usage(cause, "leave it out with --ignore").of_tensor(&pair.diff.name)
-            );
+        if let Detection::TooLarge { check } = detection {
+            refuse_if_denied(check, &pair.diff.name, policy)?;
         }
         let is_wanted = match &detection {
             Detection::Found(finding) => !has_cause || is_denied(finding, policy),

@@ -19,8 +19,11 @@ mod from_figures;
 mod fused;
 mod hint;
 mod interval;
+mod last_digits;
 mod localized;
 mod low_rank;
+mod moved;
+mod nonfinite;
 mod part_names;
 mod partial;
 mod reinterpreted;
@@ -31,8 +34,10 @@ mod rows_scaled;
 mod scrambled;
 mod slice_order;
 mod slice_search;
+mod stalled;
 mod stored_pair;
 mod transposed;
+mod untied;
 
 use std::collections::hash_map::Entry;
 
@@ -40,12 +45,15 @@ use foldhash::{HashMap, HashSet};
 
 use super::measure::Measured;
 use super::options::{Options, Progress};
-use crate::error::Result;
+use crate::checkpoint::Checkpoint;
+use crate::error::{Error, Result};
+use crate::names::roles;
 use crate::policy::Policy;
 use crate::result::Finding;
 use crate::workers;
-use changed_pair::Detection;
+use changed_pair::{ChangedPair, Detection};
 use detectors::{Unexplained, run_detectors};
+use from_figures::Search;
 
 /// Ends the message of a finding that a map can express.
 const SEE_POLICY: &str = "To gate it: stdiff policy";
@@ -62,11 +70,15 @@ pub(super) struct Explanation {
     pub notes: Vec<String>,
 }
 
-pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explanation> {
+pub(super) fn explain(
+    measured: &[Measured],
+    after: &Checkpoint,
+    options: &Options,
+) -> Result<Explanation> {
     let policy = &options.policy;
     let diffs = || measured.iter().map(|tensor| &tensor.diff);
     let mut findings = Vec::new();
-    findings.extend(from_figures::nonfinite(measured));
+    findings.extend(nonfinite::detect(measured));
     // The other causes are those of weights. Two updates may well be unrelated, or zero.
     if options.compares_updates() {
         let notes = Vec::new();
@@ -79,21 +91,27 @@ pub(super) fn explain(measured: &[Measured], options: &Options) -> Result<Explan
         ));
     }
     findings.extend(diffs().filter_map(from_figures::tied));
-    findings.extend(from_figures::inert_adapter(measured));
+    findings.extend(from_figures::inert_factors(measured));
+    findings.extend(untied::detect(measured, after)?);
 
     let mut causes = Causes::default();
-    if options.explains() {
-        causes = find_causes(measured, options)?;
-        causes.findings.extend(fused::detect(measured)?);
+    causes.add(from_figures::buffers_only(measured));
+    let search = if options.explains() {
+        causes.search(measured, options)?;
+        Search::Done
     } else {
         causes.notes.extend(hint::hint(measured));
-    }
+        Search::NotAsked
+    };
     findings.retain(|finding| !causes.tells_why_resized(finding) || is_denied(finding, policy));
     findings.extend(causes.findings);
 
     for diff in diffs() {
-        if let Some(unrelated) = from_figures::unrelated(diff)
-            && (!causes.explained.contains(diff.name.as_str()) || is_denied(&unrelated, policy))
+        // An optimizer's momentum is new every few steps.
+        let needs_no_cause =
+            causes.explained.contains(&diff.name) || roles::is_trainer_state(&diff.name);
+        if let Some(unrelated) = from_figures::unrelated(diff, search)
+            && (!needs_no_cause || is_denied(&unrelated, policy))
         {
             findings.push(unrelated);
         }
@@ -124,67 +142,95 @@ fn is_denied(finding: &Finding, policy: &Policy) -> bool {
 /// The findings that need no BEFORE.
 pub(super) fn of_one_checkpoint(measured: &[Measured]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    findings.extend(from_figures::nonfinite(measured));
-    findings.extend(from_figures::inert_adapter(measured));
+    findings.extend(nonfinite::detect(measured));
+    findings.extend(from_figures::inert_factors(measured));
     findings
 }
 
-/// What the detectors made of all changed pairs.
+/// The causes that have been found so far.
 #[derive(Default)]
-struct Causes<'a> {
+struct Causes {
     findings: Vec<Finding>,
     notes: Vec<String>,
-    /// The names of the pairs that have a cause.
-    explained: HashSet<&'a str>,
+    /// The names of the tensors that have one.
+    explained: HashSet<String>,
     /// Those of them whose cause accounts for their shape too.
-    reshaped: HashSet<&'a str>,
+    reshaped: HashSet<String>,
 }
 
-fn find_causes<'a>(measured: &'a [Measured], options: &Options) -> Result<Causes<'a>> {
-    let cast = options.policy.cast.as_ref();
-    let pairs: Vec<Unexplained> = measured
-        .iter()
-        .filter_map(|tensor| Unexplained::new(tensor, cast))
-        .collect();
-    let mut progress = Progress {
-        done: 0,
-        total: pairs.iter().map(Unexplained::bytes).sum(),
-    };
+impl Causes {
+    /// Looks for those that take further passes: first the ones that span tensors, and then each other pair's own.
+    fn search(&mut self, measured: &[Measured], options: &Options) -> Result<()> {
+        let policy = &options.policy;
+        let threads = options.thread_count().min(MAX_THREADS);
+        let cast = policy.cast.as_ref();
 
-    let mut causes = Causes::default();
-    let accept = |index: usize, detections| {
-        let pair = &pairs[index];
-        causes.record(&pair.diff.name, detections);
-        progress.done += pair.bytes();
-        options.report(progress);
-    };
-    let threads = options.thread_count().min(MAX_THREADS);
-    workers::run(
-        threads,
-        pairs.len(),
-        |index| run_detectors(&pairs[index], options),
-        accept,
-    )?;
-    Ok(causes)
-}
+        if !options.explains_layouts_only {
+            let changed: Vec<ChangedPair> = measured
+                .iter()
+                .filter_map(|tensor| ChangedPair::new(tensor, cast))
+                .collect();
+            self.add(last_digits::detect(measured, &changed, threads)?);
+            let moves = moved::detect(measured, threads)?;
+            self.add(moves.findings);
+            if let Some(tensor) = moves.skipped {
+                refuse_if_denied("moved", &tensor, policy)?;
+                self.record(&tensor, vec![Detection::TooLarge { check: "moved" }]);
+            }
+        }
+        let mut pairs: Vec<Unexplained> = measured
+            .iter()
+            .filter_map(|tensor| Unexplained::new(tensor, cast))
+            .collect();
+        if !policy.deny.iter().any(|denial| denial.needs_explain()) {
+            pairs.retain(|pair| !self.explained.contains(&pair.diff.name));
+        }
+        self.search_pairs(&pairs, threads, options)?;
+        self.add(fused::detect(measured)?);
+        self.add(stalled::detect(measured, &self.explained));
+        Ok(())
+    }
 
-impl<'a> Causes<'a> {
+    fn search_pairs(
+        &mut self,
+        pairs: &[Unexplained],
+        threads: usize,
+        options: &Options,
+    ) -> Result<()> {
+        let mut progress = Progress {
+            done: 0,
+            total: pairs.iter().map(Unexplained::bytes).sum(),
+        };
+        let accept = |index: usize, detections| {
+            let pair = &pairs[index];
+            self.record(&pair.diff.name, detections);
+            progress.done += pair.bytes();
+            options.report(progress);
+        };
+        let work = |index| run_detectors(&pairs[index], options);
+        workers::run(threads, pairs.len(), work, accept)
+    }
+
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            self.explained.extend(finding.tensors.iter().cloned());
+            if CAUSES_OF_A_SHAPE.contains(&finding.id.as_str()) {
+                self.reshaped.extend(finding.tensors.iter().cloned());
+            }
+            self.findings.push(finding);
+        }
+    }
+
     fn tells_why_resized(&self, finding: &Finding) -> bool {
-        let has_cause = |tensor: &String| self.reshaped.contains(tensor.as_str());
+        let has_cause = |tensor| self.reshaped.contains(tensor);
         finding.id == "resized" && finding.tensors.iter().all(has_cause)
     }
 
-    fn record(&mut self, tensor: &'a str, detections: Vec<Detection>) {
+    fn record(&mut self, tensor: &str, detections: Vec<Detection>) {
         for detection in detections {
             match detection {
                 Detection::RuledOut => {}
-                Detection::Found(finding) => {
-                    self.explained.insert(tensor);
-                    if CAUSES_OF_A_SHAPE.contains(&finding.id.as_str()) {
-                        self.reshaped.insert(tensor);
-                    }
-                    self.findings.push(finding.about(tensor));
-                }
+                Detection::Found(finding) => self.add([finding.about(tensor)]),
                 Detection::TooLarge { check } => {
                     self.notes.push(format!(
                         "the {check} check was skipped for {tensor}, which is too large for it"
@@ -193,6 +239,15 @@ impl<'a> Causes<'a> {
             }
         }
     }
+}
+
+/// A check that was skipped cannot vouch for a tensor.
+fn refuse_if_denied(check: &str, tensor: &str, policy: &Policy) -> Result<()> {
+    if !policy.denies_finding(check) {
+        return Ok(());
+    }
+    let cause = format!("it is too large for the {check} check, which --deny needs");
+    Err(Error::usage(cause, "leave it out with --ignore").of_tensor(tensor))
 }
 
 /// Makes one finding of those that say the same of different tensors.
