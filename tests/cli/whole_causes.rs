@@ -144,6 +144,18 @@ fn noise_is_at_most_two_steps_in_every_tensor() {
 }
 
 #[test]
+fn weight_decay_within_two_steps_is_no_noise() {
+    let before = weight(0).cast(Dtype::BF16);
+    let decayed = before.map(|value| value * 0.995).cast(Dtype::BF16);
+    assert_eq!(
+        TestDir::with_tensors(&before, &decayed)
+            .json("a b --explain")
+            .findings(),
+        ["scaled w"]
+    );
+}
+
+#[test]
 fn running_statistics_alone_are_a_finding() {
     let model = |weight_seed, mean_seed| {
         experts([weight_seed]).with("bn.running_mean", Tensor::random(mean_seed, &[8]))

@@ -1,11 +1,11 @@
 //! Runs the detectors of one pair's cause, from the most specific to the least.
 
+use super::causes::refuse_if_denied;
 use super::changed_pair::{ChangedPair, Detection};
 use super::stored_pair::StoredPair;
 use super::{
     affine, axes_permuted, cast, changed_rows, columns_permuted, is_denied, localized, low_rank,
-    partial, refuse_if_denied, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled,
-    transposed,
+    partial, reinterpreted, repeated, rows_permuted, rows_scaled, scrambled, transposed,
 };
 use crate::catalog::Dtype;
 use crate::error::Result;

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::changed_pair::ChangedPair;
+use super::affine;
+use super::changed_pair::{ChangedPair, Detection};
 use crate::error::Result;
 use crate::kernel::{self, FloatFormat, Precision};
 use crate::pipeline::content::{CHUNK_ELEMENTS, Chunk, chunks};
@@ -33,6 +34,11 @@ pub(super) fn detect(
     if workers::map(threads, &moved, |pair| is_noise(pair))?.contains(&false) {
         return Ok(None);
     }
+    if let Some(largest) = moved.iter().max_by_key(|pair| pair.delta.changed)
+        && is_scaled(largest)?
+    {
+        return Ok(None);
+    }
     let message = format!(
         "no element moved by more than {MAX_STEPS} steps of its dtype, as after another order of summation. \
          To gate it: --max-ulps {MAX_STEPS}"
@@ -40,6 +46,12 @@ pub(super) fn detect(
     let mut finding = Finding::new("noise", message, json!({}));
     finding.tensors = moved.iter().map(|pair| pair.diff.name.clone()).collect();
     Ok(Some(finding))
+}
+
+/// Two steps of a 16-bit value are about a percent of it, which a run's weight decay may stay within.
+fn is_scaled(pair: &ChangedPair) -> Result<bool> {
+    let is_narrow = format_of(pair).is_some_and(FloatFormat::is_narrower_than_f32);
+    Ok(is_narrow && matches!(affine::detect(pair)?, Detection::Found(_)))
 }
 
 /// A new dtype is `cast`'s to explain.
