@@ -248,3 +248,16 @@ fn an_optimizers_state_does_not_drown_the_model() {
     assert_contains(&screen, "drift 25.0%");
     assert_empty(&dir.json("a b").findings());
 }
+
+#[test]
+fn a_pattern_in_an_optimizers_moments_is_no_finding() {
+    let before = Model::new()
+        .with("w", weight(0))
+        .with("state.0.exp_avg", weight(0));
+    let edited = weight(0).with_value(5, 9.0);
+    let after = Model::new()
+        .with("w", edited.clone())
+        .with("state.0.exp_avg", edited);
+
+    assert_eq!(findings(&before, &after, "--explain"), ["localized w"]);
+}

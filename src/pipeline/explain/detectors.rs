@@ -9,6 +9,7 @@ use super::{
 };
 use crate::catalog::Dtype;
 use crate::error::Result;
+use crate::names::roles;
 use crate::pipeline::measure::Measured;
 use crate::pipeline::options::Options;
 use crate::result::TensorDiff;
@@ -31,6 +32,11 @@ const DETECTORS: &[Detector] = &[
     Detector::Changed(affine::detect),
     Detector::Stored(repeated::detect),
     Detector::Stored(partial::detect),
+];
+
+/// These come after those, and look at the pattern of an update. An optimizer's moments follow the
+/// last few gradients, in which any pattern is ordinary.
+const UPDATE_DETECTORS: &[Detector] = &[
     Detector::Changed(rows_scaled::detect),
     Detector::Changed(localized::detect),
     Detector::Changed(changed_rows::detect),
@@ -85,14 +91,17 @@ impl<'a> Unexplained<'a> {
 /// What each detector says up to the first that finds the cause, and any later cause that is denied.
 pub(super) fn run_detectors(pair: &Unexplained, options: &Options) -> Result<Vec<Detection>> {
     let policy = &options.policy;
-    let detectors = if options.explains_layouts_only {
-        LAYOUT_DETECTORS
+    let denies_a_cause = policy.deny.iter().any(|denial| denial.needs_explain());
+    let lists: &[&[Detector]] = if options.explains_layouts_only {
+        &[LAYOUT_DETECTORS]
+    } else if roles::is_trainer_state(&pair.diff.name) && !denies_a_cause {
+        &[DETECTORS]
     } else {
-        DETECTORS
+        &[DETECTORS, UPDATE_DETECTORS]
     };
     let mut detections = Vec::new();
     let mut has_cause = false;
-    for detector in detectors {
+    for detector in lists.iter().copied().flatten() {
         let detection = pair.run(detector)?;
         if let Detection::TooLarge { check } = detection {
             refuse_if_denied(check, &pair.diff.name, policy)?;
@@ -105,7 +114,7 @@ pub(super) fn run_detectors(pair: &Unexplained, options: &Options) -> Result<Vec
         if is_wanted {
             detections.push(detection);
         }
-        if has_cause && !policy.deny.iter().any(|denial| denial.needs_explain()) {
+        if has_cause && !denies_a_cause {
             break;
         }
     }
