@@ -44,6 +44,15 @@ impl StoredParts {
         })
     }
 
+    /// Each part that is a scale, such as `weight_scale`.
+    pub fn scales(&self) -> BTreeSet<String> {
+        let endings = self.parts.iter().map(|part| self.ending(part));
+        endings
+            .filter(|ending| ending.contains("scale"))
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Each part, such as `weight_scale F32`.
     pub fn dtypes(&self) -> BTreeSet<String> {
         let describe = |part| format!("{} {}", self.ending(part), part.dtype());

@@ -8,6 +8,8 @@ const EMBEDDINGS: &[&str] = &[
     "embed_in",
     "tok_embeddings",
     "shared",
+    "backbone.embedding",
+    "backbone.embeddings",
 ];
 /// The usual ends of the path of the output layer that may be tied to it.
 const HEADS: &[&str] = &[

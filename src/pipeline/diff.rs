@@ -56,7 +56,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let unlisted_renames =
         unlisted::renames(sides, &alignment.pairings, &listing.tensors, options)?;
     let listed = ties::mark(listing.tensors, options)?;
-    let explanation = explain::explain(&listed, after, options)?;
+    let explanation = explain::explain(&listed, sides, options)?;
     let other_files = match folders {
         Some(folders) => Some(folders.compare(options, compare)?),
         None => None,

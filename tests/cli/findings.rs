@@ -82,3 +82,27 @@ fn an_adapter_with_one_trained_b_matrix_is_not_inert() {
 
     assert_eq!(report.findings(), ["inert-modules q.lora_B.weight"]);
 }
+
+#[test]
+fn diffusers_older_names_are_known_too() {
+    for name in [
+        "to_q.lora.up.weight",
+        "processor.to_q_lora.up.weight",
+        "q.lora_linear_layer.up.weight",
+    ] {
+        let adapter = Model::new().with(name, Tensor::floats(&[0.0; 4]));
+
+        let dir = TestDir::with_models(&adapter, &adapter);
+        dir.run("a b --deny inert-adapter").assert_gate_failed();
+    }
+}
+
+#[test]
+fn a_cast_that_leaves_only_zeros_is_found() {
+    let zeros = Tensor::floats(&[0.0; 4]).cast(safetensors::Dtype::F16);
+    for (before, expected) in [(1e-9, vec!["zeroed w"]), (0.0, vec![])] {
+        let dir = TestDir::with_tensors(&Tensor::floats(&[before; 4]), &zeros);
+
+        assert_eq!(dir.json("a b --cast f16").findings(), expected);
+    }
+}

@@ -295,3 +295,17 @@ fn comfy_settings_may_move_and_may_not_be_lost() {
         assert_eq!(dir.json(pair).violations(), ["fc.weight retyped"]);
     }
 }
+
+#[test]
+fn a_scale_under_another_name_is_a_retype() {
+    let renamed = decoded(1.0).renamed(|name| name.replace("weight_scale", "weight_scale_inv"));
+    let config = json!({"quant_method": "fp8"});
+    let dir = TestDir::with_models(
+        &configured(renamed, &config),
+        &configured(decoded(1.0), &config),
+    );
+
+    let report = dir.json("a b");
+    assert_eq!(report.tensor("fc.weight")["status"], "unchanged");
+    assert_eq!(report.violations(), ["fc.weight retyped"]);
+}

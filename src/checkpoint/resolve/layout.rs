@@ -81,18 +81,31 @@ fn under_usual_name(
     }
 
     let mut checkpoints = [single_files, indexes].concat();
-    // The preferred format makes a stale copy of a model harmless, but an adapter is no such copy.
-    if checkpoints.iter().any(|file| file_names::is_adapter(file)) {
-        for names in &USUAL_NAMES {
-            let mut models = [names.single_files(variant), names.indexes(variant)].concat();
-            models.retain(|file| !file_names::is_adapter(file) && !checkpoints.contains(file));
-            checkpoints.extend(listing.existing(&models)?);
-        }
+    if !checkpoints.is_empty() {
+        checkpoints.extend(rivals(listing, &checkpoints, variant)?);
     }
     if checkpoints.len() > 1 {
         return Err(ambiguous(listing, &checkpoints));
     }
     Ok(layout)
+}
+
+/// The models beside an adapter that was `found`, or the adapters beside a model.
+///
+/// A file in a less preferred format is a stale copy at worst. But transformers loads an adapter on
+/// top of the model beside it, whatever their formats, and whichever variant is asked for.
+fn rivals(listing: &Listing, found: &[String], variant: Option<&str>) -> Result<Vec<String>> {
+    let has_adapter = found.iter().any(|file| file_names::is_adapter(file));
+    let mut candidates = Vec::new();
+    for names in &USUAL_NAMES {
+        if has_adapter {
+            candidates.extend([names.single_files(variant), names.indexes(variant)].concat());
+        } else {
+            candidates.extend(names.single_files(None));
+        }
+    }
+    candidates.retain(|file| file_names::is_adapter(file) != has_adapter && !found.contains(file));
+    listing.existing(&candidates)
 }
 
 fn under_other_names(listing: &Listing, variant: Option<&str>) -> Result<Option<Layout>> {

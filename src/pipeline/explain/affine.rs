@@ -6,7 +6,7 @@
 use serde_json::json;
 
 use super::changed_pair::{ChangedPair, Detection};
-use super::factors::is_decay;
+use super::factors::{Roundings, clear_factor, is_decay};
 use super::interval::Interval;
 use crate::error::Result;
 use crate::kernel::FloatFormat;
@@ -41,11 +41,36 @@ pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
     {
         fits = find_fits(pair, Direction::Backward, format)?;
     }
+    if fits.is_empty() {
+        fits.extend(many_steps_of_decay(pair)?);
+    }
     match fits.as_slice() {
         [fit] => Ok(Detection::Found(fit.finding())),
         // Where both fit, as for a constant tensor, neither is known.
         _ => Ok(Detection::RuledOut),
     }
+}
+
+/// A factor that was applied a little at a time, and rounded each time, fits less exactly.
+fn many_steps_of_decay(pair: &ChangedPair) -> Result<Option<Fit>> {
+    let Some(roundings) = Roundings::of(pair) else {
+        return Ok(None);
+    };
+    if !Operation::Scale.moved_enough(pair) {
+        return Ok(None);
+    }
+    let mut factors = Interval::ALL;
+    pair.all(|values| {
+        factors = roundings.narrow(factors, values.before, values.after);
+        !factors.is_empty() && factors.low < 1.0
+    })?;
+    if !clear_factor(factors).is_some_and(is_decay) {
+        return Ok(None);
+    }
+    Ok(factors.shortest_decimal().map(|constant| Fit {
+        operation: Operation::Scale,
+        constant,
+    }))
 }
 
 /// Which side is taken to be computed from the other.

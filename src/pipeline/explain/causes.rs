@@ -4,12 +4,13 @@ use foldhash::HashSet;
 
 use super::changed_pair::{ChangedPair, Detection};
 use super::detectors::{Unexplained, run_detectors};
-use super::{fused, moved, noise, stalled};
+use super::{also_cast, fused, moved, noise, stalled};
 use crate::error::{Error, Result};
 use crate::pipeline::measure::Measured;
 use crate::pipeline::options::{Options, Progress};
 use crate::policy::Policy;
 use crate::result::Finding;
+use crate::transform::Sides;
 use crate::workers;
 
 /// The findings that are more specific than `resized`.
@@ -31,7 +32,12 @@ pub(super) struct Causes {
 
 impl Causes {
     /// Looks for those that take further passes: first the ones that span tensors, and then each other pair's own.
-    pub fn search(&mut self, measured: &[Measured], options: &Options) -> Result<()> {
+    pub fn search(
+        &mut self,
+        sides: &Sides,
+        measured: &[Measured],
+        options: &Options,
+    ) -> Result<()> {
         let policy = &options.policy;
         let threads = options.thread_count().min(MAX_THREADS);
         let cast = policy.cast.as_ref();
@@ -42,6 +48,7 @@ impl Causes {
                 .filter_map(|tensor| ChangedPair::new(tensor, cast))
                 .collect();
             self.add(noise::detect(measured, &changed, threads)?);
+            self.add(also_cast::detect(sides, measured, options)?);
             let moves = moved::detect(measured, threads)?;
             self.add(moves.findings);
             if let Some(tensor) = moves.skipped {

@@ -29,7 +29,6 @@ const DETECTORS: &[Detector] = &[
     Detector::Changed(rows_permuted::detect),
     Detector::Changed(columns_permuted::detect),
     Detector::Changed(cast::detect),
-    Detector::Changed(affine::detect),
     Detector::Stored(repeated::detect),
     Detector::Stored(partial::detect),
 ];
@@ -37,6 +36,7 @@ const DETECTORS: &[Detector] = &[
 /// These come after those, and look at the pattern of an update. An optimizer's moments follow the
 /// last few gradients, in which any pattern is ordinary.
 const UPDATE_DETECTORS: &[Detector] = &[
+    Detector::Changed(affine::detect),
     Detector::Changed(rows_scaled::detect),
     Detector::Changed(localized::detect),
     Detector::Changed(changed_rows::detect),
@@ -99,23 +99,30 @@ pub(super) fn run_detectors(pair: &Unexplained, options: &Options) -> Result<Vec
     } else {
         &[DETECTORS, UPDATE_DETECTORS]
     };
-    let mut detections = Vec::new();
-    let mut has_cause = false;
-    for detector in lists.iter().copied().flatten() {
+    let mut detectors = lists.iter().copied().flatten();
+    let run = |detector| -> Result<Detection> {
         let detection = pair.run(detector)?;
         if let Detection::TooLarge { check } = detection {
             refuse_if_denied(check, &pair.diff.name, policy)?;
         }
-        let is_wanted = match &detection {
-            Detection::Found(finding) => !has_cause || is_denied(finding, policy),
-            _ => !has_cause,
-        };
-        has_cause |= matches!(detection, Detection::Found(_));
-        if is_wanted {
-            detections.push(detection);
-        }
-        if has_cause && !denies_a_cause {
+        Ok(detection)
+    };
+
+    let mut detections = Vec::new();
+    for detector in detectors.by_ref() {
+        detections.push(run(detector)?);
+        if matches!(detections.last(), Some(Detection::Found(_))) {
             break;
+        }
+    }
+    // A less specific cause is of interest only to the gate.
+    if denies_a_cause {
+        for detector in detectors {
+            if let Detection::Found(finding) = run(detector)?
+                && is_denied(&finding, policy)
+            {
+                detections.push(Detection::Found(finding));
+            }
         }
     }
     Ok(detections)

@@ -13,8 +13,10 @@ use super::stored_pair::is_distinctive;
 use crate::error::Result;
 use crate::result::Finding;
 
-/// The matrices of a stack have at least this many rows and columns. A convolution's kernel has fewer.
+/// The matrices of a stack have at least this many rows and columns. Most convolutions' kernels have fewer.
 const MIN_SIDE: u64 = 16;
+/// The wide kernels of speech models are known by their names.
+const CONVOLUTION: &str = "conv";
 /// Each expert costs a small read. Models have up to a few hundred.
 const MAX_EXPERTS: u64 = 4096;
 /// Training changes at least one value in this many. If the others hardly changed, rounding may
@@ -23,6 +25,9 @@ const VALUES_PER_CHANGED: u64 = 10;
 
 /// Whether the pair has the shape of stacked experts.
 pub(super) fn is_stack(pair: &ChangedPair) -> bool {
+    if pair.after.name.to_lowercase().contains(CONVOLUTION) {
+        return false;
+    }
     match pair.views.shape[..] {
         [experts, rows, columns] => {
             (2..=MAX_EXPERTS).contains(&experts) && rows.min(columns) >= MIN_SIDE

@@ -13,7 +13,13 @@ const UNRELATED_MIN_ELEMENTS: u64 = 10_000;
 const UNRELATED_COSINE: f64 = 0.05;
 
 /// The factors of a LoRA update that start at zero. An embedding's starts the other way round.
-const ZERO_INITIALISED_FACTORS: &[&str] = &["lora_B", "lora_up", "lora_embedding_A"];
+const ZERO_INITIALISED_FACTORS: &[&str] = &[
+    "lora_B",
+    "lora_up",
+    "lora_embedding_A",
+    "lora.up",
+    "lora_linear_layer.up",
+];
 
 /// What became of a pair's extent and contents, from the most specific finding to the least.
 pub(super) fn collapsed_or_resized(diff: &TensorDiff) -> Vec<Finding> {
@@ -75,14 +81,19 @@ pub(super) fn tied(diff: &TensorDiff) -> Option<Finding> {
 /// `inert-adapter` if every LoRA factor that starts at zero is zero still, and `inert-modules` if some are.
 pub(super) fn inert_factors(measured: &[Measured]) -> Option<Finding> {
     let starts_at_zero = |side: &&Side| {
-        side.name
-            .split('.')
-            .any(|segment| ZERO_INITIALISED_FACTORS.contains(&segment))
+        // A name ends in the factor, or goes on with an adapter's name or with `weight`.
+        let name = format!("{}.", side.name);
+        ZERO_INITIALISED_FACTORS
+            .iter()
+            .any(|factor| name.contains(&format!("{factor}.")))
     };
     let in_after = measured
         .iter()
         .filter_map(|tensor| tensor.diff.after.as_ref());
-    let factors: Vec<&Side> = in_after.filter(starts_at_zero).collect();
+    let factors: Vec<&Side> = in_after
+        .filter(starts_at_zero)
+        .filter(|side| !roles::is_trainer_state(&side.name))
+        .collect();
     let mut inert = factors.clone();
     inert.retain(|factor| factor.elements() > 0 && factor.is_all_zeros());
     if inert.is_empty() {
@@ -120,8 +131,7 @@ pub(super) fn buffers_only(measured: &[Measured]) -> Option<Finding> {
     if !has_weights || !changed.iter().any(|name| roles::is_running_statistic(name)) {
         return None;
     }
-    let message =
-        "only running statistics and counters changed; likely frozen weights, left in train mode";
+    let message = "of what both sides have, only running statistics and counters changed; likely frozen weights, left in train mode";
     let mut finding = Finding::new("buffers-only", message, json!({}));
     finding.tensors = changed;
     Some(finding)

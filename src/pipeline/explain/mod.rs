@@ -17,10 +17,12 @@ mod moved;
 mod noise;
 mod nonfinite;
 mod stalled;
+mod underflow;
 mod untied;
 
 // Causes of one pair's change.
 mod affine;
+mod also_cast;
 mod axes_permuted;
 mod cast;
 mod changed_rows;
@@ -53,11 +55,11 @@ use foldhash::HashMap;
 
 use super::measure::Measured;
 use super::options::Options;
-use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 use crate::names::roles;
 use crate::policy::Policy;
 use crate::result::Finding;
+use crate::transform::Sides;
 use causes::Causes;
 use from_figures::Search;
 
@@ -72,7 +74,7 @@ pub(super) struct Explanation {
 
 pub(super) fn explain(
     measured: &[Measured],
-    after: &Checkpoint,
+    sides: &Sides,
     options: &Options,
 ) -> Result<Explanation> {
     let policy = &options.policy;
@@ -90,14 +92,19 @@ pub(super) fn explain(
             policy,
         ));
     }
+    if policy.cast.is_some() {
+        for tensor in measured {
+            findings.extend(underflow::detect(tensor)?);
+        }
+    }
     findings.extend(diffs().filter_map(from_figures::tied));
     findings.extend(from_figures::inert_factors(measured));
-    findings.extend(untied::detect(measured, after)?);
+    findings.extend(untied::detect(measured, &sides.after)?);
 
     let mut causes = Causes::default();
     causes.add(from_figures::buffers_only(measured));
     let search = if options.explains() {
-        causes.search(measured, options)?;
+        causes.search(sides, measured, options)?;
         Search::Done
     } else {
         causes.notes.extend(hint::hint(measured));

@@ -33,7 +33,9 @@ pub(super) fn detect(pair: &StoredPair) -> Result<Detection> {
         format!("positions {} to {last}", slice.first)
     };
     let is_flattened = pair.after.shape().len() < pair.before.shape().len();
-    let cause = if is_even_part(&slice) || (is_flattened && slice.axis.is_none()) {
+    let cause = if kept_its_start {
+        "; it was cut short, or is a shard that was never gathered"
+    } else if is_even_part(&slice) || (is_flattened && slice.axis.is_none()) {
         "; likely a shard that was never gathered"
     } else {
         ""

@@ -32,7 +32,7 @@ pub(super) fn detect(pair: &StoredPair) -> Result<Detection> {
         }
         let message = if count == pair.before.elements() {
             format!(
-                "AFTER is all of BEFORE, {times} times along axis {axis}; likely copies that were joined as if they were shards"
+                "AFTER is all of BEFORE, {times} times along axis {axis}; it was tiled, or its copies were joined as if they were shards"
             )
         } else {
             format!(

@@ -76,7 +76,8 @@ impl RowPattern {
         format!("{outer}({in_before}) ... -> {outer}({in_after}) ...")
     }
 
-    /// Whether it only turns neighbouring pairs into two halves, or the reverse, within each block.
+    /// Whether it only turns neighbouring pairs into two halves, or the reverse, within each block:
+    /// rows 0 1 2 3 4 5 become 0 2 4 1 3 5. That is two inner factors which trade places, one of length 2.
     pub fn interleaves_halves(&self) -> bool {
         match self.factors[..] {
             [inner, next] | [inner, next, _] => {

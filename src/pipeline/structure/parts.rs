@@ -6,8 +6,8 @@ use crate::checkpoint::{Content, TensorRef};
 
 /// Describes the first part in which two tensors of one dtype differ, if any.
 ///
-/// Two decoded weights are compared by their values, so of their parts only the markers count:
-/// without its marker, a loader does not apply a weight's scale.
+/// Two decoded weights are compared by their values, so of their parts only the markers and the
+/// scales' names count: without its marker, or under another name, a loader does not apply a weight's scale.
 pub(in crate::pipeline) fn retyped_part(before: TensorRef, after: TensorRef) -> Option<String> {
     if before.dtype() != after.dtype() {
         return None;
@@ -22,7 +22,7 @@ pub(in crate::pipeline) fn retyped_part(before: TensorRef, after: TensorRef) -> 
         return Some(change);
     }
     if before.values().is_some() && after.values().is_some() {
-        return None;
+        return first_change(&before_parts.scales(), &after_parts.scales());
     }
     if let Some(change) = first_change(&before_parts.dtypes(), &after_parts.dtypes()) {
         return Some(change);

@@ -2,6 +2,7 @@
 
 mod arrangements;
 mod bits;
+mod combined;
 mod localized;
 mod rows;
 mod slices;

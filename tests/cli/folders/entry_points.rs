@@ -66,3 +66,15 @@ fn rarer_tokenizer_files_are_metadata_too() {
         dir.run("a b --deny metadata").assert_gate_failed();
     }
 }
+
+#[test]
+fn a_model_does_not_stand_for_the_adapter_beside_it() {
+    let dir = TestDir::new();
+    dir.save("m/model.safetensors", &Model::llama(1));
+    dir.save("m/model.fp16.safetensors", &Model::llama(1));
+    dir.write("m/adapter_model.bin", read_fixture("formats/zip.bin"));
+
+    dir.run("m m").assert_refused(&["adapter_model.bin"]);
+    dir.run("m m --variant fp16")
+        .assert_refused(&["adapter_model.bin"]);
+}

@@ -32,8 +32,9 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     // The RMS distance is over the finite positions.
     let finite = delta.compared.saturating_sub(pair.after.nonfinite());
     let min_squares = MIN_SHARE * rmse * rmse * finite as f64;
+    let most_that_few_can_hold = max_count as f64 * max_abs * max_abs;
     // The first gradients to reach a tensor of zeros may well be sparse.
-    if max_count as f64 * max_abs * max_abs <= min_squares || pair.before.is_all_zeros() {
+    if most_that_few_can_hold <= min_squares || pair.before.is_all_zeros() {
         return Ok(None);
     }
 
@@ -44,8 +45,7 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     let are_flips = outliers.iter().all(|change| is_bit_flip(pair, change));
     let is_large_matrix = pair.views.shape.len() > 1 && delta.compared >= MIN_ELEMENTS_FOR_ANY_BIT;
     let is_lone_flip = are_flips && delta.changed == 1 && is_large_matrix;
-    let largest = outliers[0];
-    let is_telling = is_lone_flip || pair.exceeds_rounding(largest, format);
+    let is_telling = is_lone_flip || pair.exceeds_rounding(outliers[0], format);
     if !is_telling || fill_their_rows(pair, outliers) {
         return Ok(None);
     }

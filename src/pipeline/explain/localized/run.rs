@@ -41,9 +41,12 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     }
 
     let is_mild = !run.is_zeroed && pair.is_mild_within(run.len());
-    let mut is_shard = are_shards(run.first, run.len(), pair.delta.compared);
-    if let Some(rows) = run.whole_rows(pair.columns()) {
-        is_shard = are_shards(run.first / pair.columns(), rows, pair.rows());
+    let whole_rows = run.whole_rows(pair.columns());
+    let is_shard = match whole_rows {
+        Some(rows) => are_shards(run.first / pair.columns(), rows, pair.rows()),
+        None => are_shards(run.first, run.len(), pair.delta.compared),
+    };
+    if let Some(rows) = whole_rows {
         let is_rows_changed = pair.columns() > 1 && are_few(rows, pair.rows());
         // Training may leave out some rows or experts, too.
         let is_training = is_mild && (!is_shard || is_stack(pair));
@@ -53,12 +56,18 @@ pub(super) fn find(pair: &ChangedPair) -> Result<Option<Finding>> {
     }
 
     let Run { first, last, .. } = run;
-    let ending = match (run.is_zeroed, is_shard) {
-        (true, true) => ", to zeros; likely shards that were never written",
-        (true, false) => ", to zeros; likely a hole in a copy",
-        (false, true) => "; likely one rank's shard, or one part of a fused weight",
-        (false, false) if is_mild => "",
-        (false, false) => "; likely overwritten in a copy",
+    // An edit goes by whole rows. A run that starts or ends within one is damage.
+    let could_be_meant = whole_rows.is_some() && pair.columns() > 1;
+    let ending = if run.is_zeroed && could_be_meant {
+        ", to zeros; those rows were pruned, or never written"
+    } else if run.is_zeroed {
+        ", to zeros; likely a hole in a copy"
+    } else if is_shard {
+        "; likely one rank's shard, or one part of a fused weight"
+    } else if is_mild || could_be_meant {
+        ""
+    } else {
+        "; likely overwritten in a copy"
     };
     let message = format!("only the flat positions {first} to {last} changed{ending}");
     let detail = json!({"kind": "run", "first": first, "last": last});
@@ -88,6 +97,7 @@ impl Run {
                 run.last = change.position;
                 run.is_zeroed &= change.after == 0.0;
             }
+            // A run is mostly changed, so one that has grown too long for its changes is given up early.
             let max_len = (seen + THIN_START).min(pair.delta.changed) * VALUES_PER_CHANGED;
             found.as_ref().is_none_or(|run| run.len() <= max_len)
         })?;

@@ -67,7 +67,7 @@ pub(super) fn detect(pair: &ChangedPair) -> Result<Detection> {
         {
             let cause = match rank {
                 1 => "one direction that was edited or projected out",
-                _ => "a merged LoRA",
+                _ => "a merged LoRA, or a few steps of plain SGD",
             };
             let message = format!(
                 "the update has rank {rank}, and the rest is rounding noise; likely {cause}"

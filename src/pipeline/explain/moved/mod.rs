@@ -101,7 +101,7 @@ impl<'a> Member<'a> {
         if elements < MIN_ELEMENTS
             || !varies
             || stats.nonfinite() > 0
-            || !tensor.dtype().can_be_rounded()
+            || tensor.dtype().is_complex()
         {
             return None;
         }

@@ -25,7 +25,7 @@ pub(super) struct Shortlist<'a> {
 
 /// The tensors of one shape whose names differ in one number alone: a module's layers, or a layer's experts.
 #[derive(PartialEq, Eq, Hash)]
-struct Line<'a> {
+struct Siblings<'a> {
     texts: Vec<&'a str>,
     /// `None` stands for the number that varies.
     numbers: Vec<Option<u64>>,
@@ -33,25 +33,25 @@ struct Line<'a> {
 }
 
 /// One for each number in the name.
-fn lines_through<'a>(name: &'a str, shape: &'a [u64]) -> Vec<Line<'a>> {
+fn sibling_groups<'a>(name: &'a str, shape: &'a [u64]) -> Vec<Siblings<'a>> {
     let parts = Parts::of(name);
-    let mut lines = Vec::new();
+    let mut groups = Vec::new();
     for varying in 0..parts.numbers.len() {
         let mut numbers: Vec<Option<u64>> = parts.numbers.iter().copied().map(Some).collect();
         numbers[varying] = None;
-        lines.push(Line {
+        groups.push(Siblings {
             texts: parts.texts.clone(),
             numbers,
             shape,
         });
     }
-    lines
+    groups
 }
 
-/// A suspect, and the lines that it lies on, each as indices into the sources.
+/// A suspect, and its relatives by each number in its name, as indices into the sources.
 struct Search<'a, 'l> {
     suspect: &'a Suspect<'a>,
-    lines: Vec<&'l [usize]>,
+    groups: Vec<&'l [usize]>,
 }
 
 pub(super) fn shortlist<'a>(
@@ -59,38 +59,38 @@ pub(super) fn shortlist<'a>(
     sources: &[Member<'a>],
     threads: usize,
 ) -> Result<Shortlist<'a>> {
-    let mut members_of_line = HashMap::<Line, Vec<usize>>::default();
+    let mut members_of = HashMap::<Siblings, Vec<usize>>::default();
     for (index, source) in sources.iter().enumerate() {
-        for line in lines_through(source.name, source.shape) {
-            members_of_line.entry(line).or_default().push(index);
+        for group in sibling_groups(source.name, source.shape) {
+            members_of.entry(group).or_default().push(index);
         }
     }
 
     let mut skipped = None;
     let mut searches = Vec::new();
-    // The lines that some suspect lies on.
-    let mut needed = HashMap::<Line, &[usize]>::default();
+    // The groups that some suspect belongs to.
+    let mut searched = HashMap::<Siblings, &[usize]>::default();
     for suspect in suspects {
-        let mut lines = Vec::new();
-        for line in lines_through(suspect.name_in_before, suspect.after.shape) {
-            match members_of_line.get(&line) {
+        let mut groups = Vec::new();
+        for group in sibling_groups(suspect.name_in_before, suspect.after.shape) {
+            match members_of.get(&group) {
                 Some(members) if members.len() > MAX_RELATIVES => {
                     skipped = skipped.or(Some(suspect.after.name))
                 }
                 Some(members) => {
-                    lines.push(&members[..]);
-                    needed.insert(line, members);
+                    groups.push(&members[..]);
+                    searched.insert(group, members);
                 }
                 None => {}
             }
         }
-        if !lines.is_empty() {
-            searches.push(Search { suspect, lines });
+        if !groups.is_empty() {
+            searches.push(Search { suspect, groups });
         }
     }
 
-    let needed: BTreeSet<usize> = needed.into_values().flatten().copied().collect();
-    let samples = sample_each(sources, Vec::from_iter(needed), threads)?;
+    let needed: BTreeSet<usize> = searched.into_values().flatten().copied().collect();
+    let samples = sample_each(sources, needed, threads)?;
     let proposals = workers::map(threads, &searches, |search| {
         search.nearest(sources, &samples)
     })?;
@@ -103,8 +103,9 @@ pub(super) fn shortlist<'a>(
 type Sample = Vec<[f32; RUN_ELEMENTS]>;
 
 /// A sample for each source. It is empty for one that is not `needed`.
-fn sample_each(sources: &[Member], needed: Vec<usize>, threads: usize) -> Result<Vec<Sample>> {
+fn sample_each(sources: &[Member], needed: BTreeSet<usize>, threads: usize) -> Result<Vec<Sample>> {
     let mut samples = vec![Sample::new(); sources.len()];
+    let needed = Vec::from_iter(needed);
     let taken = workers::map(threads, &needed, |&index| sample(sources[index]))?;
     for (index, sample) in needed.into_iter().zip(taken) {
         samples[index] = sample;
@@ -132,7 +133,7 @@ impl<'a> Search<'a, '_> {
         let sampled = own.as_flattened().len() as f64;
         let mut to_beat = (sampled * (MAX_SAMPLED_SHARE * suspect.departure).powi(2)) as f32;
         let mut nearest = None;
-        for &index in self.lines.iter().copied().flatten() {
+        for &index in self.groups.iter().copied().flatten() {
             if sources[index].name != suspect.name_in_before
                 && let Some(squares) = squares_below(to_beat, &own, &samples[index])
             {
