@@ -94,11 +94,13 @@ impl Folders<'_> {
     fn unmatched_entry_points(&self) -> Vec<&str> {
         let before = self.before.entry_points();
         let after = self.after.entry_points();
-        let is_in_both = |folder: &str| before.contains_key(folder) && after.contains_key(folder);
-        let all = before.iter().chain(&after);
-        all.filter(|(folder, _)| !is_in_both(folder))
-            .map(|(_, &path)| path)
-            .collect()
+        let mut paths = Vec::new();
+        for (entry_point, &path) in before.iter().chain(&after) {
+            if !before.contains_key(entry_point) || !after.contains_key(entry_point) {
+                paths.push(path);
+            }
+        }
+        paths
     }
 
     /// `None` if the file is the same on both sides.

@@ -22,6 +22,9 @@ const LONE_TENSOR: &str = "tensor";
 /// Loaders choose a reader by this extension, and look no further. A URL may have its dot encoded.
 const SAFETENSORS_EXTENSIONS: [&str; 3] = [".safetensors", "%2Esafetensors", "%2esafetensors"];
 
+/// transformers, diffusers and PEFT hand a file whose name ends like this to `torch.load`.
+const TORCH_NAMES: [&str; 2] = ["pytorch_model.bin", "adapter_model.bin"];
+
 /// Reads one file of tensors, whatever it is called.
 pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
     match read_by_format(store) {
@@ -62,6 +65,11 @@ fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
 /// A store's name is the one that it was asked for by: a link's and not its blob's, and an address
 /// without its query.
 pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
+    if format == Format::Safetensors && TORCH_NAMES.iter().any(|usual| name.ends_with(usual)) {
+        return Some(format!(
+            "{name}: safetensors that is named as a torch file, which loaders reject"
+        ));
+    }
     if !SAFETENSORS_EXTENSIONS
         .iter()
         .any(|extension| name.ends_with(extension))

@@ -128,8 +128,8 @@ pub(super) fn is_adapter(file: &str) -> bool {
     file.starts_with("adapter_model.")
 }
 
-/// Whether loaders look for a file of this name, and find the weights in it or through it.
-pub(super) fn is_entry_point(file: &str) -> bool {
+/// The library that looks for a file of this name, and finds the weights in it or through it.
+pub(super) fn loader_of(file: &str) -> Option<&'static str> {
     let is_single_file = |names: &UsualNames| {
         names
             .single_files(variant_of(file))
@@ -137,7 +137,16 @@ pub(super) fn is_entry_point(file: &str) -> bool {
             .any(|name| name == file)
     };
     let is_index = file.contains(".index.") && extension(file) == "json";
-    is_index || USUAL_NAMES.iter().any(is_single_file)
+    if !is_index && !USUAL_NAMES.iter().any(is_single_file) {
+        return None;
+    }
+    match file.split('.').next()? {
+        "model" | "pytorch_model" => Some("transformers"),
+        "diffusion_pytorch_model" => Some("diffusers"),
+        "adapter_model" => Some("peft"),
+        // An index of any other name is for a loader that takes any, such as vLLM.
+        _ => Some("other"),
+    }
 }
 
 pub(super) fn is_safetensors(file: &str) -> bool {

@@ -27,6 +27,13 @@ pub(crate) struct Inventory<'a> {
     pub records: Vec<String>,
 }
 
+/// A folder in which a library finds weights.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct EntryPoint<'a> {
+    folder: &'a str,
+    loader: &'static str,
+}
+
 impl Root {
     pub fn new(place: &Place, own_files: &[String]) -> Self {
         Self {
@@ -74,13 +81,15 @@ impl Inventory<'_> {
         files.filter(|file| !self.is_own(file))
     }
 
-    /// For each folder whose weights a loader finds by their name: the path of that file or index.
-    pub fn entry_points(&self) -> BTreeMap<&str, &str> {
+    /// The paths of the files and indexes by whose names loaders find the weights.
+    pub fn entry_points(&self) -> BTreeMap<EntryPoint<'_>, &str> {
         let mut entry_points = BTreeMap::new();
         for path in &self.files {
             let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
-            if file_names::is_entry_point(file) && self.is_own(path) {
-                entry_points.insert(folder, path.as_str());
+            if let Some(loader) = file_names::loader_of(file)
+                && self.is_own(path)
+            {
+                entry_points.insert(EntryPoint { folder, loader }, path.as_str());
             }
         }
         entry_points

@@ -156,7 +156,7 @@ pub(super) fn unrelated(diff: &TensorDiff, search: Search) -> Option<Finding> {
         }
         Search::NotAsked => "and --explain may tell why",
         Search::Done => {
-            "and no layout or other layer explains it; it may be re-initialised, or from another model"
+            "nor to another layer or a layout that stdiff knows; it may be re-initialised, or from another model"
         }
     };
     let message = format!("no likeness to BEFORE (|cosine| < {UNRELATED_COSINE}), {cause}");

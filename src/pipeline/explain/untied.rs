@@ -4,11 +4,13 @@ use serde_json::json;
 
 use crate::checkpoint::{Checkpoint, TensorRef};
 use crate::error::Result;
+use crate::kernel::{FloatFormat, Precision};
 use crate::names::{Which, roles};
 use crate::pipeline::content::Run;
 use crate::pipeline::measure::{ExactStats, Measured};
 use crate::result::Finding;
 use crate::text::json;
+use crate::view;
 
 pub(super) fn detect(measured: &[Measured], after: &Checkpoint) -> Result<Option<Finding>> {
     let with_role = |has_role: fn(&str) -> bool| {
@@ -67,13 +69,30 @@ impl<'a> Stored<'a> {
         self.tensor.stored_name()
     }
 
-    /// Two copies in different dtypes differ by their rounding, whatever else.
+    /// Quantized values differ from any others, and so tell nothing.
     fn could_be(&self, other: &Self) -> bool {
-        self.tensor.shape() == other.tensor.shape() && self.tensor.dtype() == other.tensor.dtype()
+        let is_comparable =
+            self.tensor.dtype() == other.tensor.dtype() || self.coarser_format(other).is_some();
+        self.tensor.shape() == other.tensor.shape() && is_comparable
     }
 
+    /// Of two dtypes, in the coarser.
     fn equals(&self, other: &Self) -> Result<bool> {
-        Ok(self.stats == other.stats && self.values.equals(other.values)?)
+        let is_retyped = self.tensor.dtype() != other.tensor.dtype();
+        let Some(format) = self.coarser_format(other).filter(|_| is_retyped) else {
+            return Ok(self.stats == other.stats && self.values.equals(other.values)?);
+        };
+        let count = self.values.count;
+        let own = view::rounded(self.values.view.clone(), format);
+        let others = view::rounded(other.values.view.clone(), format);
+        Run::first(&own, count).equals(Run::first(&others, count))
+    }
+
+    fn coarser_format(&self, other: &Self) -> Option<FloatFormat> {
+        match Precision::coarser(self.tensor.dtype(), other.tensor.dtype())? {
+            Precision::Float(format) => Some(format),
+            Precision::Integer => None,
+        }
     }
 }
 

@@ -194,6 +194,7 @@ fn projection(word: &str) -> Option<&'static str> {
         "q" | "query" | "wq" => Some("q"),
         "k" | "key" | "wk" => Some("k"),
         "v" | "value" | "wv" => Some("v"),
+        "o" | "out" | "wo" => Some("o"),
         "gate" => Some("gate"),
         "up" => Some("up"),
         "down" => Some("down"),

@@ -12,8 +12,9 @@ use crate::text::escape;
 
 /// Ends a line that a shell is to join with the next.
 const CONTINUATION: &str = " \\";
-/// Stands in for a command of which some word is too long for a line, or not safe to print.
-const OUTLINE: [&str; 4] = ["stdiff", "show", "BEFORE", "AFTER"];
+/// By their places in the command: what stands in for a word that is too long for a line, or not
+/// safe to print. For any later word it is an ellipsis.
+const STAND_INS: [&str; 4] = ["stdiff", "show", "BEFORE", "AFTER"];
 
 /// Writes nothing unless there is a `command`, and a tensor that failed has values that moved.
 pub fn write(canvas: &mut Canvas, view: &DiffView, command: &[String]) -> io::Result<()> {
@@ -25,11 +26,10 @@ pub fn write(canvas: &mut Canvas, view: &DiffView, command: &[String]) -> io::Re
     };
     let room = canvas.width - INDENT.len() - CONTINUATION.len();
     let mut words: Vec<String> = command.iter().map(|word| quoted(word)).collect();
-    if words
-        .iter()
-        .any(|word| width(word) > room || escape(word) != *word)
-    {
-        words = OUTLINE.map(str::to_owned).into();
+    for (place, word) in words.iter_mut().enumerate() {
+        if width(word) > room || escape(word) != *word {
+            *word = STAND_INS.get(place).unwrap_or(&"…").to_string();
+        }
     }
     if tensor.name.starts_with('-') {
         words.push("--".into());

@@ -50,6 +50,11 @@ fn a_whole_copy_needs_a_name_that_loaders_look_for() {
     fs::remove_file(dir.path("lost/model.safetensors.index.json")).unwrap();
 
     dir.run("single sharded --whole").assert_success();
+    dir.save(
+        "other/diffusion_pytorch_model.safetensors",
+        &Model::llama(1),
+    );
+    dir.run("single other --whole").assert_gate_failed();
     dir.run("single renamed --whole").assert_gate_failed();
     let outcome = dir.run("sharded lost --whole").assert_gate_failed();
     assert_contains(&outcome.stdout, "index.json: only in BEFORE");
@@ -77,4 +82,18 @@ fn a_model_does_not_stand_for_the_adapter_beside_it() {
     dir.run("m m").assert_refused(&["adapter_model.bin"]);
     dir.run("m m --variant fp16")
         .assert_refused(&["adapter_model.bin"]);
+}
+
+#[test]
+fn safetensors_under_torchs_usual_name_are_malformed() {
+    let dir = TestDir::new();
+    for name in ["pytorch_model.bin", "weights.bin"] {
+        dir.save(name, &Model::llama(1));
+    }
+
+    assert_eq!(
+        dir.json("weights.bin pytorch_model.bin").violations(),
+        ["- malformed"]
+    );
+    dir.run("weights.bin weights.bin").assert_success();
 }

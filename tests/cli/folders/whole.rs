@@ -139,11 +139,14 @@ fn bytes_after_the_tensors_are_a_difference() {
 #[test]
 fn a_stale_file_is_compared_with_the_weights_of_its_name() {
     let dir = TestDir::new();
-    dir.save("a/pytorch_model.bin", &weights(1.0));
-    dir.save("b/model.safetensors", &weights(1.0));
+    dir.write("a/pytorch_model.bin", read_fixture("formats/zip.bin"));
+    dir.write(
+        "b/model.safetensors",
+        read_fixture("formats/zip.safetensors"),
+    );
     dir.save("b/pytorch_model.bin", &weights(2.0));
 
-    assert_differs(&dir, "pytorch_model.bin: its tensors differ: w (changed)");
+    assert_eq!(dir.json("a b --whole").violations(), ["- file"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ pub enum Value {
     U32(u32),
     I32(i32),
     Text(&'static str),
+    Texts(&'static [&'static str]),
 }
 
 #[derive(Clone)]
@@ -105,6 +106,11 @@ impl Value {
             Self::U32(number) => typed(4, &number.to_le_bytes()),
             Self::I32(number) => typed(5, &number.to_le_bytes()),
             Self::Text(text) => typed(8, &string(text)),
+            Self::Texts(texts) => {
+                let mut items = typed(8, &(texts.len() as u64).to_le_bytes());
+                items.extend(texts.iter().flat_map(|text| string(text)));
+                typed(9, &items)
+            }
         }
     }
 }

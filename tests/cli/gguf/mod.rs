@@ -7,3 +7,4 @@ mod conversions;
 mod file;
 mod layout;
 mod splits;
+mod tokens;

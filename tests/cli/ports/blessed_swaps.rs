@@ -104,3 +104,17 @@ fn a_filter_does_not_hide_the_other_half_of_a_swap() {
         gate(with_roles_swapped, filter).assert_gate_failed();
     }
 }
+
+#[test]
+fn the_output_projection_trades_places_too() {
+    let named = |first: &str, second: &str| {
+        Model::new()
+            .with(first, part(0, 'v'))
+            .with(second, part(0, 'o'))
+    };
+    let gate =
+        |after| TestDir::with_models(&named("a.wv", "a.wo"), &after).run("a b --allow renamed");
+
+    gate(named("b.v_proj", "b.o_proj")).assert_success();
+    gate(named("b.o_proj", "b.v_proj")).assert_gate_failed();
+}

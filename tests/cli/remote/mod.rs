@@ -6,6 +6,7 @@ mod offline;
 mod proxies;
 mod rate_limits;
 mod redirects;
+mod show;
 mod transposed;
 mod urls;
 mod withheld;
