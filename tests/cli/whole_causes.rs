@@ -263,3 +263,19 @@ fn a_pattern_in_an_optimizers_moments_is_no_finding() {
 
     assert_eq!(findings(&before, &after, "--explain"), ["localized w"]);
 }
+
+#[test]
+fn a_tie_is_seen_in_a_nested_config_and_past_a_filter() {
+    let dir = TestDir::new();
+    let model = Model::new()
+        .with("model.embed_tokens.weight", weight(0))
+        .with("lm_head.weight", weight(7));
+    dir.save("m/model.safetensors", &model);
+    dir.write(
+        "m/config.json",
+        r#"{"text_config": {"tie_word_embeddings": true}}"#,
+    );
+
+    dir.run("m m --deny untied --only lm_head.*")
+        .assert_gate_failed();
+}

@@ -130,22 +130,21 @@ pub(super) fn is_adapter(file: &str) -> bool {
 
 /// The library that looks for a file of this name, and finds the weights in it or through it.
 pub(super) fn loader_of(file: &str) -> Option<&'static str> {
-    let is_single_file = |names: &UsualNames| {
-        names
-            .single_files(variant_of(file))
+    // Any part of the name may be a variant's tag.
+    let mut variants = file.split('.').map(Some).chain([None]);
+    let is_usual = variants.any(|variant| {
+        let usual = USUAL_NAMES
             .iter()
-            .any(|name| name == file)
-    };
-    let is_index = file.contains(".index.") && extension(file) == "json";
-    if !is_index && !USUAL_NAMES.iter().any(is_single_file) {
-        return None;
-    }
+            .flat_map(|names| [names.single_files(variant), names.indexes(variant)]);
+        usual.flatten().any(|name| name == file)
+    });
     match file.split('.').next()? {
-        "model" | "pytorch_model" => Some("transformers"),
-        "diffusion_pytorch_model" => Some("diffusers"),
-        "adapter_model" => Some("peft"),
-        // An index of any other name is for a loader that takes any, such as vLLM.
-        _ => Some("other"),
+        "model" | "pytorch_model" if is_usual => Some("transformers"),
+        "diffusion_pytorch_model" if is_usual => Some("diffusers"),
+        "adapter_model" if is_usual => Some("peft"),
+        // An index of another name is for a loader that takes any.
+        _ if file.ends_with(".index.json") => Some("other"),
+        _ => None,
     }
 }
 

@@ -41,14 +41,18 @@ const USUAL_NAMES: &[&str] = &[
 /// Rarer names, and the starts and ends of others. Only a listing shows these.
 const RARE_NAMES: [&str; 4] = ["bpe.codes", "normalizer.json", "params.json", "tekken.json"];
 const NAME_STARTS: [&str; 4] = ["sentencepiece", "spm", "tokenizer", "vocab"];
-const NAME_ENDS: [&str; 6] = [
+const NAME_ENDS: [&str; 7] = [
     "_config.json",
     "_vocab.json",
     ".jinja",
+    ".model",
     ".spm",
     ".tiktoken",
     ".tokenizer",
 ];
+
+/// Tokenizers whose extensions are also those of weights.
+const NAMED_LIKE_WEIGHTS: [&str; 3] = ["tokenizer.bin", "tokenizer.pkl", "vocab.pkl"];
 
 /// Where transformers keeps each chat template but the default one.
 const TEMPLATES_FOLDER: &str = "additional_chat_templates/";
@@ -99,6 +103,9 @@ fn names_in(listing: &Listing) -> Result<Vec<String>> {
 }
 
 fn is_sidecar(file: &str) -> bool {
+    if NAMED_LIKE_WEIGHTS.contains(&file) {
+        return true;
+    }
     if file_names::may_hold_weights(file) {
         return false;
     }

@@ -99,7 +99,9 @@ pub(super) fn explain(
     }
     findings.extend(diffs().filter_map(from_figures::tied));
     findings.extend(from_figures::inert_factors(measured));
-    findings.extend(untied::detect(measured, &sides.after)?);
+    if !options.structure_only {
+        findings.extend(untied::detect(measured, &sides.after)?);
+    }
 
     let mut causes = Causes::default();
     causes.add(from_figures::buffers_only(measured));

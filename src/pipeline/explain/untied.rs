@@ -5,28 +5,29 @@ use serde_json::json;
 use crate::checkpoint::{Checkpoint, TensorRef};
 use crate::error::Result;
 use crate::kernel::{FloatFormat, Precision};
-use crate::names::{Which, roles};
+use crate::names::roles;
 use crate::pipeline::content::Run;
-use crate::pipeline::measure::{ExactStats, Measured};
+use crate::pipeline::measure::Measured;
 use crate::result::Finding;
 use crate::text::json;
 use crate::view;
 
+const TIE_KEY: &str = "tie_word_embeddings";
+
 pub(super) fn detect(measured: &[Measured], after: &Checkpoint) -> Result<Option<Finding>> {
-    let with_role = |has_role: fn(&str) -> bool| {
-        let stored = measured
-            .iter()
-            .filter_map(|tensor| Stored::of(tensor, has_role));
-        stored.collect::<Vec<_>>()
-    };
-    let heads = with_role(roles::is_head);
-    let embeddings = with_role(roles::is_embedding);
+    let listed = measured.iter().filter_map(|tensor| tensor.tensors.after);
+    let heads: Vec<Stored> = listed
+        .filter_map(|tensor| Stored::of(tensor, roles::is_head))
+        .collect();
     // With several heads, as beside an EMA copy, the names do not tell which belongs to which.
     let [head] = &heads[..] else {
         return Ok(None);
     };
-    let partners: Vec<&Stored> = embeddings
-        .iter()
+    // An embedding that was filtered out is the head's partner still.
+    let embeddings = after
+        .tensors()
+        .filter_map(|tensor| Stored::of(tensor, roles::is_embedding));
+    let partners: Vec<Stored> = embeddings
         .filter(|embedding| embedding.could_be(head))
         .collect();
     if partners.is_empty() || !is_tied_by_config(after, head.name()) {
@@ -45,24 +46,19 @@ pub(super) fn detect(measured: &[Measured], after: &Checkpoint) -> Result<Option
     Ok(Some(finding.about(head.name())))
 }
 
-/// One of AFTER's tensors whose values were read.
+/// One of AFTER's tensors that can be decoded.
 struct Stored<'a> {
     tensor: TensorRef<'a>,
     values: Run<'a>,
-    stats: ExactStats,
 }
 
 impl<'a> Stored<'a> {
-    fn of(measured: &Measured<'a>, has_role: fn(&str) -> bool) -> Option<Self> {
-        let tensor = measured
-            .tensors
-            .after
-            .filter(|tensor| has_role(tensor.stored_name()))?;
-        Some(Self {
-            tensor,
-            values: Run::first(tensor.values()?, tensor.elements()),
-            stats: ExactStats::of(measured.stats(Which::After)?),
-        })
+    fn of(tensor: TensorRef<'a>, has_role: fn(&str) -> bool) -> Option<Self> {
+        if !has_role(tensor.stored_name()) {
+            return None;
+        }
+        let values = Run::first(tensor.values()?, tensor.elements());
+        Some(Self { tensor, values })
     }
 
     fn name(&self) -> &'a str {
@@ -80,7 +76,7 @@ impl<'a> Stored<'a> {
     fn equals(&self, other: &Self) -> Result<bool> {
         let is_retyped = self.tensor.dtype() != other.tensor.dtype();
         let Some(format) = self.coarser_format(other).filter(|_| is_retyped) else {
-            return Ok(self.stats == other.stats && self.values.equals(other.values)?);
+            return self.values.equals(other.values);
         };
         let count = self.values.count;
         let own = view::rounded(self.values.view.clone(), format);
@@ -102,5 +98,10 @@ fn is_tied_by_config(checkpoint: &Checkpoint, head: &str) -> bool {
         let file = checkpoint.origin().sidecar(head, "config.json").ok()??;
         json::parse(&file.text().ok()?).ok()
     };
-    read().is_some_and(|config| config["tie_word_embeddings"] == true)
+    let Some(config) = read() else {
+        return false;
+    };
+    // A model of several towers may have the setting in that of its language model.
+    let setting = config.get(TIE_KEY).or(config["text_config"].get(TIE_KEY));
+    setting.is_some_and(|setting| *setting == true)
 }

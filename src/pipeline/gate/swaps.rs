@@ -139,7 +139,8 @@ fn replacements_of<'a>(renaming: &Renaming<'a>) -> Vec<Replacement<'a>> {
 /// What a name's first number counts, in the singular: the `layer` of `layers.3`.
 fn first_counted<'a>(words: &[Word<'a>]) -> Option<&'a str> {
     let before_number = words.iter().take_while(|word| word.axis.is_none()).last()?;
-    let singular = before_number.text.trim_end_matches('s');
+    let last_word = before_number.text.rsplit('_').next()?;
+    let singular = last_word.trim_end_matches('s');
     if LAYER_WORDS.contains(&singular) {
         return Some(LAYER_WORDS[0]);
     }
@@ -149,14 +150,15 @@ fn first_counted<'a>(words: &[Word<'a>]) -> Option<&'a str> {
 fn words(name: &str) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut numbers = 0;
-    for segment in name.split(['.', '/']).take(MAX_SEGMENTS) {
-        let stem = segment.trim_end_matches(|character: char| character.is_ascii_digit());
-        let end = &segment[stem.len()..];
+    let pieces = name.split(['.', '/']).flat_map(cut_after_numbers);
+    for piece in pieces.take(MAX_SEGMENTS) {
+        let stem = piece.trim_end_matches(|character: char| character.is_ascii_digit());
+        let end = &piece[stem.len()..];
         // The 1 of `fc1` counts nothing: it is a part of the word.
         let counts = stem.is_empty() || stem.ends_with('_') || LAYER_WORDS.contains(&stem);
         if end.is_empty() || !counts {
             words.push(Word {
-                text: role(segment),
+                text: role(piece),
                 axis: None,
             });
             continue;
@@ -164,7 +166,7 @@ fn words(name: &str) -> Vec<Word<'_>> {
         let stem = stem.trim_end_matches('_');
         if !stem.is_empty() {
             words.push(Word {
-                text: stem,
+                text: role(stem),
                 axis: None,
             });
         }
@@ -177,11 +179,28 @@ fn words(name: &str) -> Vec<Word<'_>> {
     words
 }
 
+/// `blocks_10` and `attn1_to_q`, for kohya's `blocks_10_attn1_to_q`.
+fn cut_after_numbers(segment: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    let mut piece_start = 0;
+    let mut word_start = 0;
+    for (underscore, _) in segment.match_indices('_') {
+        if segment[word_start..underscore].parse::<u64>().is_ok() {
+            pieces.push(&segment[piece_start..underscore]);
+            piece_start = underscore + 1;
+        }
+        word_start = underscore + 1;
+    }
+    pieces.push(&segment[piece_start..]);
+    pieces
+}
+
 /// A projection's name without its library's spelling: `q` for `q_proj`, `attn_q`, `wq` and `query`.
 fn role(segment: &str) -> &str {
     let roles: Vec<&str> = segment.split('_').filter_map(projection).collect();
     match roles[..] {
-        [role] => role,
+        // The second stream of a joint attention, as in Flux, has projections of its own.
+        [role] if !segment.split('_').any(|word| word == "add") => role,
         _ => segment
             .trim_start_matches("to_")
             .trim_end_matches("_proj")

@@ -56,13 +56,22 @@ fn a_whole_copy_needs_a_name_that_loaders_look_for() {
     );
     dir.run("single other --whole").assert_gate_failed();
     dir.run("single renamed --whole").assert_gate_failed();
+    dir.save_sharded("misnamed", &Model::llama(1), 2);
+    let index = |stem: &str| dir.path(&format!("misnamed/{stem}.safetensors.index.json"));
+    fs::rename(index("model"), index("pytorch_model")).unwrap();
+    dir.run("sharded misnamed --whole").assert_gate_failed();
     let outcome = dir.run("sharded lost --whole").assert_gate_failed();
     assert_contains(&outcome.stdout, "index.json: only in BEFORE");
 }
 
 #[test]
 fn rarer_tokenizer_files_are_metadata_too() {
-    for file in ["spm_char.model", "target_vocab.json"] {
+    for file in [
+        "spm_char.model",
+        "bpe.model",
+        "target_vocab.json",
+        "vocab.pkl",
+    ] {
         let dir = TestDir::new();
         dir.save("a/model.safetensors", &Model::llama(1));
         dir.save("b/model.safetensors", &Model::llama(1));

@@ -118,3 +118,38 @@ fn the_output_projection_trades_places_too() {
     gate(named("b.v_proj", "b.o_proj")).assert_success();
     gate(named("b.o_proj", "b.v_proj")).assert_gate_failed();
 }
+
+#[test]
+fn swaps_are_seen_in_the_names_of_image_models() {
+    let named = |[first, second]: [&str; 2]| {
+        Model::new()
+            .with(first, part(0, 'v'))
+            .with(second, part(0, 'o'))
+    };
+    let cases = [
+        (
+            [
+                "lora_unet_blocks_2_attn1_to_q",
+                "lora_unet_blocks_10_attn1_to_q",
+            ],
+            ["blocks.2.attn1.to_q", "blocks.10.attn1.to_q"],
+        ),
+        (
+            [
+                "transformer_blocks.0.ff.net.2",
+                "transformer_blocks.1.ff.net.2",
+            ],
+            ["blocks.0.mlp.fc2", "blocks.1.mlp.fc2"],
+        ),
+        (
+            ["a.to_q.w", "a.add_q_proj.w"],
+            ["b.to_q.v", "b.add_q_proj.v"],
+        ),
+    ];
+    for (before, [first, second]) in cases {
+        let gate =
+            |after| TestDir::with_models(&named(before), &named(after)).run("a b --allow renamed");
+        gate([first, second]).assert_success();
+        gate([second, first]).assert_gate_failed();
+    }
+}
