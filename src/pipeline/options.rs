@@ -8,7 +8,7 @@ use std::thread;
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::kernel::Focus;
-use crate::policy::{Limit, Policy};
+use crate::policy::{Denial, Limit, Policy};
 use crate::transform::{self, Adapter};
 
 /// More threads than this only cost memory.
@@ -79,6 +79,20 @@ impl Options {
         if self.policy.all_min_rel_l2().next().is_some() && self.lora.is_some() {
             let cause = "with --lora, rel L2 is the distance from the merge, which --min-rel-l2 must not demand";
             return Err(Error::usage(cause, "use --applied-within instead"));
+        }
+        let is_about_factors =
+            |denial: &&Denial| matches!(denial, Denial::InertAdapter | Denial::InertModules);
+        if self.lora.is_some()
+            && let Some(denial) = self.policy.deny.iter().find(is_about_factors)
+        {
+            let cause = format!(
+                "--deny {} looks at AFTER's factors, and not at those of --lora",
+                denial.name()
+            );
+            return Err(Error::usage(
+                cause,
+                "check the adapter in a run of its own, against itself",
+            ));
         }
         if self.compares_updates()
             && let Some(setting) = self.setting_that_needs_weights()

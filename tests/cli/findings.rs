@@ -106,3 +106,10 @@ fn a_cast_that_leaves_only_zeros_is_found() {
         assert_eq!(dir.json("a b --cast f16").findings(), expected);
     }
 }
+
+#[test]
+fn a_denial_of_inert_factors_does_not_pretend_to_check_the_adapter_of_a_merge() {
+    TestDir::in_fixtures("lora/bf16")
+        .run("base merged --lora adapter --applied-within 0.05 --deny inert-modules")
+        .assert_refused(&["AFTER's factors", "against itself"]);
+}

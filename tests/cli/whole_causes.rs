@@ -172,6 +172,7 @@ fn a_head_is_untied_if_the_config_ties_it_and_it_differs() {
     let swapped = weight(0).permuted(&[1, 0]);
     for (tie, head, is_found) in [
         (true, swapped.clone(), true),
+        (true, Tensor::random(0, &[127, 128]), true),
         (true, swapped.cast(Dtype::BF16), true),
         (true, weight(0).cast(Dtype::BF16), false),
         (false, swapped, false),

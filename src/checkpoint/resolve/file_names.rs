@@ -128,24 +128,36 @@ pub(super) fn is_adapter(file: &str) -> bool {
     file.starts_with("adapter_model.")
 }
 
-/// The library that looks for a file of this name, and finds the weights in it or through it.
-pub(super) fn loader_of(file: &str) -> Option<&'static str> {
-    // Any part of the name may be a variant's tag.
-    let mut variants = file.split('.').map(Some).chain([None]);
-    let is_usual = variants.any(|variant| {
+/// How a loader has to be called in order to find a file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Loader<'a> {
+    library: &'static str,
+    variant: Option<&'a str>,
+}
+
+/// The loader that looks for a file of this name, and finds the weights in it or through it.
+pub(super) fn loader_of(file: &str) -> Option<Loader<'_>> {
+    let is_usual_with = |&variant: &Option<&str>| {
         let usual = USUAL_NAMES
             .iter()
             .flat_map(|names| [names.single_files(variant), names.indexes(variant)]);
         usual.flatten().any(|name| name == file)
-    });
-    match file.split('.').next()? {
-        "model" | "pytorch_model" if is_usual => Some("transformers"),
-        "diffusion_pytorch_model" if is_usual => Some("diffusers"),
-        "adapter_model" if is_usual => Some("peft"),
-        // An index of another name is for a loader that takes any.
-        _ if file.ends_with(".index.json") => Some("other"),
-        _ => None,
-    }
+    };
+    // Any part of the name may be a variant's tag.
+    let mut variants = file.split('.').map(Some).chain([None]);
+    let Some(variant) = variants.find(is_usual_with) else {
+        let takes_any_index = Loader {
+            library: "other",
+            variant: None,
+        };
+        return file.ends_with(".index.json").then_some(takes_any_index);
+    };
+    let library = match file.split('.').next()? {
+        "diffusion_pytorch_model" => "diffusers",
+        "adapter_model" => "peft",
+        _ => "transformers",
+    };
+    Some(Loader { library, variant })
 }
 
 pub(super) fn is_safetensors(file: &str) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::dir::Dir;
-use super::file_names;
+use super::file_names::{self, Loader};
 use super::search::{Scope, Search};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Folder, Place, Store};
@@ -31,7 +31,7 @@ pub(crate) struct Inventory<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct EntryPoint<'a> {
     folder: &'a str,
-    loader: &'static str,
+    loader: Loader<'a>,
 }
 
 impl Root {

@@ -6,7 +6,7 @@ use super::changed_pair::{ChangedPair, Detection};
 use super::detectors::{Unexplained, run_detectors};
 use super::{also_cast, fused, moved, noise, stalled};
 use crate::error::{Error, Result};
-use crate::pipeline::measure::Measured;
+use crate::pipeline::measure::{Measured, measure};
 use crate::pipeline::options::{Options, Progress};
 use crate::policy::Policy;
 use crate::result::Finding;
@@ -64,9 +64,48 @@ impl Causes {
             pairs.retain(|pair| !self.explained.contains(&pair.diff.name));
         }
         self.search_pairs(&pairs, threads, options)?;
+        self.search_without_cast(sides, measured, threads, options)?;
         self.add(fused::detect(measured)?);
         self.add(stalled::detect(measured, &self.explained));
         Ok(())
+    }
+
+    /// `--cast` rounds BEFORE, and a factor or a merge was applied to the values as they were. So a
+    /// pair that moved beyond the cast, and has no cause yet, is tried on those too.
+    fn search_without_cast(
+        &mut self,
+        sides: &Sides,
+        measured: &[Measured],
+        threads: usize,
+        options: &Options,
+    ) -> Result<()> {
+        let Some(cast) = options
+            .policy
+            .cast
+            .as_ref()
+            .filter(|_| !options.explains_layouts_only)
+        else {
+            return Ok(());
+        };
+        let mut structures = Vec::new();
+        for Measured {
+            diff, structure, ..
+        } in measured
+        {
+            let was_cast =
+                diff.is_retyped() && diff.latest().is_some_and(|side| side.dtype == *cast);
+            if was_cast && diff.moved() && !self.explained.contains(&diff.name) {
+                structures.push(structure.clone());
+            }
+        }
+        let mut options = options.clone();
+        options.policy.cast = None;
+        let uncast = measure(sides, &structures, &options)?;
+        let pairs: Vec<Unexplained> = uncast
+            .iter()
+            .filter_map(|tensor| Unexplained::new(tensor, None))
+            .collect();
+        self.search_pairs(&pairs, threads, &options)
     }
 
     fn search_pairs(

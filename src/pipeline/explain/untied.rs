@@ -65,11 +65,12 @@ impl<'a> Stored<'a> {
         self.tensor.stored_name()
     }
 
-    /// Quantized values differ from any others, and so tell nothing.
+    /// Only one of the two may have grown with the vocabulary. Quantized values differ from any
+    /// others, and so tell nothing.
     fn could_be(&self, other: &Self) -> bool {
         let is_comparable =
             self.tensor.dtype() == other.tensor.dtype() || self.coarser_format(other).is_some();
-        self.tensor.shape() == other.tensor.shape() && is_comparable
+        self.tensor.shape().get(1..) == other.tensor.shape().get(1..) && is_comparable
     }
 
     /// Of two dtypes, in the coarser.
@@ -78,10 +79,9 @@ impl<'a> Stored<'a> {
         let Some(format) = self.coarser_format(other).filter(|_| is_retyped) else {
             return self.values.equals(other.values);
         };
-        let count = self.values.count;
         let own = view::rounded(self.values.view.clone(), format);
         let others = view::rounded(other.values.view.clone(), format);
-        Run::first(&own, count).equals(Run::first(&others, count))
+        Run::first(&own, self.values.count).equals(Run::first(&others, other.values.count))
     }
 
     fn coarser_format(&self, other: &Self) -> Option<FloatFormat> {

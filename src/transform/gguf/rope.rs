@@ -13,6 +13,7 @@ use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::{Content, Origin, Tensor};
 use crate::error::Result;
 use crate::store::Memory;
+use crate::text::json;
 use crate::transform::model_config::{CONFIG_FILE, ModelConfig};
 use crate::view;
 
@@ -140,11 +141,13 @@ impl Config {
     }
 
     /// transformers 5 has them all in `rope_parameters`. Before, some were in `rope_scaling`, and
-    /// the rest at the top.
+    /// the rest at the top. Where a config has both, it takes `rope_scaling`.
     fn rope_setting(&self, key: &str) -> &Value {
-        let parameters = match self.setting("rope_parameters") {
-            Value::Null => self.setting("rope_scaling"),
-            parameters => parameters,
+        let scaling = self.setting("rope_scaling");
+        let parameters = if json::is_set(scaling) {
+            scaling
+        } else {
+            self.setting("rope_parameters")
         };
         let parameters = parameters.get("full_attention").unwrap_or(parameters);
         parameters.get(key).unwrap_or(self.setting(key))

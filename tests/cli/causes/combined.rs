@@ -25,3 +25,14 @@ fn many_steps_of_weight_decay_are_a_factor() {
     assert_eq!(report.findings(), ["scaled w"]);
     assert_eq!(report["findings"][0]["detail"]["factor"], 0.9802);
 }
+
+#[test]
+fn a_factor_is_found_with_a_cast_that_is_expected() {
+    let before = Tensor::random(0, &[64, 64]);
+    let dir = TestDir::with_tensors(&before, &before.map(|value| value * 1.3).cast(Dtype::BF16));
+
+    assert_eq!(
+        dir.json("a b --cast bf16 --explain").findings(),
+        ["scaled w"]
+    );
+}

@@ -54,6 +54,8 @@ fn a_whole_copy_needs_a_name_that_loaders_look_for() {
         "other/diffusion_pytorch_model.safetensors",
         &Model::llama(1),
     );
+    dir.save("variant/model.final.safetensors", &Model::llama(1));
+    dir.run("single variant --whole").assert_gate_failed();
     dir.run("single other --whole").assert_gate_failed();
     dir.run("single renamed --whole").assert_gate_failed();
     dir.save_sharded("misnamed", &Model::llama(1), 2);

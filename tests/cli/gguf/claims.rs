@@ -101,7 +101,8 @@ fn a_missing_rope_table_fails_even_if_the_config_does_not_give_its_values() {
         ("phi3", json!({"long_factor": [1.0]}), "rope_factors_short"),
     ];
     for (architecture, scaling, table) in cases {
-        let config = json!({"head_dim": 4, "rope_scaling": scaling});
+        let overridden = json!({"rope_type": "default"});
+        let config = json!({"head_dim": 4, "rope_scaling": scaling, "rope_parameters": overridden});
         let dir = copied_norm(architecture, &config);
 
         for source in SOURCES {
