@@ -152,12 +152,19 @@ pub(super) fn loader_of(file: &str) -> Option<Loader<'_>> {
         };
         return file.ends_with(".index.json").then_some(takes_any_index);
     };
-    let library = match file.split('.').next()? {
-        "diffusion_pytorch_model" => "diffusers",
-        "adapter_model" => "peft",
+    Some(Loader {
+        library: library_of(file),
+        variant,
+    })
+}
+
+/// Of the usual names: the library that gives it.
+pub(super) fn library_of(file: &str) -> &'static str {
+    match file.split('.').next() {
+        Some("diffusion_pytorch_model") => "diffusers",
+        Some("adapter_model") => "peft",
         _ => "transformers",
-    };
-    Some(Loader { library, variant })
+    }
 }
 
 pub(super) fn is_safetensors(file: &str) -> bool {

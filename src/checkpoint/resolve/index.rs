@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::dir::{Dir, confined_path};
-use super::numbering;
+use super::{file_names, numbering};
 use crate::checkpoint::format::sniff;
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -69,6 +69,15 @@ impl Index {
         if let Some(gap) = numbering::first_gap(&self.files) {
             faults.push(format!(
                 "its numbered shards have a gap: it does not name {gap}"
+            ));
+        }
+        // Some loaders try the single file first, and others the index.
+        let is_single_file = |file: &&String| file_names::loader_of(file).is_some();
+        if self.files.len() > 1
+            && let Some(file) = self.files.iter().find(is_single_file)
+        {
+            faults.push(format!(
+                "it names {file} and other files, and transformers reads that one alone"
             ));
         }
         for fault in faults {

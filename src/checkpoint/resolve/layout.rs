@@ -1,5 +1,7 @@
 //! Which files of a folder are its checkpoint, found as loaders find them.
 
+use std::collections::BTreeSet;
+
 use super::file_names::{self, MODEL_CONFIG, USUAL_NAMES, UsualNames};
 use super::index::Index;
 use super::listing::Listing;
@@ -33,6 +35,11 @@ pub(super) fn find(listing: &Listing, variant: Option<&str>) -> Result<Option<La
         // The loader reads that file whichever variant is asked for, so such a model has none.
         if variant.is_some() {
             return Ok(None);
+        }
+        let mut rivals = rivals(listing, &file, None)?;
+        rivals.retain(|rival| file_names::is_adapter(rival));
+        if !rivals.is_empty() {
+            return Err(ambiguous(listing, &[vec![file], rivals].concat()));
         }
         return configured(listing, file).map(Some);
     }
@@ -81,8 +88,8 @@ fn under_usual_name(
     }
 
     let mut checkpoints = [single_files, indexes].concat();
-    if !checkpoints.is_empty() {
-        checkpoints.extend(rivals(listing, &checkpoints, variant)?);
+    if let [found] = &checkpoints[..] {
+        checkpoints.extend(rivals(listing, found, variant)?);
     }
     if checkpoints.len() > 1 {
         return Err(ambiguous(listing, &checkpoints));
@@ -90,22 +97,30 @@ fn under_usual_name(
     Ok(layout)
 }
 
-/// The models beside an adapter that was `found`, or the adapters beside a model.
+/// The weights that another library would load in the place of those that were `found`, or with them.
 ///
-/// A file in a less preferred format is a stale copy at worst. But transformers loads an adapter on
-/// top of the model beside it, whatever their formats, and whichever variant is asked for.
-fn rivals(listing: &Listing, found: &[String], variant: Option<&str>) -> Result<Vec<String>> {
-    let has_adapter = found.iter().any(|file| file_names::is_adapter(file));
-    let mut candidates = Vec::new();
+/// One library's file in a less preferred format is a stale copy at worst. But diffusers does not look
+/// at transformers' names, and transformers loads an adapter on top of any model beside it.
+fn rivals(listing: &Listing, found: &str, variant: Option<&str>) -> Result<Vec<String>> {
+    let mut candidates = BTreeSet::new();
     for names in &USUAL_NAMES {
-        if has_adapter {
-            candidates.extend([names.single_files(variant), names.indexes(variant)].concat());
-        } else {
-            candidates.extend(names.single_files(None));
+        for variant in [variant, None] {
+            candidates.extend(names.single_files(variant));
+            candidates.extend(names.indexes(variant));
         }
     }
-    candidates.retain(|file| file_names::is_adapter(file) != has_adapter && !found.contains(file));
-    listing.existing(&candidates)
+    candidates.retain(|file| file_names::library_of(file) != file_names::library_of(found));
+    let mut rivals = listing.existing(&Vec::from_iter(candidates))?;
+
+    // An adapter's own folder has no model's config.
+    if rivals.is_empty() && file_names::is_adapter(found) && listing.has(MODEL_CONFIG)? {
+        rivals = listing.matching(|file| {
+            file_names::is_safetensors(file)
+                && !file_names::is_adapter(file)
+                && !file_names::is_trainer_state(file)
+        });
+    }
+    Ok(rivals)
 }
 
 fn under_other_names(listing: &Listing, variant: Option<&str>) -> Result<Option<Layout>> {

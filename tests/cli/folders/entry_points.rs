@@ -108,3 +108,38 @@ fn safetensors_under_torchs_usual_name_are_malformed() {
     );
     dir.run("weights.bin weights.bin").assert_success();
 }
+
+#[test]
+fn weights_under_the_names_of_two_libraries_are_ambiguous() {
+    let named_by_config = r#"{"transformers_weights": "w.safetensors"}"#;
+    for (first, second, config) in [
+        ("model.safetensors", "diffusion_pytorch_model.bin", "{}"),
+        ("adapter_model.safetensors", "model.fp16.safetensors", "{}"),
+        (
+            "w.safetensors",
+            "adapter_model.safetensors",
+            named_by_config,
+        ),
+    ] {
+        let dir = TestDir::new();
+        dir.save(&format!("m/{first}"), &Model::llama(1));
+        dir.save(&format!("m/{second}"), &Model::llama(1));
+        dir.write("m/config.json", config);
+
+        dir.run("m m").assert_refused(&[first, second]);
+    }
+}
+
+#[test]
+fn an_index_that_adds_to_the_single_file_is_malformed() {
+    let dir = TestDir::new();
+    dir.save("m/model.safetensors", &super::weights(1.0));
+    dir.save(
+        "m/head.safetensors",
+        &super::weights(1.0).renamed(|_| "head".into()),
+    );
+    let index = r#"{"weight_map": {"w": "model.safetensors", "head": "head.safetensors"}}"#;
+    dir.write("m/model.safetensors.index.json", index);
+
+    assert_eq!(dir.json("m m").violations(), ["- malformed"]);
+}
