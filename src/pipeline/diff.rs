@@ -33,7 +33,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     };
 
     let folders = whole::list(&inputs, options)?;
-    let options = &*whole::with_gguf_metadata(options, &inputs);
+    let options = &*whole::with_header_configs(options, &inputs);
     let transformed = transform::apply(&inputs, options.transforms())?;
     let sides = &transformed.sides;
     let alignment = align::align(

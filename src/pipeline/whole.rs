@@ -22,6 +22,9 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// How many tensors, keys or paths a message names before it counts the rest.
 const MAX_NAMED: usize = 3;
 
+/// Where diffusers keeps an adapter's settings.
+const ADAPTER_CONFIG_KEY: &str = "lora_adapter_metadata";
+
 /// The job that compares two checkpoints. It is handed in, because it also runs this stage.
 pub(super) type Compare = fn(&Checkpoint, &Checkpoint, &Options) -> Result<Report>;
 
@@ -54,10 +57,16 @@ pub(super) fn list<'a>(inputs: &'a Sides, options: &Options) -> Result<Option<Fo
     }))
 }
 
-/// A GGUF file's metadata is its config and its tokenizer, so with `--whole` it has to be equal too.
-pub(super) fn with_gguf_metadata<'a>(options: &'a Options, inputs: &Sides) -> Cow<'a, Options> {
+/// Where a header holds what is otherwise in a config file, `--whole` demands that it be equal too:
+/// a GGUF file's config and tokenizer, and a diffusers adapter's alpha.
+pub(super) fn with_header_configs<'a>(options: &'a Options, inputs: &Sides) -> Cow<'a, Options> {
+    let are_gguf = inputs.before.origin().is_gguf && inputs.after.origin().is_gguf;
+    let configures_adapter = |side: &Checkpoint| side.metadata().contains_key(ADAPTER_CONFIG_KEY);
+    let has_config =
+        are_gguf || configures_adapter(&inputs.before) || configures_adapter(&inputs.after);
+
     let mut options = Cow::Borrowed(options);
-    if options.whole && inputs.before.origin().is_gguf && inputs.after.origin().is_gguf {
+    if options.whole && has_config {
         options.to_mut().policy.deny.push(Denial::Metadata);
     }
     options

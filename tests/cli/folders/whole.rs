@@ -214,3 +214,15 @@ fn a_folder_that_cannot_be_listed_is_no_pass() {
 
     outcome.assert_refused(&["cannot be listed"]);
 }
+
+#[test]
+fn an_adapter_keeps_the_settings_in_its_header() {
+    let dir = TestDir::new();
+    let configured =
+        weights(1.0).with_metadata("lora_adapter_metadata", r#"{"unet.lora_alpha": 16}"#);
+    dir.save("a/pytorch_lora_weights.safetensors", &configured);
+    dir.save("b/pytorch_lora_weights.safetensors", &weights(1.0));
+
+    dir.run("a a --whole").assert_success();
+    dir.run("a b --whole").assert_gate_failed();
+}
