@@ -45,6 +45,12 @@ impl<'a> Parts<'a> {
         texts.join("*")
     }
 
+    /// What the number on `axis` counts: the segment before it, such as `layers.`.
+    pub fn counted(&self, axis: usize) -> &'a str {
+        let mut segments = self.texts[axis].split_inclusive(['.', '/']);
+        segments.next_back().unwrap_or_default()
+    }
+
     /// The name up to its first number, if it has one.
     pub fn layer(&self) -> Option<String> {
         let number = self.numbers.first()?;

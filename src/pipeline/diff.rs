@@ -43,7 +43,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     );
     let options = &*select::reach_leftovers(options, sides, &alignment)?;
     let policy = &options.policy;
-    let selection = select::select(sides, alignment.pairings.clone(), options)?;
+    let selection = select::select(sides, &alignment.pairings, options)?;
     let structures = structure::diff(
         sides.before.catalog(),
         sides.after.catalog(),

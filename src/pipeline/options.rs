@@ -168,7 +168,7 @@ impl Options {
 
     /// Whether the causes that need further passes are looked for.
     pub(super) fn explains(&self) -> bool {
-        self.explain || self.policy.deny.iter().any(|denial| denial.needs_explain())
+        self.explain || self.policy.needs_explain()
     }
 
     pub(super) fn thread_count(&self) -> usize {

@@ -15,15 +15,12 @@ use crate::policy::Denial;
 use crate::result::Report;
 use crate::store::Store;
 use crate::text::some_of;
-use crate::transform::Sides;
+use crate::transform::{Sides, has_config_in_header};
 
 /// Bytes in one read of each side: enough that the system call costs little beside the copy.
 const CHUNK_BYTES: usize = 1 << 20;
 /// How many tensors, keys or paths a message names before it counts the rest.
 const MAX_NAMED: usize = 3;
-
-/// Where diffusers keeps an adapter's settings.
-const ADAPTER_CONFIG_KEY: &str = "lora_adapter_metadata";
 
 /// The job that compares two checkpoints. It is handed in, because it also runs this stage.
 pub(super) type Compare = fn(&Checkpoint, &Checkpoint, &Options) -> Result<Report>;
@@ -61,9 +58,8 @@ pub(super) fn list<'a>(inputs: &'a Sides, options: &Options) -> Result<Option<Fo
 /// a GGUF file's config and tokenizer, and a diffusers adapter's alpha.
 pub(super) fn with_header_configs<'a>(options: &'a Options, inputs: &Sides) -> Cow<'a, Options> {
     let are_gguf = inputs.before.origin().is_gguf && inputs.after.origin().is_gguf;
-    let configures_adapter = |side: &Checkpoint| side.metadata().contains_key(ADAPTER_CONFIG_KEY);
     let has_config =
-        are_gguf || configures_adapter(&inputs.before) || configures_adapter(&inputs.after);
+        are_gguf || has_config_in_header(&inputs.before) || has_config_in_header(&inputs.after);
 
     let mut options = Cow::Borrowed(options);
     if options.whole && has_config {

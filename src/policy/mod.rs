@@ -133,6 +133,11 @@ impl Policy {
             .any(|denial| denial.is_finding() && denial.name() == id)
     }
 
+    /// Whether it denies a finding that only `--explain` looks for.
+    pub(crate) fn needs_explain(&self) -> bool {
+        self.deny.iter().any(|denial| denial.needs_explain())
+    }
+
     /// Whether this limit is set anywhere: at the top level or in a rule.
     pub(crate) fn sets(&self, limit: Limit) -> bool {
         self.all_limits().any(|(given, _)| given == limit)

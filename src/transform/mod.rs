@@ -14,6 +14,7 @@ mod rename;
 mod updates;
 
 pub use lora::Adapter;
+pub(crate) use lora::has_config_in_header;
 use rename::Renaming;
 
 use crate::checkpoint::Checkpoint;

@@ -60,7 +60,7 @@ impl Causes {
             .iter()
             .filter_map(|tensor| Unexplained::new(tensor, cast))
             .collect();
-        if !policy.deny.iter().any(|denial| denial.needs_explain()) {
+        if !policy.needs_explain() {
             pairs.retain(|pair| !self.explained.contains(&pair.diff.name));
         }
         self.search_pairs(&pairs, threads, options)?;

@@ -91,7 +91,7 @@ impl<'a> Unexplained<'a> {
 /// What each detector says up to the first that finds the cause, and any later cause that is denied.
 pub(super) fn run_detectors(pair: &Unexplained, options: &Options) -> Result<Vec<Detection>> {
     let policy = &options.policy;
-    let denies_a_cause = policy.deny.iter().any(|denial| denial.needs_explain());
+    let denies_a_cause = policy.needs_explain();
     let lists: &[&[Detector]] = if options.explains_layouts_only {
         &[LAYOUT_DETECTORS]
     } else if roles::is_trainer_state(&pair.diff.name) && !denies_a_cause {

@@ -33,7 +33,7 @@ pub(super) struct Selection<'a> {
 /// If the policy would check nothing. That is found here, before the slow work.
 pub(super) fn select<'a>(
     sides: &'a Sides,
-    pairings: Vec<Pairing>,
+    pairings: &[Pairing],
     options: &Options,
 ) -> Result<Selection<'a>> {
     let matcher = Matcher::new(&options.policy);
@@ -83,13 +83,9 @@ fn would_hide_partner(names: Names, matcher: &Matcher) -> bool {
 }
 
 /// Splits each inferred pair that would hide a tensor which the user did not ignore.
-fn undo_guesses_that_hide(
-    sides: &Sides,
-    pairings: Vec<Pairing>,
-    matcher: &Matcher,
-) -> Vec<Pairing> {
+fn undo_guesses_that_hide(sides: &Sides, pairings: &[Pairing], matcher: &Matcher) -> Vec<Pairing> {
     let mut kept = Vec::with_capacity(pairings.len());
-    for pairing in pairings {
+    for &pairing in pairings {
         if let Pairing::Paired(pair) = pairing
             && pair.by == Evidence::Rule
             && would_hide_partner(pairing.tensors(sides).names(), matcher)

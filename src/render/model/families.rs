@@ -109,8 +109,7 @@ pub(super) fn member_label(family: &Family, name: &str) -> String {
     let mut labels = Vec::new();
     for (axis, set) in family.sets.iter().enumerate() {
         if set.len() > 1 {
-            let segment = parts.texts[axis].split_inclusive(['.', '/']).next_back();
-            let segment = literal(segment.unwrap_or_default());
+            let segment = literal(parts.counted(axis));
             labels.push(format!("{segment}{}", parts.numbers[axis]));
         }
     }

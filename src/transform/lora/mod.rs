@@ -18,6 +18,7 @@ use std::path::Path;
 
 use merge::Merge;
 use module::Changes;
+pub(crate) use read::has_config_in_header;
 pub(super) use read::is_factor;
 
 use crate::checkpoint::{Checkpoint, OpenOptions, Origin};

@@ -151,10 +151,7 @@ impl<'a> Move<'a> {
             .find(differs)
             .expect("a source has another number");
         Renumbering {
-            counted: own.texts[axis]
-                .split_inclusive(['.', '/'])
-                .next_back()
-                .unwrap_or_default(),
+            counted: own.counted(axis),
             after: own.numbers[axis],
             before: source.numbers[axis],
         }

@@ -55,7 +55,7 @@ impl Dialect {
         if names().any(|name| name.starts_with(peft::PREFIX)) {
             return Self::peft(adapter);
         }
-        let has_config_in_header = adapter.metadata().contains_key(diffusion::HEADER_KEY);
+        let has_config_in_header = has_config_in_header(adapter);
         if has_config_in_header || names().any(parts::is_foreign_to_peft) {
             return Ok(Self::Diffusion);
         }
@@ -77,4 +77,9 @@ impl Dialect {
         let config = config.map_err(|error| error.in_file(file.name()))?;
         Ok(Self::Peft(config))
     }
+}
+
+/// Whether it is a diffusers adapter that keeps its settings, such as alpha, in its header.
+pub(crate) fn has_config_in_header(checkpoint: &Checkpoint) -> bool {
+    checkpoint.metadata().contains_key(diffusion::HEADER_KEY)
 }
