@@ -34,6 +34,7 @@ done
 for file in "$fixtures"/pickles/*.a.pt; do
   seed "$file" "${file%.a.pt}.b.pt"
 done
+seed $fixtures/stored/fingerprint-1.json{,}
 seed $formats/qwen2.safetensors $formats/qwen3.safetensors
 seed $fixtures/quantized/bnb-nf4-odd{,/model}.safetensors
 for case in $fixtures/lora/{dora,conv1d,embedding,lora-bias,modules-to-save,tied-both}; do

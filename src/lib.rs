@@ -59,13 +59,13 @@ pub use error::{Error, ErrorKind, Result};
 pub use kernel::instruction_set;
 pub use names::{Pattern, Rename};
 pub use pipeline::{
-    InspectOptions, Options, PolicyOptions, Progress, SeriesOptions, ShowOptions, compare, inspect,
-    series, show, write_policy,
+    Fingerprint, FingerprintOptions, InspectOptions, Options, PolicyOptions, Progress,
+    SeriesOptions, ShowOptions, compare, fingerprint, inspect, series, show, write_policy,
 };
 pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
 pub use render::{Format, Sort, Style};
 pub use result::{
-    AppliedMap, Closeup, ComparedAs, Curve, Delta, Diff, Finding, Input, InspectedTensor,
+    AppliedMap, Closeup, ComparedAs, Curve, Delta, Diff, Estimate, Finding, Input, InspectedTensor,
     Inspection, MeasuredAs, MetadataChange, ModelDrift, MovedElement, MovedSlice, NonfiniteElement,
     Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Slices, StatedLimit, Stats,
     Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,

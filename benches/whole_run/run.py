@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ TORCH_LOOP: Command = [sys.executable, Path(__file__).with_name("torch_loop.py")
 
 MANY_TENSORS = 100_000
 LATENCY_TENSORS = 10_000
+FINGERPRINT_TENSORS = 1_000
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,9 @@ def named_cases(inputs: Inputs, server: Server) -> Cases:
             inputs, before, inputs.ported(Side.AFTER, ports.TRANSPOSED), ports.TRANSPOSED
         ),
         "map-transpose-large": lambda: large_transpose_case(inputs),
+        "fingerprint": lambda: Case([STDIFF, "fingerprint", after], "cat", ["cat", after]),
+        "against-fingerprint": lambda: Case([STDIFF, fingerprint_of(before), after], "cat", ["cat", after]),
+        "two-fingerprints": lambda: two_fingerprints_case(inputs),
         "renamed": lambda: renamed_case(inputs),
         "nginx": lambda: against_curl(server.url(before), server.url(after)),
         "torch-loop": lambda: against_cat(before, after, program=TORCH_LOOP),
@@ -122,6 +127,18 @@ def renamed_case(inputs: Inputs) -> Case:
     wrapped = inputs.many(Side.AFTER, MANY_TENSORS, prefix="wrapper.")
     after = inputs.many(Side.AFTER, MANY_TENSORS)
     return Case([STDIFF, before, wrapped], "equal names", [STDIFF, before, after])
+
+
+def fingerprint_of(checkpoint: Path) -> Path:
+    path = checkpoint.with_name(f"{checkpoint.name}.fingerprint")
+    subprocess.run([STDIFF, "fingerprint", checkpoint, "-o", path], check=True)
+    return path
+
+
+def two_fingerprints_case(inputs: Inputs) -> Case:
+    before = fingerprint_of(inputs.many(Side.BEFORE, FINGERPRINT_TENSORS))
+    after = fingerprint_of(inputs.many(Side.AFTER, FINGERPRINT_TENSORS))
+    return Case([STDIFF, before, after], "inspect", [STDIFF, "inspect", after])
 
 
 def mapped_case(inputs: Inputs, before: Path, after: Path, port: ports.Port) -> Case:

@@ -62,7 +62,7 @@ fn all_bytes(parts: &[&Tensor]) -> Option<Segment> {
                 len: part.descriptor.bytes(),
             },
             Content::Composite(inner) => inner.bytes.clone()?,
-            Content::Unknown(_) => return None,
+            Content::Digest(_) | Content::Unknown(_) => return None,
         };
         segments.push(segment.into_bytes());
     }

@@ -19,7 +19,10 @@ pub(crate) struct Contents {
     pub configs: BTreeMap<String, String>,
     /// The configs, tokenizers and chat templates of its folders, by path.
     pub sidecars: BTreeMap<String, Arc<dyn Store>>,
+    /// What a fingerprint keeps of the sidecars that it does not hold whole.
+    pub sidecar_summaries: BTreeMap<String, String>,
     pub is_folder: bool,
+    pub is_fingerprint: bool,
     /// Set if it is GGUF, which has its own names and row order.
     pub gguf: Option<Split>,
     /// Why loaders would reject the checkpoint, or disagree on it.
@@ -43,6 +46,15 @@ pub(crate) struct Split {
     pub files: u64,
     /// The number of tensors in all the files together.
     pub tensors: Option<u64>,
+}
+
+impl Split {
+    /// That of a model in one file.
+    pub const NONE: Self = Self {
+        index: None,
+        files: 1,
+        tensors: None,
+    };
 }
 
 impl Contents {

@@ -5,8 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 /// The type of each metadata value, in its format's own words.
-#[derive(Default)]
+// Fingerprints store it, under these names.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct MetadataTypes {
     /// A key may have a type and no text, as an empty dict does.
     by_key: BTreeMap<String, String>,

@@ -5,6 +5,7 @@
 
 mod composite;
 mod contents;
+mod digest;
 mod format;
 mod metadata_types;
 mod quantized;
@@ -20,6 +21,8 @@ use std::sync::Arc;
 
 use composite::Composite;
 use contents::Contents;
+pub(crate) use digest::{Digest, DigestStats};
+pub(crate) use format::fingerprint;
 use metadata_types::MetadataTypes;
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
@@ -73,11 +76,14 @@ pub(crate) struct Origin {
     pub raw: bool,
     pub is_gguf: bool,
     pub is_folder: bool,
+    pub is_fingerprint: bool,
     /// The keys and values in its headers.
     pub metadata: BTreeMap<String, String>,
     pub metadata_types: MetadataTypes,
     /// The configs, tokenizers and chat templates of its folders, by path. They are yet to be read.
     pub sidecars: BTreeMap<String, Arc<dyn Store>>,
+    /// What a fingerprint keeps of the sidecars that it does not hold whole.
+    pub sidecar_summaries: BTreeMap<String, String>,
     /// Why loaders would reject it, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
@@ -93,8 +99,8 @@ pub(crate) struct Origin {
 }
 
 impl Checkpoint {
-    /// Opens a file, a shard index, a model folder or a diffusers pipeline: by its path, as
-    /// `hf://owner/name[@revision][/path]`, or by its URL.
+    /// Opens a file, a shard index, a model folder, a diffusers pipeline or a fingerprint: by its path,
+    /// as `hf://owner/name[@revision][/path]`, or by its URL.
     ///
     /// # Errors
     /// If the path is missing, ambiguous or damaged. The error names the file and the cause.
@@ -120,7 +126,7 @@ impl Checkpoint {
             name: name.to_owned(),
             bytes,
         });
-        let mut contents = format::read_file(&store)?;
+        let mut contents = format::read_file_or_fingerprint(&store)?;
         quantized::decode(&mut contents, None).map_err(|error| error.in_file(name))?;
         Self::new(contents, name, None, &OpenOptions::default())
     }
@@ -147,6 +153,11 @@ impl Checkpoint {
     /// The keys and values in its headers.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.origin.metadata
+    }
+
+    /// Whether it is a [`Fingerprint`](crate::Fingerprint), and so has no values.
+    pub fn is_fingerprint(&self) -> bool {
+        self.origin.is_fingerprint
     }
 
     pub(crate) fn origin(&self) -> &Origin {
@@ -225,7 +236,7 @@ impl Checkpoint {
         options: &OpenOptions,
     ) -> Result<Self> {
         format::check_gguf_parts(&contents, source)?;
-        if !options.raw {
+        if !options.raw && !contents.is_fingerprint {
             format::apply_gguf_scales(&mut contents)?;
         }
         let mut tensors = contents.tensors;
@@ -233,7 +244,9 @@ impl Checkpoint {
             tensor.history.position = position;
         }
         let root = match place {
-            Some(place) if contents.is_folder => Some(Root::new(place, &contents.own_files)),
+            Some(place) if contents.is_folder && !contents.is_fingerprint => {
+                Some(Root::new(place, &contents.own_files))
+            }
             _ => None,
         };
         let origin = Origin {
@@ -242,9 +255,11 @@ impl Checkpoint {
             raw: options.raw,
             is_gguf: contents.gguf.is_some(),
             is_folder: contents.is_folder,
+            is_fingerprint: contents.is_fingerprint,
             metadata: contents.metadata,
             metadata_types: contents.metadata_types,
             sidecars: contents.sidecars,
+            sidecar_summaries: contents.sidecar_summaries,
             malformed: contents.malformed,
             notes: contents.notes,
             passed_over: contents.passed_over,

@@ -13,6 +13,8 @@ pub(crate) struct StoredParts {
     /// The start of the parts' names, which may differ between two equal weights.
     stem: Arc<str>,
     parts: Vec<TensorDescriptor>,
+    /// Each part that is a scale, such as `weight_scale`.
+    pub scales: BTreeSet<String>,
     /// What tells a loader to apply the weight's scales, such as `scaled_fp8 F8_E4M3 [2]`.
     pub markers: BTreeSet<String>,
 }
@@ -26,12 +28,28 @@ impl StoredParts {
                 None => descriptors.push(part.descriptor.clone()),
             }
         }
+        let endings = descriptors.iter().map(|part| ending(part, stem));
+        let scales = endings.filter(|ending| ending.contains("scale"));
         Self {
             weight: weight.into(),
             stem: stem.into(),
+            scales: scales.map(str::to_owned).collect(),
             parts: descriptors,
             markers: BTreeSet::new(),
         }
+    }
+
+    /// As much as a fingerprint keeps, which is all that counts for a weight that was decoded.
+    pub fn recalled(scales: BTreeSet<String>, markers: BTreeSet<String>) -> Self {
+        Self {
+            scales,
+            markers,
+            ..Self::new("", "", &[])
+        }
+    }
+
+    pub fn is_recalled(&self) -> bool {
+        self.parts.is_empty()
     }
 
     /// The names that the parts would have as rows, where the weight's row has `stored_name`.
@@ -42,15 +60,6 @@ impl StoredParts {
             let name = part.name().strip_prefix(lost_prefix).unwrap_or(part.name());
             format!("{gained_prefix}{name}")
         })
-    }
-
-    /// Each part that is a scale, such as `weight_scale`.
-    pub fn scales(&self) -> BTreeSet<String> {
-        let endings = self.parts.iter().map(|part| self.ending(part));
-        endings
-            .filter(|ending| ending.contains("scale"))
-            .map(str::to_owned)
-            .collect()
     }
 
     /// Each part, such as `weight_scale F32`.
@@ -71,6 +80,10 @@ impl StoredParts {
     }
 
     fn ending<'a>(&self, part: &'a TensorDescriptor) -> &'a str {
-        part.name().strip_prefix(&*self.stem).unwrap_or(part.name())
+        ending(part, &self.stem)
     }
+}
+
+fn ending<'a>(part: &'a TensorDescriptor, stem: &str) -> &'a str {
+    part.name().strip_prefix(stem).unwrap_or(part.name())
 }

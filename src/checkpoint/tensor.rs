@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::composite::Composite;
+use super::digest::Digest;
 use super::stored_parts::StoredParts;
 use crate::catalog::{Dtype, Storage, TensorDescriptor};
 use crate::error::Result;
@@ -32,6 +33,8 @@ pub(crate) enum Content {
     /// Bytes of a dtype that we cannot decode. They can still be equal to others.
     Bytes(View),
     Composite(Arc<Composite>),
+    /// All that a fingerprint has of the values.
+    Digest(Arc<Digest>),
     /// Data that we cannot interpret, and why.
     Unknown(Arc<str>),
 }
@@ -92,8 +95,25 @@ impl Content {
     pub fn values(&self) -> Option<&View> {
         match self {
             Self::Values(view) => Some(view),
-            Self::Bytes(_) | Self::Unknown(_) | Self::Composite(_) => None,
+            Self::Bytes(_) | Self::Unknown(_) | Self::Composite(_) | Self::Digest(_) => None,
         }
+    }
+
+    pub fn digest(&self) -> Option<&Digest> {
+        match self {
+            Self::Digest(digest) => Some(digest),
+            _ => None,
+        }
+    }
+
+    /// Whether it has values, or had them when a fingerprint was made.
+    pub fn is_decoded(&self) -> bool {
+        matches!(self, Self::Values(_) | Self::Digest(_))
+    }
+
+    /// What a digest becomes where a transform would have changed the values.
+    pub fn untransformed_digest() -> Self {
+        Self::Unknown("its values would have to be converted, and a fingerprint has none".into())
     }
 }
 
@@ -179,8 +199,10 @@ impl Tensor {
     /// Wraps its values in a view, and in the same way those that it had without an adapter, so
     /// that the two stay comparable. Data that cannot be decoded is left as it is.
     pub fn map_values(&mut self, wrap: impl Fn(View) -> View) {
-        if let Content::Values(values) = &mut self.content {
-            *values = wrap(values.clone());
+        match &mut self.content {
+            Content::Values(values) => *values = wrap(values.clone()),
+            Content::Digest(_) => self.content = Content::untransformed_digest(),
+            Content::Bytes(_) | Content::Composite(_) | Content::Unknown(_) => {}
         }
         self.history.unmerged = self.history.unmerged.take().map(wrap);
     }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 use clap::error::ErrorKind;
+use stdiff::Checkpoint;
 
 use super::args::Cli;
 
@@ -11,12 +12,19 @@ use super::args::Cli;
 /// learning `policy` is a common name for a folder, and `stdiff policy reference` compares two.
 const ALSO_FOLDERS: [&str; 2] = ["policy", "show"];
 
+/// The command that takes one path, so that `stdiff fingerprint model/` reads as a diff too.
+const FINGERPRINT: &str = "fingerprint";
+
 /// The command line, with `diff` put in where its first word is BEFORE and no command.
 ///
 /// Only clap knows which words are paths, and which are the values of flags.
 pub fn disambiguate(words: Vec<OsString>) -> Vec<OsString> {
-    let is_ambiguous = |word: &OsString| ALSO_FOLDERS.iter().any(|command| word == command);
-    if !words.get(1).is_some_and(is_ambiguous) {
+    let is_ambiguous = match words.get(1) {
+        Some(word) if word == FINGERPRINT => is_fingerprint_a_side(&words[2..]),
+        Some(word) => ALSO_FOLDERS.iter().any(|command| word == command),
+        None => false,
+    };
+    if !is_ambiguous {
         return words;
     }
     let mut as_diff = words.clone();
@@ -29,5 +37,18 @@ pub fn disambiguate(words: Vec<OsString>) -> Vec<OsString> {
             | ErrorKind::DisplayHelp,
         ) => words,
         _ => as_diff,
+    }
+}
+
+/// Whether a checkpoint has that name, even a damaged one. Making a fingerprint would then exit 0
+/// where a gate was meant. It is no side if a later word names it as the output.
+fn is_fingerprint_a_side(later_words: &[OsString]) -> bool {
+    use stdiff::ErrorKind::{NotACheckpoint, NotFound};
+    if later_words.iter().any(|word| word == FINGERPRINT) {
+        return false;
+    }
+    match Checkpoint::open(FINGERPRINT) {
+        Ok(_) => true,
+        Err(error) => !matches!(error.kind(), NotFound | NotACheckpoint),
     }
 }

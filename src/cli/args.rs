@@ -20,6 +20,7 @@ Examples:
   stdiff base/ merged/ --lora adapter/ --applied-within 0.05
   stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
   stdiff policy original/ port/ > stdiff.toml           write a gate that this pair passes
+  stdiff fingerprint base/ -o base.fingerprint.json     a small file to stand for base/
   stdiff show base/ tuned/ model.embed_tokens.weight    which tokens moved
   stdiff inspect model.gguf --tree
 
@@ -62,6 +63,8 @@ pub enum Command {
     Series(Box<SeriesArgs>),
     /// Write the tightest readable policy that a pair passes
     Policy(Box<PolicyArgs>),
+    /// Write a small file that stands in for a checkpoint, to gate drift without its weights
+    Fingerprint(Box<FingerprintArgs>),
     /// Act as git's external diff driver
     #[command(after_help = GIT_SETUP)]
     GitDiff(Box<GitDiffArgs>),
@@ -72,8 +75,12 @@ pub enum Command {
     },
     /// Print the man page
     Man,
-    /// Print the JSON Schema of the JSON report
-    Schema,
+    /// Print the JSON Schema of the JSON report, or of a fingerprint
+    Schema {
+        /// The kind of file
+        #[arg(value_enum, default_value = "report")]
+        of: SchemaArg,
+    },
 }
 
 // The two paths are `Option`s because `Cli` holds these arguments under every other command too.
@@ -207,6 +214,37 @@ pub struct PolicyArgs {
     /// Merge this PEFT adapter into BEFORE first
     #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
     pub lora: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct FingerprintArgs {
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    pub checkpoint: PathBuf,
+    /// Write it to this file, and not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Print no progress or warnings
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Take only the tensors that start with this, under the rest of their names
+    #[arg(
+        long,
+        alias = "before-prefix",
+        alias = "after-prefix",
+        value_name = "PREFIX"
+    )]
+    pub prefix: Option<String>,
+    /// Rewrite the names, with $1 for groups; repeatable, applied in order
+    #[arg(long, value_name = "REGEX=TEXT")]
+    pub rename: Vec<String>,
+    /// Merge this LoRA into it first
+    #[arg(long, value_name = "ADAPTER")]
+    pub lora: Option<PathBuf>,
+    /// Take its floats as they would be if they were saved as DTYPE
+    #[arg(long, value_name = "DTYPE")]
+    pub cast: Option<String>,
+    #[command(flatten)]
+    pub input: InputArgs,
 }
 
 #[derive(Args)]
@@ -415,4 +453,10 @@ pub enum SortArg {
 pub enum Against {
     Previous,
     First,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SchemaArg {
+    Report,
+    Fingerprint,
 }

@@ -23,6 +23,9 @@ const VERDICT_START: &str = r#"(?sx) \A (?:
 const INSPECTION_START: &str = r#"\A\{ *\n? *"schema": *"stdiff\.inspect/"#;
 const INSPECTION_END: &str = r"\n[0-9]+ tensors? · [^ ]+ params? · [^\n]*\n\z";
 
+/// How a fingerprint starts. A formatter that sorts keys puts the checksum first.
+const FINGERPRINT_START: &str = r#"\A\{\s*"(?:schema":\s*"stdiff\.fingerprint/|checksum")"#;
+
 /// What is at a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Existing {
@@ -31,6 +34,7 @@ pub enum Existing {
     /// The report of a comparison or a series, which could be taken for this run's.
     Verdict,
     Inspection,
+    Fingerprint,
     /// Something that stdiff did not write, or cannot read.
     Foreign,
 }
@@ -56,6 +60,9 @@ impl Existing {
         let start = sample(&mut file, 0)?;
         if is_match(VERDICT_START, &start) {
             return Ok(Self::Verdict);
+        }
+        if is_match(FINGERPRINT_START, &start) {
+            return Ok(Self::Fingerprint);
         }
         let end = sample(&mut file, len.saturating_sub(SAMPLE_BYTES))?;
         if is_match(INSPECTION_START, &start) || is_match(INSPECTION_END, &end) {

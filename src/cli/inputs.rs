@@ -26,7 +26,11 @@ pub fn is_input(path: &Path, inputs: &[&Path]) -> bool {
         return true;
     }
     // An earlier report is no part of a model, wherever it lies.
-    Existing::at(path) == Existing::Foreign && inputs.iter().any(|input| belongs_to(input, path))
+    let is_no_report = matches!(
+        Existing::at(path),
+        Existing::Foreign | Existing::Fingerprint
+    );
+    is_no_report && inputs.iter().any(|input| belongs_to(input, path))
 }
 
 /// Whether a config lies beside `file`. It may say how the file's tensors are decoded.
@@ -80,7 +84,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     listing.flatten().map(|entry| entry.path())
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     // Opening anything but a regular file could wait for ever.
     a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false)
 }

@@ -56,9 +56,10 @@ fn dispatch(cli: &Cli) -> Result<Exit> {
         Some(Command::Inspect(args)) => commands::inspect::run(args),
         Some(Command::Series(args)) => commands::series::run(args),
         Some(Command::Policy(args)) => commands::policy::run(args),
+        Some(Command::Fingerprint(args)) => commands::fingerprint::run(args),
         Some(Command::GitDiff(args)) => commands::git_diff::run(args),
         Some(Command::Completions { shell }) => commands::completions::run(*shell),
         Some(Command::Man) => commands::man::run(),
-        Some(Command::Schema) => commands::schema::run(),
+        Some(Command::Schema { of }) => commands::schema::run(*of),
     }
 }

@@ -152,7 +152,7 @@ impl ReportFile {
     }
 }
 
-fn check_writable(path: &Path) -> Result<()> {
+pub fn check_writable(path: &Path) -> Result<()> {
     if path.is_dir() {
         return Err(Error::new(
             ErrorKind::Usage,

@@ -162,6 +162,6 @@ impl From<FormatArg> for Format {
     }
 }
 
-fn parse_all<T: FromStr<Err = Error>>(texts: &[String]) -> Result<Vec<T>> {
+pub fn parse_all<T: FromStr<Err = Error>>(texts: &[String]) -> Result<Vec<T>> {
     texts.iter().map(|text| text.parse()).collect()
 }

@@ -113,7 +113,7 @@ fn an_update_applied_twice_counts_twice_where_it_is_finite() {
 }
 
 /// Every instruction set that this CPU can run.
-fn levels() -> Vec<Level> {
+pub(super) fn levels() -> Vec<Level> {
     let mut levels = vec![level(), Level::baseline()];
     #[cfg(target_arch = "x86_64")]
     {

@@ -6,7 +6,10 @@ use super::explain::{self, Explanation};
 use super::measure::{self, Measured};
 use super::options::Options;
 use super::whole::{self, OtherFiles};
-use super::{align, gate, listing, metadata, rematch, select, structure, summary, ties, unlisted};
+use super::{
+    align, gate, listing, metadata, needs_elements, rematch, select, structure, summary, ties,
+    unlisted,
+};
 use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
 use crate::policy::Policy;
@@ -16,6 +19,9 @@ use crate::transform::{self, Sides, Transformed};
 
 /// The JSON report marks each of them.
 const MAX_NAMED_WEIGHTS: usize = 4;
+
+pub(super) const ESTIMATES: &str =
+    "against a fingerprint, drift is an estimate, within about a fifth; what changed is exact";
 
 /// Compares two checkpoints, and judges the result by the options' policy.
 ///
@@ -31,6 +37,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         before: before.clone(),
         after: after.clone(),
     };
+    needs_elements::check(&inputs, options)?;
 
     let folders = whole::list(&inputs, options)?;
     let options = &*whole::with_header_configs(options, &inputs);
@@ -118,6 +125,13 @@ impl Outcome<'_> {
             notes.push(format!("--rename {} matches no name", unused.rule));
         }
         notes.extend(notes_on_updates(&self.listed, options));
+        if self
+            .listed
+            .iter()
+            .any(|tensor| tensor.diff.estimate.is_some() && tensor.diff.moved())
+        {
+            notes.push(ESTIMATES.to_owned());
+        }
         notes.extend(self.explanation.notes);
 
         let summary = summary::summarize(&self.listed, self.ignored, options);

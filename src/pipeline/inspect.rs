@@ -75,7 +75,7 @@ pub fn inspect(checkpoint: &Checkpoint, options: &InspectOptions) -> Result<Insp
 }
 
 /// The tensors that the policy's `only` and `ignore` leave. The rest of it does not apply.
-fn selected(checkpoint: &Checkpoint, policy: &Policy) -> Result<Vec<TensorId>> {
+pub(super) fn selected(checkpoint: &Checkpoint, policy: &Policy) -> Result<Vec<TensorId>> {
     let catalog = checkpoint.catalog();
     let names = |id: TensorId| Names::single(catalog[id].name());
     // With no filter, a checkpoint without tensors is listed, and is no error.

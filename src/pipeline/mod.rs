@@ -4,6 +4,7 @@
 
 // What the stages share.
 mod content;
+mod needs_elements;
 mod options;
 mod pairing;
 
@@ -38,12 +39,14 @@ mod gate;
 
 // The jobs.
 mod diff;
+mod fingerprint;
 mod inspect;
 mod series;
 mod show;
 mod write_policy;
 
 pub use diff::compare;
+pub use fingerprint::{Fingerprint, FingerprintOptions, fingerprint};
 pub use inspect::{InspectOptions, inspect};
 pub use options::{Options, Progress};
 pub use series::{SeriesOptions, series};

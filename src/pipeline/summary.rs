@@ -1,6 +1,6 @@
 //! Adds up a checkpoint, and a comparison.
 
-use super::measure::{Measured, Squares};
+use super::measure::{Measured, Movement, Squares};
 use super::options::Options;
 use crate::checkpoint::Checkpoint;
 use crate::names::roles;
@@ -13,6 +13,7 @@ pub(super) fn input(checkpoint: &Checkpoint) -> Input {
     Input {
         source: origin.source.clone(),
         revision: origin.revision.clone(),
+        fingerprint: origin.is_fingerprint,
         totals: Totals::of(tensors),
         dtypes: Totals::by_dtype(tensors),
         malformed: origin.malformed.clone(),
@@ -32,15 +33,14 @@ pub(super) fn summarize(listed: &[Measured], ignored: usize, options: &Options) 
     }
     summary.ignored = ignored;
     if !options.structure_only {
-        summary.max_abs = finite(drift.max_abs);
-        summary.rel_l2 = drift.squares.rel_l2(drift.max_abs);
+        let overall = drift.figures();
+        summary.max_abs = overall.max_abs;
+        summary.rel_l2 = overall.rel_l2;
+        summary.estimate = overall.estimate;
         summary.worst_tensor = drift.worst_tensor.map(str::to_owned);
     }
     if (1..drift.pairs).contains(&of_model.pairs) {
-        summary.model = Some(ModelDrift {
-            max_abs: finite(of_model.max_abs),
-            rel_l2: of_model.squares.rel_l2(of_model.max_abs),
-        });
+        summary.model = Some(of_model.figures());
     }
     summary
 }
@@ -65,24 +65,48 @@ struct Drift<'a> {
     pairs: usize,
     max_abs: f64,
     squares: Squares,
+    /// Takes the place of those two where a side is a fingerprint.
+    movement: Option<Movement>,
     worst_rel_l2: f64,
     worst_tensor: Option<&'a str>,
 }
 
 impl<'a> Drift<'a> {
     fn add(&mut self, tensor: &'a Measured) {
-        let Some(delta) = tensor.diff.drift() else {
+        if !tensor.diff.counts_as_drift() {
             return;
-        };
+        }
         self.pairs += 1;
-        // A distance that is left out has overflowed.
-        self.max_abs = self.max_abs.max(delta.max_abs.unwrap_or(f64::INFINITY));
-        self.squares.add(tensor.squares);
-        if let Some(rel_l2) = delta.rel_l2
+        if let Some(delta) = &tensor.diff.delta {
+            // A distance that is left out has overflowed.
+            self.max_abs = self.max_abs.max(delta.max_abs.unwrap_or(f64::INFINITY));
+            self.squares.add(tensor.squares);
+        }
+        if let Some(digested) = &tensor.digested
+            && let Some(movement) = &digested.movement
+        {
+            self.movement.get_or_insert_default().add(movement);
+        }
+        if let Some(rel_l2) = tensor.diff.rel_l2()
             && rel_l2 > self.worst_rel_l2
         {
             self.worst_rel_l2 = rel_l2;
             self.worst_tensor = Some(&tensor.diff.name);
+        }
+    }
+
+    fn figures(&self) -> ModelDrift {
+        match &self.movement {
+            Some(movement) => ModelDrift {
+                max_abs: None,
+                rel_l2: None,
+                estimate: Some(movement.estimate()),
+            },
+            None => ModelDrift {
+                max_abs: finite(self.max_abs),
+                rel_l2: self.squares.rel_l2(self.max_abs),
+                estimate: None,
+            },
         }
     }
 }

@@ -46,7 +46,7 @@ fn propose<'a>(measured: &'a [Measured], side: Which, threads: usize) -> Result<
     // One zero bias or causal mask equals another without being tied to it.
     leftovers.retain(|leftover| {
         let stats = leftover.stats;
-        !stats.is_constant() && !stats.is_mask(leftover.values.count)
+        !stats.is_constant() && !stats.is_mask(leftover.tensor.elements())
     });
     if leftovers.is_empty() {
         return Ok(Vec::new());
@@ -62,7 +62,7 @@ fn propose<'a>(measured: &'a [Measured], side: Which, threads: usize) -> Result<
 }
 
 fn confirm(Proposal { leftover, stayed }: &Proposal) -> Result<Option<Tie>> {
-    if !leftover.values.equals(stayed.values)? {
+    if !leftover.equals(stayed)? {
         return Ok(None);
     }
     Ok(Some(Tie {

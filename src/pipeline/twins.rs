@@ -18,13 +18,34 @@ pub(super) struct Candidate<'a> {
     /// Its index among the measured tensors.
     pub index: usize,
     pub tensor: TensorRef<'a>,
-    pub values: Run<'a>,
     pub stats: &'a Stats,
+    /// Set where a side of the comparison is a fingerprint. It then stands for the values.
+    digest_hash: Option<u128>,
 }
 
 impl<'a> Candidate<'a> {
     pub fn name(&self) -> &'a str {
         self.tensor.stored_name()
+    }
+
+    /// Only for a comparison without a fingerprint, where each candidate has values.
+    pub fn values(&self) -> Run<'a> {
+        let view = self.tensor.values().expect("no side is a fingerprint");
+        Run::first(view, self.tensor.elements())
+    }
+
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        match (self.digest_hash, other.digest_hash) {
+            (None, None) => self.values().equals(other.values()),
+            (own, others) => Ok(own == others),
+        }
+    }
+
+    fn hash(&self) -> Result<u128> {
+        match self.digest_hash {
+            Some(hash) => Ok(hash),
+            None => self.values().hash(),
+        }
     }
 }
 
@@ -48,11 +69,15 @@ fn candidates<'a>(measured: &'a [Measured], side: Which) -> impl Iterator<Item =
         .enumerate()
         .filter_map(move |(index, measured)| {
             let tensor = measured.tensors.side(side)?;
+            if !tensor.content.is_decoded() {
+                return None;
+            }
+            let digested = measured.digested.as_ref();
             Some(Candidate {
                 index,
                 tensor,
-                values: Run::first(tensor.values()?, tensor.elements()),
                 stats: measured.stats(side)?,
+                digest_hash: digested.and_then(|digested| digested.hash(side)),
             })
         })
 }
@@ -102,7 +127,7 @@ pub(super) fn likely_twins<'a>(
         .flat_map(|group| &group.matches)
         .copied()
         .collect();
-    let hash = |candidate: &Candidate| Ok((candidate.index, candidate.values.hash()?));
+    let hash = |candidate: &Candidate| Ok((candidate.index, candidate.hash()?));
     let hashes: HashMap<usize, u128> =
         workers::map(threads, &[sought.as_slice(), &among].concat(), hash)?
             .into_iter()

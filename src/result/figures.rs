@@ -82,6 +82,26 @@ pub struct Delta {
     pub max_residual: Option<f64>,
 }
 
+/// How a pair differs where a side is a fingerprint.
+///
+/// The figures are `None` where they are undefined, as from all zeros, or cannot be estimated.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// About ‖after − before‖ / ‖before‖; 0 if nothing differs.
+    pub rel_l2: Option<f64>,
+    /// The true figure is between this and `high` for more than 99% of tensors.
+    pub low: Option<f64>,
+    /// What `max-rel-l2` judges.
+    pub high: Option<f64>,
+    /// About ‖after − before‖.
+    pub l2: Option<f64>,
+    /// Whether any value differs. This is exact.
+    pub differs: bool,
+    /// Whether NaN or infinity is new, moved or gone. This is exact too.
+    pub nonfinite_differs: bool,
+}
+
 fn is_zero(count: &u64) -> bool {
     *count == 0
 }

@@ -17,7 +17,7 @@ mod verdict;
 pub(crate) use closeup::CloseupSchema;
 pub use closeup::{Closeup, MovedElement, MovedSlice, NonfiniteElement, Slices};
 pub use diff::{AppliedMap, Diff, MetadataChange, RenameRule};
-pub use figures::{Delta, Outlier, Stats};
+pub use figures::{Delta, Estimate, Outlier, Stats};
 pub(crate) use figures::{Extent, Profile, finite};
 pub use finding::Finding;
 pub(crate) use inspection::InspectionSchema;

@@ -59,7 +59,14 @@ pub struct Step {
     pub gate: Option<Verdict>,
 }
 
-/// The relative L2 distance of some tensors, taken together, at each step.
+impl Step {
+    pub(crate) fn has_estimates(&self) -> bool {
+        self.from_first.estimate.is_some() || self.from_previous.estimate.is_some()
+    }
+}
+
+/// The relative L2 distance of some tensors, taken together, at each step. It is an estimate where
+/// the step's summary has one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Curve {

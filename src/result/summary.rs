@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Estimate;
 use crate::catalog::{Dtype, TensorDescriptor};
 
 /// How much some tensors hold.
@@ -54,6 +55,9 @@ pub struct Input {
     pub source: String,
     /// The commit that a Hub repository was read at.
     pub revision: Option<String>,
+    /// Whether it is a fingerprint, and so has no values.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fingerprint: bool,
     /// What it holds.
     #[serde(flatten)]
     pub totals: Totals,
@@ -91,6 +95,9 @@ pub struct Summary {
     pub max_abs: Option<f64>,
     /// ‖after − before‖ / ‖before‖ over all those pairs together: the overall drift.
     pub rel_l2: Option<f64>,
+    /// What stands for `rel_l2` where a side is a fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
     /// The pair among them with the highest `rel_l2`, unless none moved.
     pub worst_tensor: Option<String>,
     /// Where those pairs include a trainer's state beside the model: the drift of the model alone.
@@ -106,9 +113,20 @@ pub struct ModelDrift {
     pub max_abs: Option<f64>,
     /// ‖after − before‖ / ‖before‖.
     pub rel_l2: Option<f64>,
+    /// What stands for `rel_l2` where a side is a fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
 }
 
 impl Summary {
+    /// The overall drift, measured or estimated.
+    pub(crate) fn drift(&self) -> Option<f64> {
+        match &self.estimate {
+            Some(estimate) => estimate.rel_l2,
+            None => self.rel_l2,
+        }
+    }
+
     /// That of no tensors.
     pub(crate) fn empty() -> Self {
         Self {
@@ -124,6 +142,7 @@ impl Summary {
             nonfinite: 0,
             max_abs: None,
             rel_l2: None,
+            estimate: None,
             worst_tensor: None,
             model: None,
         }

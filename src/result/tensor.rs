@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Delta, Profile, Stats};
+use super::{Delta, Estimate, Profile, Stats, finite};
 use crate::catalog::Dtype;
 use crate::names::{Names, Which};
 
@@ -112,14 +112,17 @@ pub struct TensorDiff {
     pub before: Option<Side>,
     /// `None` if it was removed.
     pub after: Option<Side>,
-    /// `None` if the values were not compared, or only as bytes.
+    /// `None` if the values were not compared, or only as bytes or with a fingerprint.
     pub delta: Option<Delta>,
+    /// What stands for `delta` where a side is a fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Box<Estimate>>,
     /// For a reshaped pair: how its values were lined up.
     pub compared_as: Option<ComparedAs>,
     /// For a permuted pair: the axis of BEFORE that each axis of AFTER is, as `numpy.transpose` takes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub axes: Option<Vec<usize>>,
-    /// Why the values were not compared.
+    /// Why the values were not compared, or have no figures.
     pub reason: Option<String>,
     /// For a quantized pair of one dtype that is retyped all the same: a stored part that differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -213,7 +216,55 @@ impl TensorDiff {
 
     /// Whether any value that was compared differs, NaN and infinity included.
     pub(crate) fn moved(&self) -> bool {
-        self.status == Status::Changed || self.delta.as_ref().is_some_and(|delta| delta.changed > 0)
+        match (&self.delta, &self.estimate) {
+            (Some(delta), _) => delta.changed > 0,
+            (None, Some(estimate)) => estimate.differs,
+            (None, None) => self.status == Status::Changed,
+        }
+    }
+
+    /// Whether it has a `delta` or an `estimate`.
+    pub(crate) fn has_figures(&self) -> bool {
+        self.delta.is_some() || self.estimate.is_some()
+    }
+
+    /// Measured or estimated, for people to read. A verdict goes by the bounds.
+    pub(crate) fn rel_l2(&self) -> Option<f64> {
+        match &self.estimate {
+            Some(estimate) => estimate.rel_l2,
+            None => self.delta.as_ref()?.rel_l2,
+        }
+    }
+
+    /// What `rel_l2` is at most.
+    pub(crate) fn highest_rel_l2(&self) -> Option<f64> {
+        match &self.estimate {
+            Some(estimate) => estimate.high,
+            None => self.rel_l2(),
+        }
+    }
+
+    /// What `rel_l2` is at least.
+    pub(crate) fn lowest_rel_l2(&self) -> Option<f64> {
+        match &self.estimate {
+            Some(estimate) => estimate.low,
+            None => self.rel_l2(),
+        }
+    }
+
+    /// One statistic of AFTER minus that of BEFORE.
+    pub(crate) fn shift_of(&self, statistic: fn(&Stats) -> Option<f64>) -> Option<f64> {
+        let (before, after) = self.sides()?;
+        finite(statistic(after.stats.as_ref()?)? - statistic(before.stats.as_ref()?)?)
+    }
+
+    /// Whether NaN or infinity is new, moved or gone among the values that were compared.
+    pub(crate) fn nonfinite_moved(&self) -> bool {
+        match (&self.delta, &self.estimate) {
+            (Some(delta), _) => delta.nonfinite_changed > 0,
+            (None, Some(estimate)) => estimate.nonfinite_differs,
+            (None, None) => false,
+        }
     }
 
     /// Whether NaN or infinity is new, moved or gone. Where values were not compared, any in AFTER
@@ -221,6 +272,9 @@ impl TensorDiff {
     pub(crate) fn has_new_nonfinite(&self) -> bool {
         if let Some(delta) = &self.delta {
             return delta.nonfinite_changed + delta.nonfinite_added > 0;
+        }
+        if let Some(estimate) = &self.estimate {
+            return estimate.nonfinite_differs;
         }
         let had_nonfinite = self
             .before
@@ -238,11 +292,8 @@ impl TensorDiff {
         self.after.as_ref().is_some_and(|side| side.nonfinite() > 0)
     }
 
-    /// Its figures, if they count towards the whole checkpoint's.
-    pub(crate) fn drift(&self) -> Option<&Delta> {
-        if self.status == Status::Reshaped || self.is_integer() {
-            return None;
-        }
-        self.delta.as_ref()
+    /// Whether it has figures that count towards the whole checkpoint's.
+    pub(crate) fn counts_as_drift(&self) -> bool {
+        self.has_figures() && self.status != Status::Reshaped && !self.is_integer()
     }
 }

@@ -1,4 +1,4 @@
-//! Reading JSON as checkpoints hold it.
+//! JSON as checkpoints hold it.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -68,7 +68,7 @@ pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     if count_values(text) > MAX_VALUES {
         return Err(too_many_values(MAX_VALUES));
     }
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&quote_nonfinite(text)))
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&quote_nonfinite(text, "")))
 }
 
 fn too_many_values<E: de::Error>(limit: usize) -> E {
@@ -93,13 +93,13 @@ fn count_values(text: &str) -> usize {
     count
 }
 
-/// Puts quotes around each `NaN` and `Infinity` that is not inside a string.
-fn quote_nonfinite(text: &str) -> Cow<'_, str> {
+/// Puts quotes around each `NaN` and `Infinity` that is not inside a string, and `mark` before it.
+fn quote_nonfinite<'a>(text: &'a str, mark: &str) -> Cow<'a, str> {
     static STRING_OR_WORD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(?:[^"\\]|\\.)*"|(?<word>-?Infinity|NaN)"#).expect("a valid regex")
     });
     STRING_OR_WORD.replace_all(text, |found: &Captures| match found.name("word") {
-        Some(word) => format!("\"{}\"", word.as_str()),
+        Some(word) => format!("\"{mark}{}\"", word.as_str()),
         None => found[0].to_owned(),
     })
 }
@@ -113,6 +113,28 @@ pub(crate) fn canonical(text: &str) -> Option<String> {
     let mut value = parse(text).ok()?;
     value.sort_all_objects();
     Some(format!("{value:#}"))
+}
+
+/// Whether two texts are JSON objects or arrays with one [`canonical`] form.
+pub(crate) fn are_equal(first: &str, second: &str) -> bool {
+    // To Python a bare `NaN` is a float, and no string. A mark keeps the two apart.
+    let form = |text| canonical(&quote_nonfinite(text, r"\u0000"));
+    form(first).is_some_and(|first| Some(first) == form(second))
+}
+
+/// The same compact JSON in printable ASCII, which neither a terminal nor a shell's encoding acts on.
+pub(crate) fn to_ascii(json: &str) -> String {
+    let mut ascii = String::with_capacity(json.len());
+    for character in json.chars() {
+        if (' '..='~').contains(&character) {
+            ascii.push(character);
+            continue;
+        }
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            ascii += &format!("\\u{unit:04x}");
+        }
+    }
+    ascii
 }
 
 /// Whether a config's option is in use.
@@ -137,6 +159,12 @@ mod tests {
     #[test]
     fn what_is_in_a_string_is_not_counted() {
         assert_eq!(count_values(r#"["a,[\",{", "\\", 1]"#), 3);
+    }
+
+    #[test]
+    fn a_bare_infinity_is_not_the_string() {
+        assert!(are_equal("[Infinity, 1]", "[Infinity,1]"));
+        assert!(!are_equal("[Infinity]", r#"["Infinity"]"#));
     }
 
     #[test]

@@ -11,12 +11,14 @@ mod map;
 mod model_config;
 mod prefix;
 mod rename;
+mod store_as;
 mod updates;
 
 pub use lora::Adapter;
 pub(crate) use lora::has_config_in_header;
 use rename::Renaming;
 
+use crate::catalog::Dtype;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
 use crate::names::{Rename, Which};
@@ -47,6 +49,12 @@ pub(crate) struct Sides {
     pub after: Checkpoint,
 }
 
+impl Sides {
+    pub fn has_fingerprint(&self) -> bool {
+        self.before.is_fingerprint() || self.after.is_fingerprint()
+    }
+}
+
 /// Both sides after their transforms, and what there is to report of those.
 pub(crate) struct Transformed {
     pub sides: Sides,
@@ -63,6 +71,7 @@ pub(crate) struct Transformed {
 /// was trained in that layout. AFTER comes last, because its mapping goes by BEFORE's final names.
 /// What the converter computes is repeated on the other side once both have their final values.
 pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
+    gguf::refuse_to_map_fingerprint(sides)?;
     let mut notes = Vec::new();
     let sides = resolve_adapters(sides, settings)?;
     let mut sides = keep_subtrees(sides, settings, &mut notes)?;
@@ -97,6 +106,21 @@ pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
         names_rewritten: renamed.names_rewritten,
         notes,
     })
+}
+
+/// One checkpoint as it would be BEFORE, with the merge stored in its own dtypes, or all floats as `cast`.
+pub(crate) fn apply_to_one(
+    checkpoint: &Checkpoint,
+    settings: Settings,
+    cast: Option<&Dtype>,
+) -> Result<Transformed> {
+    let sides = Sides {
+        before: checkpoint.clone(),
+        after: checkpoint.clone(),
+    };
+    let mut transformed = apply(&sides, settings)?;
+    transformed.sides.before = store_as::apply(&transformed.sides.before, cast)?;
+    Ok(transformed)
 }
 
 /// Replaces each side that is an adapter by the tensors that it stands for, where updates are compared.

@@ -15,6 +15,7 @@ mod dtype_limits;
 mod explain;
 mod figures;
 mod findings;
+mod fingerprints;
 mod folders;
 mod formats;
 mod gate;

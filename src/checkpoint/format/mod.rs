@@ -1,5 +1,6 @@
 //! The file formats. Each has a module that turns one file into [`Contents`], from its headers alone.
 
+pub(crate) mod fingerprint;
 mod gguf;
 mod numpy;
 mod safetensors;
@@ -27,6 +28,20 @@ const TORCH_NAMES: [&str; 2] = ["pytorch_model.bin", "adapter_model.bin"];
 
 /// Reads one file of tensors, whatever it is called.
 pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
+    let contents = read_file_or_fingerprint(store)?;
+    if contents.is_fingerprint {
+        let error = Error::new(
+            ErrorKind::NotACheckpoint,
+            "this is a fingerprint, where a loader would need the weights",
+            "put the weights there, or give the fingerprint by its own path",
+        );
+        return Err(error.in_file(store.name()));
+    }
+    Ok(contents)
+}
+
+/// For a file that the user named. Only that may be a fingerprint, and not a shard or a folder's weights.
+pub(crate) fn read_file_or_fingerprint(store: &Arc<dyn Store>) -> Result<Contents> {
     match read_by_format(store) {
         Ok(mut contents) => {
             contents.stores.push(store.clone());
@@ -48,6 +63,7 @@ fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
         Format::Npy => numpy::read_array(store)?,
         Format::Pickle => torch::read_legacy(store)?,
         Format::Zip => read_zip(store)?,
+        Format::Fingerprint => fingerprint::read(store)?,
         Format::Json => {
             return Err(Error::new(
                 ErrorKind::NotACheckpoint,
@@ -82,6 +98,7 @@ pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
         Format::Npy => "a NumPy array",
         Format::Pickle => "a pickle",
         Format::Zip => "a ZIP archive",
+        Format::Fingerprint => "a fingerprint",
         Format::Json => "JSON text",
     };
     Some(format!(

@@ -5,7 +5,7 @@
 
 use super::safetensors::LENGTH_BYTES;
 use super::torch::opcode::{FRAME, PROTO};
-use super::{gguf, numpy};
+use super::{fingerprint, gguf, numpy};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::text;
@@ -30,6 +30,7 @@ pub(crate) enum Format {
     Zip,
     /// PyTorch's format before 1.6.
     Pickle,
+    Fingerprint,
     /// The index of some shards or of a pipeline, or else a server's error message.
     Json,
 }
@@ -47,6 +48,9 @@ fn identify(head: &[u8]) -> Result<Format> {
     let text = text::decode(head).trim_start().to_lowercase();
     refuse_failed_download(head, &text)?;
     if text.starts_with('{') && head.len() > 1 && !starts_with_small_length(head) {
+        if fingerprint::is_fingerprint(&text) {
+            return Ok(Format::Fingerprint);
+        }
         return Ok(Format::Json);
     }
     if may_be_damaged_safetensors(head) {

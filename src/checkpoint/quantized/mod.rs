@@ -32,7 +32,8 @@ use method::Method;
 
 /// Replaces the parts of each quantized weight by the weight. `dir` is where the config may lie.
 pub(crate) fn decode(contents: &mut Contents, dir: Option<Dir>) -> Result<()> {
-    if !method::may_be_quantized(contents) {
+    // A fingerprint was made after this step, or with `--raw`.
+    if contents.is_fingerprint || !method::may_be_quantized(contents) {
         return Ok(());
     }
     let source = match &contents.stores[..] {

@@ -34,7 +34,7 @@ mod variants;
 
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::sniff::{self, Format};
-use crate::checkpoint::format::{misnaming, read_file};
+use crate::checkpoint::format::{misnaming, read_file_or_fingerprint};
 use crate::error::Result;
 use crate::store::{NamedFile, Place};
 pub(crate) use dir::Dir;
@@ -101,7 +101,7 @@ fn read_named_file(
                 .extend(misnaming(store.name(), Format::Json));
             shards
         }
-        _ => read_file(store)?,
+        _ => read_file_or_fingerprint(store)?,
     };
     let is_split_gguf = contents.gguf.is_some_and(|split| split.files > 1);
     if is_split_gguf && let Some(parts) = numbering::whole_set(name) {

@@ -2,6 +2,7 @@
 
 pub mod completions;
 pub mod diff;
+pub mod fingerprint;
 pub mod git_diff;
 pub mod inspect;
 pub mod man;

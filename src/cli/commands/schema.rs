@@ -1,11 +1,16 @@
-//! `stdiff schema`: prints the JSON Schema of the JSON report.
+//! `stdiff schema`: prints the JSON Schema of the JSON report, or of a fingerprint.
 
-use stdiff::{Report, Result};
+use stdiff::{Fingerprint, Report, Result};
 
+use crate::cli::args::SchemaArg;
 use crate::cli::exit::Exit;
 use crate::cli::terminal;
 
-pub fn run() -> Result<Exit> {
-    terminal::print(|out| writeln!(out, "{}", Report::json_schema()))?;
+pub fn run(of: SchemaArg) -> Result<Exit> {
+    let schema = match of {
+        SchemaArg::Report => Report::json_schema(),
+        SchemaArg::Fingerprint => Fingerprint::json_schema(),
+    };
+    terminal::print(|out| writeln!(out, "{schema}"))?;
     Ok(Exit::Success)
 }

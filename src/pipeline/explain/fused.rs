@@ -140,7 +140,7 @@ enum Axis {
 impl Axis {
     /// A tensor's values with this axis first, so that parts follow one another.
     fn view(self, candidate: &Candidate) -> Option<View> {
-        let values = candidate.values.view.clone();
+        let values = candidate.values().view.clone();
         let shape = candidate.tensor.shape();
         match self {
             Self::Rows => Some(values),
@@ -172,7 +172,7 @@ impl<'a> Search<'a> {
     fn new(parts: &[Candidate<'a>], layout: Layout) -> Result<Self> {
         let mut by_opening = HashMap::<u128, Vec<Candidate>>::default();
         for part in parts {
-            if part.values.count >= OPENING_ELEMENTS
+            if part.values().count >= OPENING_ELEMENTS
                 && let Some(view) = layout.axis.view(part)
             {
                 let opening = Run::first(&view, OPENING_ELEMENTS).hash()?;
@@ -194,7 +194,7 @@ impl<'a> Search<'a> {
         let Some(view) = self.layout.axis_of_whole().view(whole) else {
             return Ok(None);
         };
-        let mut rest = Run::first(&view, whole.values.count);
+        let mut rest = Run::first(&view, whole.values().count);
         let mut parts = Vec::<Candidate>::new();
         while rest.count >= OPENING_ELEMENTS {
             let last_name = parts.last().unwrap_or(whole).name();
@@ -202,8 +202,8 @@ impl<'a> Search<'a> {
                 break;
             };
             self.used.insert(part.index);
-            rest.start += part.values.count;
-            rest.count -= part.values.count;
+            rest.start += part.values().count;
+            rest.count -= part.values().count;
             parts.push(part);
         }
         if rest.count == 0 && parts.len() > 1 {
@@ -231,7 +231,7 @@ impl<'a> Search<'a> {
             return Ok(None);
         };
         for part in nearest(alike, near_name) {
-            let count = part.values.count;
+            let count = part.values().count;
             let fits =
                 count <= rest.count && self.layout.fits(part.tensor.shape(), whole.tensor.shape());
             if !fits || self.used.contains(&part.index) {

@@ -54,8 +54,9 @@ pub(super) fn detect(measured: &[Measured], explained: &HashSet<String>) -> Opti
 fn is_weight(diff: &TensorDiff) -> bool {
     let is_updated =
         !roles::is_trainer_state(&diff.name) && !roles::is_running_statistic(&diff.name);
-    diff.drift()
-        .is_some_and(|delta| delta.compared >= MIN_ELEMENTS)
+    let delta = diff.delta.as_ref();
+    diff.counts_as_drift()
+        && delta.is_some_and(|delta| delta.compared >= MIN_ELEMENTS)
         && !diff.is_retyped()
         && is_updated
 }

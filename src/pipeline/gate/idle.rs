@@ -52,6 +52,9 @@ fn can_measure(limit: Limit, tensor: &TensorDiff) -> bool {
         (Limit::AppliedWithin, Some(delta)) => delta.applied.is_some(),
         (Limit::AppliedWithin, None) => false,
         (_, Some(delta)) => delta.compared > 0,
+        (_, None) if tensor.estimate.is_some() => {
+            tensor.latest().is_some_and(|side| side.elements() > 0)
+        }
         // Equal bytes meet every limit, and other bytes none.
         (_, None) => matches!(tensor.status, Status::Unchanged | Status::Changed),
     }

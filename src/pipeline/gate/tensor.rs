@@ -2,7 +2,7 @@
 
 use super::merge::{self, Unexplained};
 use crate::policy::{Checks, Denial, Kind, Limit, Limits, MIN_REL_L2, Policy};
-use crate::result::{Delta, RenamedBy, Side, Status, TensorDiff, Violation};
+use crate::result::{Delta, RenamedBy, Side, Stats, Status, TensorDiff, Violation};
 
 /// One tensor, and what it is judged by.
 pub(super) struct TensorGate<'a> {
@@ -76,9 +76,9 @@ impl TensorGate<'_> {
             kinds.push(Kind::Renamed);
         }
         let lacks_figures = matches!(tensor.status, Status::NotCompared | Status::Reshaped)
-            && tensor.delta.is_none();
+            && !tensor.has_figures();
         // Bytes that cannot be decoded may have become NaN, zeros or whatever else is denied.
-        let changed_as_bytes = tensor.status == Status::Changed && tensor.delta.is_none();
+        let changed_as_bytes = tensor.status == Status::Changed && !tensor.has_figures();
         let may_be_denied = changed_as_bytes && self.policy.deny.iter().any(goes_by_values);
         if (lacks_figures && !self.structure_only) || may_be_denied {
             kinds.push(Kind::NotCompared);
@@ -99,10 +99,11 @@ impl TensorGate<'_> {
     }
 
     /// Whether a finite value changed. Positions with NaN or infinity answer to `nonfinite` alone.
+    /// Where those moved, a fingerprint cannot tell, and so does not rule it out.
     fn finite_values_changed(&self) -> bool {
         match &self.tensor.delta {
             Some(delta) => delta.finite_changed() > 0,
-            None => self.tensor.status == Status::Changed,
+            None => self.tensor.moved(),
         }
     }
 
@@ -112,7 +113,7 @@ impl TensorGate<'_> {
             return Some(self.violation("expect-changed"));
         }
         let least = self.checks.min_rel_l2?;
-        let found = self.tensor.delta.as_ref().and_then(|delta| delta.rel_l2);
+        let found = self.tensor.lowest_rel_l2();
         // Relative to zeros any change is infinite, and has no figure.
         let was_zeros = self.tensor.before.as_ref().is_some_and(Side::is_all_zeros);
         if was_zeros || found.is_some_and(|found| found >= least) {
@@ -121,8 +122,18 @@ impl TensorGate<'_> {
         Some(Violation {
             limit: Some(least),
             found,
+            detail: self.by_estimate("lower"),
             ..self.violation(MIN_REL_L2)
         })
+    }
+
+    /// Marks a violation whose figure is this `bound` of an estimate, or says why there is none.
+    fn by_estimate(&self, bound: &str) -> Option<String> {
+        self.tensor.estimate.as_ref()?;
+        match &self.tensor.reason {
+            Some(reason) => Some(reason.clone()),
+            None => Some(format!("by the estimate's {bound} bound")),
+        }
     }
 
     /// Whether an adapter changed BEFORE's values, so that being equal to them is a change too.
@@ -140,6 +151,10 @@ impl TensorGate<'_> {
 
     /// Whether AFTER moved away from BEFORE as it is stored, without any adapter.
     fn left_its_base(&self) -> bool {
+        if let Some(estimate) = &self.tensor.estimate {
+            // Where NaN or infinity moved, that may be all.
+            return estimate.differs && !estimate.nonfinite_differs;
+        }
         let took_update = self.tensor.delta.as_ref().and_then(merge::took_update);
         took_update.unwrap_or_else(|| self.was_only_resized() || self.finite_values_changed())
     }
@@ -177,7 +192,6 @@ impl TensorGate<'_> {
             return vec![self.violation(Kind::Changed.name())];
         }
 
-        let delta = self.tensor.delta.as_ref();
         let mut violations = Vec::new();
         violations.extend(self.outside_tolerance(limits));
         for (limit, bound) in limits.given() {
@@ -186,11 +200,19 @@ impl TensorGate<'_> {
                 continue;
             }
             // An undefined figure meets no limit.
-            let found = delta.and_then(|delta| figure(limit, delta));
+            let found = match &self.tensor.delta {
+                Some(delta) => figure(limit, delta),
+                None => figure_from_digests(limit, self.tensor),
+            };
             if !found.is_some_and(|found| meets(limit, bound, found)) {
+                let detail = match limit {
+                    Limit::MaxRelL2 => self.by_estimate("upper"),
+                    _ => None,
+                };
                 violations.push(Violation {
                     limit: Some(bound),
                     found,
+                    detail,
                     ..self.violation(limit.name())
                 });
             }
@@ -246,6 +268,20 @@ fn figure(limit: Limit, delta: &Delta) -> Option<f64> {
         Limit::MaxStdDelta => delta.std.map(f64::abs),
         Limit::AppliedWithin => delta.applied,
     }
+}
+
+/// What the figure is at most, where a side is a fingerprint.
+fn figure_from_digests(limit: Limit, tensor: &TensorDiff) -> Option<f64> {
+    let estimate = tensor.estimate.as_ref()?;
+    let statistic: fn(&Stats) -> Option<f64> = match limit {
+        Limit::MaxRelL2 => return estimate.high,
+        Limit::MaxMeanDelta => |stats| stats.mean,
+        Limit::MaxStdDelta => |stats| stats.std,
+        _ => return None,
+    };
+    // Each side's statistic was rounded before the subtraction, which shows in 64-bit integers.
+    let rounding = f64::EPSILON * statistic(tensor.after.as_ref()?.stats.as_ref()?)?.abs();
+    Some(tensor.shift_of(statistic)?.abs() + rounding)
 }
 
 fn meets(limit: Limit, bound: f64, found: f64) -> bool {

@@ -48,8 +48,7 @@ pub(super) fn delta(job: &Job, sums: &PairSums, shape: &[u64]) -> Delta {
     let after = stats(&sums.moments.after);
     let count = difference.finite.max(1) as f64;
     let has_tolerance = job
-        .baseline
-        .as_ref()
+        .baseline()
         .is_some_and(|baseline| baseline.tolerance.is_some());
     let first_outside = difference.first_outside.map(|element| Outlier {
         index: unravel(element.position, shape),

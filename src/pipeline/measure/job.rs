@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::kernel::{
-    self, AppliedSums, FloatFormat, Focus, Grid, Lens, Moments, PairMoments, Precision, Spread,
-    Tally, Tolerance,
+    self, AppliedSums, DigestSums, Digester, FloatFormat, Focus, Grid, Lens, Moments, PairMoments,
+    Precision, Spread, Tally, Tolerance,
 };
 use crate::pipeline::content::{Chunk, chunks};
 use crate::view::View;
@@ -17,11 +17,18 @@ const READ_BYTES: usize = 128 << 10;
 /// sum, the norm, their quotient and the product.
 const MERGE_STEPS: f64 = 4.0;
 
-/// `count` values to describe, or to compare with a baseline.
+/// `count` values, and what is to be found out about them.
 pub(super) struct Job {
     pub values: View,
     pub count: u64,
-    pub baseline: Option<Baseline>,
+    pub purpose: Purpose,
+}
+
+pub(super) enum Purpose {
+    Describe,
+    /// What a fingerprint keeps.
+    Digest,
+    Compare(Baseline),
 }
 
 /// What a job's values are compared with, and what else that comparison measures.
@@ -40,8 +47,8 @@ pub(super) struct Baseline {
 
 /// What a job has read.
 pub(super) enum Sums {
-    /// Of a job without a baseline.
     Described(Moments),
+    Digested(Box<DigestSums>),
     Compared(Box<PairSums>),
 }
 
@@ -61,6 +68,7 @@ impl Sums {
     pub fn merge(&mut self, next: &Self) {
         match (self, next) {
             (Self::Described(moments), Self::Described(next)) => moments.merge(next),
+            (Self::Digested(sums), Self::Digested(next)) => sums.merge(next),
             (Self::Compared(sums), Self::Compared(next)) => sums.merge(next),
             _ => unreachable!("the chunks of one job have one kind of sums"),
         }
@@ -96,10 +104,27 @@ impl Job {
     }
 
     pub fn read(&self, elements: Range<u64>) -> Result<Sums> {
-        match &self.baseline {
-            Some(baseline) => self.compare(baseline, elements),
-            None => self.describe(elements),
+        match &self.purpose {
+            Purpose::Describe => self.describe(elements),
+            Purpose::Digest => self.digest(elements),
+            Purpose::Compare(baseline) => self.compare(baseline, elements),
         }
+    }
+
+    pub fn baseline(&self) -> Option<&Baseline> {
+        match &self.purpose {
+            Purpose::Compare(baseline) => Some(baseline),
+            Purpose::Describe | Purpose::Digest => None,
+        }
+    }
+
+    fn digest(&self, elements: Range<u64>) -> Result<Sums> {
+        let mut digester = Digester::new(self.values.dtype(), self.count);
+        for Chunk { start, count } in self.reads(elements) {
+            let buffer = self.values.take(start, count)?;
+            digester.add(self.values.elements(&buffer), start);
+        }
+        Ok(Sums::Digested(Box::new(digester.finish())))
     }
 
     fn describe(&self, elements: Range<u64>) -> Result<Sums> {
@@ -159,7 +184,7 @@ impl Job {
 
     /// The baseline's values, if it has one, and then its own.
     fn views(&self) -> impl Iterator<Item = &View> {
-        let baseline = self.baseline.iter().map(|baseline| &baseline.values);
-        baseline.chain([&self.values])
+        let baseline = self.baseline().map(|baseline| &baseline.values);
+        baseline.into_iter().chain([&self.values])
     }
 }

@@ -30,6 +30,8 @@ pub(in crate::pipeline) enum Obstacle {
     /// The reason is that of the reader or the transform.
     Uninterpretable(Arc<str>),
     NoSharedElements,
+    /// A side is a fingerprint.
+    NoElements,
 }
 
 impl fmt::Display for Obstacle {
@@ -38,6 +40,7 @@ impl fmt::Display for Obstacle {
             Self::StructureOnly => f.write_str("only the structure was compared"),
             Self::Undecodable(dtype) => write!(f, "stdiff cannot decode {dtype}"),
             Self::Uninterpretable(reason) => f.write_str(reason),
+            Self::NoElements => f.write_str("a fingerprint has no elements to line up"),
             Self::NoSharedElements => {
                 f.write_str("the two shapes share no elements that can be lined up")
             }
@@ -54,8 +57,11 @@ pub(in crate::pipeline) fn line_up(
     change: &Change,
     cast: Option<&Dtype>,
 ) -> Result<LinedUp, Obstacle> {
-    let before_values = values(before)?;
-    let after_values = values(after)?;
+    // Against a fingerprint, the better reason is that of the side which was not decoded.
+    let (before_values, after_values) = match (values(before), values(after)) {
+        (Err(Obstacle::NoElements), Err(obstacle)) => return Err(obstacle),
+        (before, after) => (before?, after?),
+    };
     let arrangement = match change {
         Change::Reshaped(way) => Some(way.as_ref().ok_or(Obstacle::NoSharedElements)?),
         _ => None,
@@ -101,13 +107,18 @@ fn values(tensor: TensorRef) -> Result<View, Obstacle> {
     match tensor.content {
         Content::Values(values) => Ok(values.clone()),
         Content::Bytes(_) => Err(Obstacle::Undecodable(tensor.dtype().clone())),
+        Content::Digest(_) => Err(Obstacle::NoElements),
         Content::Unknown(reason) => Err(Obstacle::Uninterpretable(reason.clone())),
         Content::Composite(weight) => Err(Obstacle::Uninterpretable(weight.reason.clone())),
     }
 }
 
 /// The format that BEFORE is rounded to first: AFTER's, where a merge or a cast would have stored it so.
-fn rounding(before: TensorRef, after: TensorRef, cast: Option<&Dtype>) -> Option<FloatFormat> {
+pub(super) fn rounding(
+    before: TensorRef,
+    after: TensorRef,
+    cast: Option<&Dtype>,
+) -> Option<FloatFormat> {
     let was_merged = before.history.is_adapted();
     let was_cast = cast == Some(after.dtype());
     if (was_merged || was_cast) && before.dtype().can_be_rounded() {

@@ -3,6 +3,7 @@
 use super::figures::{self, Squares};
 use super::job::PairSums;
 use super::plan::{Comparison, PlanSums};
+use super::with_fingerprint::Digested;
 use super::{profile, updates};
 use crate::checkpoint::{Content, Renamer, TensorRef};
 use crate::kernel::{Lens, Moments};
@@ -23,6 +24,8 @@ pub(in crate::pipeline) struct Measured<'a> {
     pub first_nonfinite: Option<u64>,
     /// Where it moved most, if the options have a focus.
     pub lens: Option<Box<Lens>>,
+    /// Set where a side is a fingerprint.
+    pub digested: Option<Box<Digested>>,
 }
 
 impl<'a> Measured<'a> {
@@ -92,7 +95,7 @@ impl<'a> Measured<'a> {
     }
 
     /// A pair of one shape is `NotCompared` until its values say otherwise.
-    fn from_headers(structure: Structure, tensors: Tensors<'a>) -> Self {
+    pub(super) fn from_headers(structure: Structure, tensors: Tensors<'a>) -> Self {
         let status = match structure.change {
             Change::Added => Status::Added,
             Change::Removed => Status::Removed,
@@ -109,6 +112,7 @@ impl<'a> Measured<'a> {
             before: tensors.before.map(side_from_header),
             after: tensors.after.map(side_from_header),
             delta: None,
+            estimate: None,
             compared_as: None,
             axes: None,
             reason: None,
@@ -132,6 +136,7 @@ impl<'a> Measured<'a> {
             squares: Squares::default(),
             first_nonfinite: None,
             lens: None,
+            digested: None,
         }
     }
 
@@ -187,15 +192,19 @@ impl<'a> Measured<'a> {
     }
 
     fn record_stats(&mut self, side: Which, moments: &Moments) {
+        self.set_stats(side, figures::stats(moments), moments.first_nonfinite);
+    }
+
+    pub(super) fn set_stats(&mut self, side: Which, stats: Stats, first_nonfinite: Option<u64>) {
         if side == Which::After {
-            self.first_nonfinite = moments.first_nonfinite;
+            self.first_nonfinite = first_nonfinite;
         }
         let side = match side {
             Which::Before => &mut self.diff.before,
             Which::After => &mut self.diff.after,
         };
         if let Some(side) = side {
-            side.stats = Some(figures::stats(moments));
+            side.stats = Some(stats);
         }
     }
 }

@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::pipeline::options::{Options, Progress};
 use crate::workers;
 
-/// Elements in one task: enough that handing it to a thread costs nothing.
+/// Elements in one task: enough that handing it to a thread costs nothing. Another number
+/// would change the last digits of every figure, and so the bytes of every fingerprint.
 const TASK_ELEMENTS: u64 = 1 << 19;
 /// However small a job is, it counts for this much, so that a task holds 128 jobs at most.
 const MIN_JOB_ELEMENTS: u64 = TASK_ELEMENTS / 128;

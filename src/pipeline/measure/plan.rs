@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use super::job::{Baseline, Job, PairSums, Sums};
+use super::job::{Baseline, Job, PairSums, Purpose, Sums};
 use super::line_up::{Obstacle, line_up};
 use crate::checkpoint::{Content, TensorRef};
 use crate::kernel::{Grid, Moments, Precision};
@@ -60,6 +60,7 @@ impl Plan {
         for sums in sums {
             match sums {
                 Sums::Compared(sums) => sorted.comparison = Some(sums),
+                Sums::Digested(_) => unreachable!("no plan has such a job"),
                 Sums::Described(moments) => match sides.next().expect("each is of a stats job") {
                     Which::Before => sorted.whole_before = Some(moments),
                     Which::After => sorted.whole_after = Some(moments),
@@ -138,7 +139,7 @@ fn compare_bytes(before: TensorRef, after: TensorRef) -> Option<Comparison> {
     let job = Job {
         values: after_bytes.values,
         count: after_bytes.len,
-        baseline: Some(baseline),
+        purpose: Purpose::Compare(baseline),
     };
     Some(Comparison::Bytes { job })
 }
@@ -151,7 +152,7 @@ fn deciding_bytes(tensor: TensorRef) -> Option<Segment> {
             len: tensor.descriptor.bytes(),
         }),
         Content::Composite(weight) => weight.bytes.clone(),
-        Content::Values(_) | Content::Unknown(_) => None,
+        Content::Values(_) | Content::Digest(_) | Content::Unknown(_) => None,
     }
 }
 
@@ -185,7 +186,7 @@ fn compare_values(
         job: Job {
             values: views.after,
             count: views.shape.iter().product(),
-            baseline: Some(baseline),
+            purpose: Purpose::Compare(baseline),
         },
         shape: views.shape,
         compared_as: views.compared_as,
@@ -201,7 +202,7 @@ fn describe_each_side(tensors: Tensors) -> Vec<StatsJob> {
             let job = Job {
                 values,
                 count: len,
-                baseline: None,
+                purpose: Purpose::Describe,
             };
             stats_jobs.reserve_exact(1);
             stats_jobs.push(StatsJob { side, job });
@@ -218,6 +219,6 @@ fn described(tensor: TensorRef) -> Option<Segment> {
             len: tensor.elements(),
         }),
         Content::Composite(weight) => Some(weight.floats.clone()),
-        Content::Bytes(_) | Content::Unknown(_) => None,
+        Content::Bytes(_) | Content::Digest(_) | Content::Unknown(_) => None,
     }
 }

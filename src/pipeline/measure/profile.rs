@@ -13,7 +13,7 @@ const MAX_OCTAVES: usize = 20;
 
 /// `None` unless pictures were asked for and something changed.
 pub(super) fn profile(job: &Job, sums: &PairSums) -> Option<Box<Profile>> {
-    let grid = job.baseline.as_ref()?.grid.as_deref()?;
+    let grid = job.baseline()?.grid.as_deref()?;
     let spread = sums.spread.as_ref()?;
     let changed = sums.moments.difference.changed;
     if changed == 0 {

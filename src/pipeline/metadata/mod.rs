@@ -5,6 +5,8 @@ mod summary;
 
 use std::collections::BTreeSet;
 
+pub(super) use sidecar::keep;
+
 use crate::checkpoint::Origin;
 use crate::result::MetadataChange;
 use crate::text::json;
@@ -16,17 +18,13 @@ const EXACT_DIGITS: usize = 19;
 pub(super) fn changes(before: &Origin, after: &Origin) -> Vec<MetadataChange> {
     let mut changes = differing(before, after);
     if before.is_folder && after.is_folder {
-        let names: BTreeSet<&String> = before
-            .sidecars
-            .keys()
-            .chain(after.sidecars.keys())
-            .collect();
+        let mut names = BTreeSet::new();
+        for side in [before, after] {
+            names.extend(side.sidecars.keys());
+            names.extend(side.sidecar_summaries.keys());
+        }
         for name in names {
-            changes.extend(sidecar::change(
-                name,
-                before.sidecars.get(name),
-                after.sidecars.get(name),
-            ));
+            changes.extend(sidecar::change(name, before, after));
         }
     }
     changes
@@ -77,10 +75,7 @@ fn with_type(origin: &Origin, key: &str) -> Option<String> {
 
 /// Whether two texts are JSON that differs in spacing and in the order of keys alone.
 fn is_same_json(before: &str, after: &str) -> bool {
-    let canonical = json::canonical(before);
-    canonical.is_some()
-        && canonical == json::canonical(after)
-        && long_numbers(before) == long_numbers(after)
+    json::are_equal(before, after) && long_numbers(before) == long_numbers(after)
 }
 
 /// The runs of digits that parsing could round, such as a 128-bit seed.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::is_same_json;
 use super::summary::summarize;
-use crate::error::Result;
+use crate::checkpoint::Origin;
+use crate::checkpoint::fingerprint::KeptFile;
+use crate::error::{Error, Result};
 use crate::result::MetadataChange;
 use crate::store::Store;
 use crate::text;
@@ -18,21 +20,66 @@ const MAX_PARSED_LEN: usize = 2 << 20;
 /// `None` if both sides have the file, and it is the same.
 ///
 /// A file that cannot be read is not known to be the same, so it is a change that gives the cause.
-pub(super) fn change(
-    name: &str,
-    before: Option<&Arc<dyn Store>>,
-    after: Option<&Arc<dyn Store>>,
-) -> Option<MetadataChange> {
-    let before = before.map(read);
-    let after = after.map(read);
-    if let (Some(Ok(before)), Some(Ok(after))) = (&before, &after) {
-        return between(name, before, after);
-    }
+pub(super) fn change(name: &str, before: &Origin, after: &Origin) -> Option<MetadataChange> {
+    let before = Sidecar::of(before, name);
+    let after = Sidecar::of(after, name);
+    let (before, after) = match (before, after) {
+        (Some(Sidecar::Whole(before)), Some(Sidecar::Whole(after))) => {
+            return between(name, &before, &after);
+        }
+        (Some(before), Some(after)) if before.is_known() && after.is_known() => {
+            let before = before.into_summary();
+            let after = after.into_summary();
+            if before == after {
+                return None;
+            }
+            (Some(before), Some(after))
+        }
+        (before, after) => (before.map(shown_alone), after.map(shown_alone)),
+    };
     Some(MetadataChange {
         key: name.to_owned(),
-        before: before.map(shown_alone),
-        after: after.map(shown_alone),
+        before,
+        after,
     })
+}
+
+/// What a fingerprint keeps of a file: all of it, if a report would show all of it.
+pub(in crate::pipeline) fn keep(store: &Arc<dyn Store>) -> Result<KeptFile> {
+    let bytes = read(store)?;
+    match str::from_utf8(&bytes) {
+        Ok(text) if text.len() <= MAX_SHOWN_LEN => Ok(KeptFile::Text(text.to_owned())),
+        _ => Ok(KeptFile::Summary(summarize(&bytes))),
+    }
+}
+
+/// As much of a file as one side has.
+enum Sidecar {
+    Whole(Vec<u8>),
+    /// From a fingerprint.
+    Summary(String),
+    Unreadable(Error),
+}
+
+impl Sidecar {
+    fn of(origin: &Origin, name: &str) -> Option<Self> {
+        if let Some(summary) = origin.sidecar_summaries.get(name) {
+            return Some(Self::Summary(summary.clone()));
+        }
+        let bytes = read(origin.sidecars.get(name)?);
+        Some(bytes.map_or_else(Self::Unreadable, Self::Whole))
+    }
+
+    fn is_known(&self) -> bool {
+        !matches!(self, Self::Unreadable(_))
+    }
+
+    fn into_summary(self) -> String {
+        match self {
+            Self::Whole(bytes) => summarize(&bytes),
+            other => shown_alone(other),
+        }
+    }
 }
 
 fn read(store: &Arc<dyn Store>) -> Result<Vec<u8>> {
@@ -70,10 +117,13 @@ fn differ_in_layout_alone(before: &[u8], after: &[u8]) -> bool {
     }
 }
 
-fn shown_alone(file: Result<Vec<u8>>) -> String {
+fn shown_alone(file: Sidecar) -> String {
     match file {
-        Ok(bytes) => as_text(&bytes, MAX_SHOWN_LEN).unwrap_or_else(|| summarize(&bytes)),
-        Err(error) => format!("not read: {}", error.cause()),
+        Sidecar::Whole(bytes) => {
+            as_text(&bytes, MAX_SHOWN_LEN).unwrap_or_else(|| summarize(&bytes))
+        }
+        Sidecar::Summary(summary) => summary,
+        Sidecar::Unreadable(error) => format!("not read: {}", error.cause()),
     }
 }
 

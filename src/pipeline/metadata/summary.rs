@@ -2,6 +2,8 @@
 //!
 //! It always has a hash of the whole file. For JSON it also has an outline, so that a diff of two
 //! summaries shows which part changed.
+//!
+//! Fingerprints store these texts and compare them with new ones, so they are a stored format.
 
 use std::fmt;
 

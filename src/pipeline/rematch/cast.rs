@@ -85,10 +85,10 @@ fn groups_in_format<'a>(
     keep_those_with_a_likeness(&mut results, &sources, format);
 
     let key = |candidate: &Candidate<'a>| {
-        let rounded: View = view::rounded(candidate.values.view.clone(), format);
+        let rounded: View = view::rounded(candidate.values().view.clone(), format);
         Ok((
             candidate.tensor.shape(),
-            Run::first(&rounded, candidate.values.count).hash()?,
+            Run::first(&rounded, candidate.values().count).hash()?,
         ))
     };
     let mut groups = HashMap::<_, Group>::default();

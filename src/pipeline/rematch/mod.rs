@@ -33,24 +33,17 @@ pub(super) fn pair_by_content<'a>(
     let proposals = varied.iter().flat_map(pair_in_order).collect();
     let mut renamed = confirm(sides, &measured, proposals, options)?;
 
-    // What is left may have been cast as well as renamed.
-    let taken: HashSet<usize> = renamed
-        .iter()
-        .flat_map(|renamed| [renamed.proposal.removed, renamed.proposal.added])
-        .collect();
-    let mut casts = Vec::new();
-    for group in cast::groups(
-        &without(removed, &taken),
-        &without(added, &taken),
-        options.thread_count(),
-    )? {
-        for proposal in pair_in_order(&group) {
-            if cast::holds(&measured[proposal.removed], &measured[proposal.added])? {
-                casts.push(proposal);
-            }
-        }
+    // What is left may have been cast as well as renamed. It takes the values to tell.
+    if !sides.has_fingerprint() {
+        let taken: HashSet<usize> = renamed
+            .iter()
+            .flat_map(|renamed| [renamed.proposal.removed, renamed.proposal.added])
+            .collect();
+        let removed = without(removed, &taken);
+        let added = without(added, &taken);
+        let casts = find_casts(&measured, &removed, &added, options)?;
+        renamed.extend(measure_as_pairs(sides, &measured, casts, options)?);
     }
-    renamed.extend(measure_as_pairs(sides, &measured, casts, options)?);
 
     // Zero biases and counters are all alike, so they follow a sibling that did pair.
     if !constant.is_empty() {
@@ -63,6 +56,23 @@ pub(super) fn pair_by_content<'a>(
         renamed.extend(confirm(sides, &measured, proposals, options)?);
     }
     Ok(replace_leftovers(measured, renamed))
+}
+
+fn find_casts(
+    measured: &[Measured],
+    removed: &[Candidate],
+    added: &[Candidate],
+    options: &Options,
+) -> Result<Vec<Proposal>> {
+    let mut casts = Vec::new();
+    for group in cast::groups(removed, added, options.thread_count())? {
+        for proposal in pair_in_order(&group) {
+            if cast::holds(&measured[proposal.removed], &measured[proposal.added])? {
+                casts.push(proposal);
+            }
+        }
+    }
+    Ok(casts)
 }
 
 fn without<'a>(mut candidates: Vec<Candidate<'a>>, taken: &HashSet<usize>) -> Vec<Candidate<'a>> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::names::natural;
 use crate::pipeline::measure::Squares;
-use crate::result::{Curve, Delta, Diff, TensorDiff};
+use crate::result::{Curve, Diff, TensorDiff};
 
 /// The checkpoint that a step is compared with.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +36,10 @@ impl Curves {
     pub fn record(&mut self, step: usize, reference: Reference, diff: &Diff) {
         let mut groups = HashMap::<String, Pooled>::default();
         for tensor in &diff.tensors {
-            if let Some(delta) = tensor.drift()
+            if tensor.counts_as_drift()
                 && let Some(group) = (self.group_of)(&tensor.name)
             {
-                groups.entry(group).or_default().add(tensor, delta);
+                groups.entry(group).or_default().add(tensor);
             }
         }
         for (name, pooled) in groups {
@@ -52,7 +52,7 @@ impl Curves {
                 Reference::First => &mut curve.from_first,
                 Reference::Previous => &mut curve.from_previous,
             };
-            drifts[step] = pooled.squares.rel_l2(pooled.largest_rmse);
+            drifts[step] = pooled.squares.rel_l2(pooled.largest_distance);
         }
     }
 
@@ -75,22 +75,30 @@ impl Curves {
 #[derive(Default)]
 struct Pooled {
     squares: Squares,
-    largest_rmse: f64,
+    largest_distance: f64,
 }
 
 impl Pooled {
-    fn add(&mut self, tensor: &TensorDiff, delta: &Delta) {
+    fn add(&mut self, tensor: &TensorDiff) {
         let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
         let norm = stats.and_then(|stats| stats.l2).unwrap_or(f64::NAN);
-        let rmse = match delta.rmse {
-            Some(rmse) if delta.nonfinite_changed == 0 => rmse,
-            // A group with a new NaN has no drift to speak of.
+        // A group with a new NaN has no drift to speak of.
+        let distance = match l2_distance(tensor) {
+            Some(distance) if !tensor.nonfinite_moved() => distance,
             _ => f64::INFINITY,
         };
         self.squares.add(Squares {
-            distances: rmse * rmse * delta.compared as f64,
+            distances: distance * distance,
             before: norm * norm,
         });
-        self.largest_rmse = self.largest_rmse.max(rmse);
+        self.largest_distance = self.largest_distance.max(distance);
+    }
+}
+
+/// ‖after − before‖, measured or estimated.
+fn l2_distance(tensor: &TensorDiff) -> Option<f64> {
+    match &tensor.delta {
+        Some(delta) => Some(delta.rmse? * (delta.compared as f64).sqrt()),
+        None => tensor.estimate.as_ref()?.l2,
     }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
-use super::diff::compare;
+use super::diff::{ESTIMATES, compare};
 use super::options::Options;
 use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::{Error, Result};
@@ -162,6 +162,11 @@ impl Run<'_> {
         sources.extend(self.steps.iter().map(|step| step.source.as_str()));
         self.warnings.extend(sources::order_warning(&sources));
 
+        let mut notes = self.notes.finish();
+        if self.steps.iter().any(Step::has_estimates) {
+            notes.push(ESTIMATES.to_owned());
+        }
+
         let earliest = |happened: fn(&Step) -> bool| {
             let step = self.steps.iter().find(|step| happened(step))?;
             Some(step.source.clone())
@@ -176,7 +181,7 @@ impl Run<'_> {
             families: self.families.finish(),
             layers: self.layers.finish(),
             warnings: self.warnings,
-            notes: self.notes.finish(),
+            notes,
             failure: self.failure,
         }
     }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::diff::{notes_on_updates, verify_unchanged};
 use super::measure::{self, line_up};
+use super::needs_elements;
 use super::options::Options;
 use super::pairing::Tensors;
 use super::structure::{self, Structure};
@@ -69,6 +70,9 @@ pub fn show(
             "show needs the values, and --structure-only reads none",
             "drop it",
         ));
+    }
+    for checkpoint in [before, after].into_iter().chain(&common.base) {
+        needs_elements::refuse(checkpoint, "show")?;
     }
     let inputs = Sides {
         before: before.clone(),

@@ -21,8 +21,12 @@ pub(in crate::pipeline) fn retyped_part(before: TensorRef, after: TensorRef) -> 
     if let Some(change) = first_change(&before_parts.markers, &after_parts.markers) {
         return Some(change);
     }
-    if before.values().is_some() && after.values().is_some() {
-        return first_change(&before_parts.scales(), &after_parts.scales());
+    if before.content.is_decoded() && after.content.is_decoded() {
+        return first_change(&before_parts.scales, &after_parts.scales);
+    }
+    // Such a pair is not compared, and a fingerprint does not list the parts that would tell more.
+    if before_parts.is_recalled() || after_parts.is_recalled() {
+        return None;
     }
     if let Some(change) = first_change(&before_parts.dtypes(), &after_parts.dtypes()) {
         return Some(change);

@@ -84,6 +84,11 @@ pub fn write_policy(
             "Each limit is {headroom} times the worst drift in its family, rounded up."
         ));
     }
+    if has_limits && job.inputs.has_fingerprint() {
+        heading.push(
+            "Against a fingerprint, each drift is the upper bound of an estimate.".to_owned(),
+        );
+    }
     heading.extend(rules::caution(&layout.diff));
     let draft = Draft {
         heading,
@@ -174,10 +179,10 @@ impl Job<'_> {
         Ok(compare(&self.inputs.before, &self.inputs.after, &options)?.diff)
     }
 
-    /// A diff with the findings that a map can express.
+    /// A diff with the findings that a map can express. A fingerprint gives none.
     fn explained_diff(&self, policy: Policy) -> Result<Diff> {
         let mut options = self.options_with(policy);
-        options.explain = true;
+        options.explain = !self.inputs.has_fingerprint();
         options.explains_layouts_only = true;
         Ok(compare(&self.inputs.before, &self.inputs.after, &options)?.diff)
     }

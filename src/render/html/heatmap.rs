@@ -12,7 +12,7 @@ use super::size::rounded;
 use super::state::{State, rank};
 use super::table::Table;
 use crate::names::{Parts, literal};
-use crate::result::{Delta, TensorDiff};
+use crate::result::TensorDiff;
 use crate::text::abridge;
 
 /// The limits of all the grids together, which bound the heatmap's part of the page's size.
@@ -194,24 +194,25 @@ impl Builder<'_> {
             .max_by_key(|&index| rank(&self.tensors[index]))?;
         Some(Cell {
             state: State::of(&self.tensors[worst]),
-            rel_l2: self.highest(members, |delta| delta.rel_l2),
-            max_abs: self.highest(members, |delta| delta.max_abs),
+            rel_l2: self.highest(members, TensorDiff::rel_l2),
+            max_abs: self.highest(members, |tensor| tensor.delta.as_ref()?.max_abs),
             share: self.highest(members, changed_share),
             tensors: members.len(),
             worst: self.table.position(worst),
         })
     }
 
-    fn highest(&self, members: &[usize], figure: fn(&Delta) -> Option<f64>) -> Option<f64> {
+    fn highest(&self, members: &[usize], figure: fn(&TensorDiff) -> Option<f64>) -> Option<f64> {
         let figures = members
             .iter()
             .map(|&index| &self.tensors[index])
             .filter(|tensor| !tensor.is_integer())
-            .filter_map(|tensor| figure(tensor.delta.as_ref()?));
+            .filter_map(figure);
         rounded(figures.reduce(f64::max))
     }
 }
 
-fn changed_share(delta: &Delta) -> Option<f64> {
+fn changed_share(tensor: &TensorDiff) -> Option<f64> {
+    let delta = tensor.delta.as_ref()?;
     Some(delta.changed as f64 / delta.compared as f64)
 }

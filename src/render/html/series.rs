@@ -94,8 +94,8 @@ fn step<'a>(row: &'a StepRow) -> StepData<'a> {
     let step = row.step;
     StepData {
         label: &row.label,
-        from_previous: rounded(step.from_previous.rel_l2),
-        from_first: rounded(step.from_first.rel_l2),
+        from_previous: rounded(step.from_previous.drift()),
+        from_first: rounded(step.from_first.drift()),
         top_family: step.top_family.as_deref(),
         nonfinite: step.from_previous.nonfinite,
         violations: step.gate.as_ref().map(|gate| gate.violations.len()),

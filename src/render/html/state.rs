@@ -42,7 +42,7 @@ impl State {
 pub(super) fn rank(tensor: &TensorDiff) -> Rank {
     match State::of(tensor) {
         State::Unchanged => Rank::of_tier(Tier::Unchanged),
-        State::Changed if tensor.drift().is_none() => Rank::measured(0.0),
+        State::Changed if !tensor.counts_as_drift() => Rank::measured(0.0),
         State::Changed => Rank::by_drift(tensor),
         State::Added | State::Removed | State::Reshaped | State::NotCompared => {
             Rank::of_tier(Tier::Structural)

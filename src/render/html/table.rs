@@ -16,7 +16,7 @@ use crate::names::{Family, literal};
 use crate::render::json;
 use crate::render::model::{Rank, chosen_axes, fold_tensors, violation_text};
 use crate::render::style::Detail;
-use crate::result::{Delta, Diff, Profile, Side, Stats, TensorDiff};
+use crate::result::{Delta, Diff, Estimate, Profile, Side, Stats, TensorDiff};
 use crate::text::{abridge, escape};
 
 /// Longer names, notes and dtypes are cut, so that no one tensor uses up a budget.
@@ -151,8 +151,11 @@ fn pack_tensor(tensor: &TensorDiff, family: usize, failed: &HashSet<&str>) -> Bo
     let before = tensor.before.as_ref().map(pack_side);
     let after = tensor.after.as_ref().map(pack_side);
     let delta = tensor.delta.as_ref().map(pack_delta);
+    let estimate = tensor.estimate.as_deref().map(pack_estimate);
     let note = note(tensor).map(|note| abridge(&note, MAX_TEXT_CHARS).into_owned());
-    json::to_raw(&(name, family, state, failed, before, after, delta, note))
+    json::to_raw(&(
+        name, family, state, failed, before, after, delta, estimate, note,
+    ))
 }
 
 /// Its former name, how it was permuted, and why it was not compared.
@@ -202,5 +205,13 @@ fn pack_delta(delta: &Delta) -> impl Serialize {
         delta.compared,
         &delta.max_abs_index,
         rounded(delta.applied),
+    )
+}
+
+fn pack_estimate(estimate: &Estimate) -> impl Serialize {
+    (
+        rounded(estimate.rel_l2),
+        rounded(estimate.low),
+        rounded(estimate.high),
     )
 }

@@ -9,7 +9,7 @@ use document::{Document, Listing, Row};
 use escape::{code, fence_for, prose};
 
 use super::model::{
-    ChangedRow, DiffView, Entry, FindingRow, InputRow, KeyChange, ViolationRow, numbers, sparkline,
+    ChangedRow, DiffView, Entry, FindingRow, InputRow, KeyChange, ViolationRow, sparkline,
 };
 use crate::text::plural;
 
@@ -168,10 +168,14 @@ fn changed_row(row: &ChangedRow) -> Row {
     if let Some(cosine) = row.cosine() {
         name += &format!(" cosine {cosine}");
     }
+    let mut rel_l2 = row.rel_l2();
+    if let Some(interval) = row.interval() {
+        rel_l2 += &format!(" ({interval})");
+    }
     let cells = [
         name,
-        row.rel_l2(),
-        numbers::figure(row.max_abs),
+        rel_l2,
+        row.max_abs(),
         row.mean_delta(),
         row.std_delta(),
         row.worst_label.clone(),

@@ -30,7 +30,7 @@ pub struct ChangedRow<'a> {
     /// Which member is the worst, such as "layers.4", where the family has several.
     pub worst_label: String,
     /// The largest difference in any member; `None` if one of them has no such figure.
-    pub max_abs: Option<f64>,
+    max_abs: Option<f64>,
     /// Whether a NaN or an infinity came, went or moved.
     pub nonfinite: bool,
     /// "BF16 → Q4_K".
@@ -95,7 +95,7 @@ impl<'a> ChangedRow<'a> {
             tensors: family.members.len(),
             worst_label: member_label(family, &worst.name),
             max_abs: largest_difference(diff, family),
-            nonfinite: has_nonfinite_change(worst),
+            nonfinite: worst.nonfinite_moved(),
             retyping: retyping(worst),
             layers: Vec::new(),
             worst,
@@ -113,21 +113,45 @@ impl<'a> ChangedRow<'a> {
 
     /// The relative L2 distance, or what stands in its way.
     pub fn rel_l2(&self) -> String {
-        match self.delta() {
-            None => "bytes".into(),
-            Some(_) if self.nonfinite => "NaN/inf".into(),
-            Some(_) if self.worst.is_integer() => "integer".into(),
-            Some(delta) if delta.rel_l2.is_none() && was_all_zeros(self.worst) => "from 0".into(),
-            Some(delta) => numbers::percent(delta.rel_l2),
+        let worst = self.worst;
+        if !worst.has_figures() {
+            "bytes".into()
+        } else if self.nonfinite {
+            "NaN/inf".into()
+        } else if worst.is_integer() {
+            "integer".into()
+        } else if worst.rel_l2().is_none() && was_all_zeros(worst) {
+            "from 0".into()
+        } else {
+            numbers::drift(worst.rel_l2(), worst.estimate.as_deref())
         }
     }
 
+    /// Empty where a side is a fingerprint, and so no row has it.
+    pub fn max_abs(&self) -> String {
+        if self.worst.estimate.is_some() {
+            return String::new();
+        }
+        numbers::figure(self.max_abs)
+    }
+
+    /// The bounds of an estimate.
+    pub fn interval(&self) -> Option<String> {
+        numbers::interval(self.worst.estimate.as_deref()?)
+    }
+
     pub fn mean_delta(&self) -> String {
-        numbers::signed(self.delta().and_then(|delta| delta.mean))
+        numbers::signed(match self.delta() {
+            Some(delta) => delta.mean,
+            None => self.worst.shift_of(|stats| stats.mean),
+        })
     }
 
     pub fn std_delta(&self) -> String {
-        numbers::signed(self.delta().and_then(|delta| delta.std))
+        numbers::signed(match self.delta() {
+            Some(delta) => delta.std,
+            None => self.worst.shift_of(|stats| stats.std),
+        })
     }
 
     /// With an adapter: how much of its update AFTER holds.
@@ -179,11 +203,6 @@ fn largest_difference(diff: &Diff, family: &Family) -> Option<f64> {
     Some(largest)
 }
 
-fn has_nonfinite_change(tensor: &TensorDiff) -> bool {
-    let delta = tensor.delta.as_ref();
-    delta.is_some_and(|delta| delta.nonfinite_changed > 0)
-}
-
 fn was_all_zeros(tensor: &TensorDiff) -> bool {
     let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
     stats.is_some_and(|stats| stats.l2 == Some(0.0))
@@ -205,7 +224,8 @@ impl<'a> LayerLevels<'a> {
             .tensors
             .iter()
             .filter(|tensor| !has_state_too || !roles::is_trainer_state(&tensor.name))
-            .filter_map(|tensor| tensor.drift()?.rel_l2);
+            .filter(|tensor| tensor.counts_as_drift())
+            .filter_map(TensorDiff::rel_l2);
         let mut unchanged = HashMap::<_, Vec<_>>::default();
         // In full detail no row spans layers.
         if detail == Detail::Brief {
@@ -226,7 +246,7 @@ impl<'a> LayerLevels<'a> {
         let Some(layer_axis) = family.layer_axis() else {
             return Vec::new();
         };
-        if first_member(self.diff, family).drift().is_none() {
+        if !first_member(self.diff, family).counts_as_drift() {
             return Vec::new();
         }
         let mut levels = BTreeMap::new();
@@ -245,7 +265,7 @@ impl<'a> LayerLevels<'a> {
     }
 
     fn level(&self, tensor: &TensorDiff) -> Level {
-        if has_nonfinite_change(tensor) {
+        if tensor.nonfinite_moved() {
             Level::Nonfinite
         } else {
             Level::moved(Rank::by_drift(tensor).amount, self.scale)

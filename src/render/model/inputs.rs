@@ -21,17 +21,21 @@ pub struct InputRow {
     pub tensors: String,
     /// "134.5M params".
     pub parameters: String,
-    /// "BF16 F32".
+    /// "BF16 F32", or "BF16, a fingerprint".
     pub dtypes: String,
 }
 
 impl InputRow {
     pub fn new(input: &Input) -> Self {
+        let mut dtypes = main_dtypes(&input.dtypes);
+        if input.fingerprint {
+            dtypes += ", a fingerprint";
+        }
         Self {
             source: source_name(&input.source, input.revision.as_deref()),
             tensors: plural(input.totals.tensors, "tensor"),
             parameters: numbers::parameters(input.totals.elements),
-            dtypes: main_dtypes(&input.dtypes),
+            dtypes,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! How figures and sizes are written for people.
 
+use crate::result::{Estimate, Summary};
 use std::ops::Range;
 
 use crate::policy::{Limit, MIN_REL_L2};
@@ -65,6 +66,27 @@ pub fn percent(share: Option<f64>) -> String {
     } else {
         format!("{}%", scientific(value, 0))
     }
+}
+
+/// A relative L2 distance, with a mark if it is from an estimate: "≈3.10%".
+pub fn drift(rel_l2: Option<f64>, estimate: Option<&Estimate>) -> String {
+    match estimate {
+        Some(estimate) if estimate.differs && rel_l2.is_some_and(|drift| drift > 0.0) => {
+            format!("≈{}", percent(rel_l2))
+        }
+        _ => percent(rel_l2),
+    }
+}
+
+pub fn overall_drift(summary: &Summary) -> String {
+    drift(summary.drift(), summary.estimate.as_ref())
+}
+
+/// "2.58% to 3.78%".
+pub fn interval(estimate: &Estimate) -> Option<String> {
+    let low = percent(Some(estimate.low?));
+    let high = percent(Some(estimate.high?));
+    Some(format!("{low} to {high}"))
 }
 
 /// How a rule's limit, and what was found against it, are written: as the screen has that figure.

@@ -42,18 +42,22 @@ impl Rank {
 
     /// For a changed tensor. A drift that is undefined is worse than any.
     pub fn by_drift(tensor: &TensorDiff) -> Self {
-        match &tensor.delta {
-            None => Self::of_tier(Tier::Bytes),
-            Some(delta) if delta.nonfinite_changed > 0 => Self::of_tier(Tier::Nonfinite),
-            Some(_) if tensor.is_integer() => Self::of_tier(Tier::Integer),
-            Some(delta) => Self {
-                tier: if roles::is_trainer_state(&tensor.name) {
-                    Tier::TrainerState
-                } else {
-                    Tier::Measured
-                },
-                amount: delta.rel_l2.unwrap_or(f64::INFINITY),
+        if !tensor.has_figures() {
+            return Self::of_tier(Tier::Bytes);
+        }
+        if tensor.nonfinite_moved() {
+            return Self::of_tier(Tier::Nonfinite);
+        }
+        if tensor.is_integer() {
+            return Self::of_tier(Tier::Integer);
+        }
+        Self {
+            tier: if roles::is_trainer_state(&tensor.name) {
+                Tier::TrainerState
+            } else {
+                Tier::Measured
             },
+            amount: tensor.rel_l2().unwrap_or(f64::INFINITY),
         }
     }
 }

@@ -94,6 +94,14 @@ impl<'a> SeriesView<'a> {
         self.series.first_failure.is_none()
     }
 
+    /// How far a family is from the first checkpoint in the last.
+    pub fn total_drift(&self, family: &FamilyCurve) -> String {
+        let drift = family.curve.from_first.last().copied().flatten();
+        let last = self.series.steps.last();
+        let estimate = last.and_then(|step| step.from_first.estimate.as_ref());
+        numbers::drift(drift, estimate)
+    }
+
     /// A family's level at each step, on one scale for all families.
     pub fn levels(&self, family: &FamilyCurve) -> Vec<Level> {
         let scale = self.families[0].largest_step;
@@ -128,7 +136,7 @@ impl StepRow<'_> {
 
     /// The relative L2 distance from the previous checkpoint.
     pub fn drift(&self) -> Option<f64> {
-        self.step.from_previous.rel_l2
+        self.step.from_previous.drift()
     }
 
     fn failed(&self) -> bool {
@@ -238,8 +246,9 @@ fn spike(steps: &[StepRow]) -> Option<Event> {
     if !stands_out {
         return None;
     }
-    let label = &steps.iter().find(|row| row.drift() == Some(largest))?.label;
-    let drift = numbers::percent(Some(largest));
+    let row = steps.iter().find(|row| row.drift() == Some(largest))?;
+    let label = &row.label;
+    let drift = numbers::overall_drift(&row.step.from_previous);
     let ratio = numbers::figure(largest / next);
     Some(Event {
         sign: Sign::Finding,

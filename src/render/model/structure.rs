@@ -152,9 +152,11 @@ fn reshaping(diff: &Diff, tensors: &[&TensorDiff]) -> String {
     }
     let drift = tensors
         .iter()
-        .filter_map(|tensor| tensor.delta.as_ref()?.rel_l2)
+        .filter_map(|tensor| tensor.rel_l2())
         .reduce(f64::max);
-    format!("{shapes}, {compared} moved {}", numbers::percent(drift))
+    let moved = tensors.iter().find(|tensor| tensor.moved());
+    let drift = numbers::drift(drift, moved.and_then(|tensor| tensor.estimate.as_deref()));
+    format!("{shapes}, {compared} moved {drift}")
 }
 
 /// "axes (0, 2, 3, 1)", for a permuted pair whose shapes alone do not tell which was taken.

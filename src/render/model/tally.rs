@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::numbers;
-use crate::result::Summary;
+use crate::result::{Estimate, Summary};
 
 /// The counts that are not zero, and the overall figures.
 pub struct Tally {
@@ -55,19 +55,28 @@ fn push_nonzero(counts: &mut Vec<String>, count: usize, what: &str) {
 }
 
 fn overall_figures(summary: &Summary) -> Option<String> {
-    if summary.changed == 0 || summary.max_abs == Some(0.0) {
+    let has_moved = match &summary.estimate {
+        Some(estimate) => estimate.differs,
+        None => summary.max_abs != Some(0.0),
+    };
+    if summary.changed == 0 || !has_moved {
         return None;
     }
     if let Some(model) = &summary.model {
-        let drift = numbers::percent(model.rel_l2);
-        let max_abs = numbers::figure(model.max_abs);
-        return Some(format!(
-            "drift {drift} · max |Δ| {max_abs}, without the trainer's state"
-        ));
+        let figures = figures(model.rel_l2, model.max_abs, model.estimate.as_ref());
+        return Some(format!("drift {figures}, without the trainer's state"));
     }
-    let drift = numbers::percent(summary.rel_l2);
-    let max_abs = numbers::figure(summary.max_abs);
-    Some(format!("overall drift {drift} · max |Δ| {max_abs}"))
+    let figures = figures(summary.rel_l2, summary.max_abs, summary.estimate.as_ref());
+    Some(format!("overall drift {figures}"))
+}
+
+fn figures(rel_l2: Option<f64>, max_abs: Option<f64>, estimate: Option<&Estimate>) -> String {
+    if let Some(estimate) = estimate {
+        return numbers::drift(estimate.rel_l2, Some(estimate));
+    }
+    let drift = numbers::percent(rel_l2);
+    let max_abs = numbers::figure(max_abs);
+    format!("{drift} · max |Δ| {max_abs}")
 }
 
 impl fmt::Display for Tally {

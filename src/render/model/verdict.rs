@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::numbers::Unit;
-use crate::policy::{Kind, Limit};
+use crate::policy::{Kind, Limit, MIN_REL_L2};
 use crate::result::{Report, StatedLimit, Verdict};
 use crate::text::{escape, plural};
 
@@ -95,11 +95,21 @@ fn headline(report: &Report) -> String {
 
 fn caveat(report: &Report) -> Option<&'static str> {
     match (is_gated(&report.gate), report.diff.structure_only) {
+        (true, false) if has_limit_on_estimates(report) => {
+            Some("drift was judged by its estimate's bounds")
+        }
         (true, false) => None,
         (true, true) => Some("no values were read"),
         (false, false) => Some(EQUALITY),
         (false, true) => Some("the gate is equality, and no values were read"),
     }
+}
+
+fn has_limit_on_estimates(report: &Report) -> bool {
+    let is_on_drift =
+        |limit: &StatedLimit| [Limit::MaxRelL2.name(), MIN_REL_L2].contains(&&*limit.rule);
+    let has_fingerprint = report.diff.before.fingerprint || report.diff.after.fingerprint;
+    has_fingerprint && report.gate.limits.iter().any(is_on_drift)
 }
 
 /// "limits for *.mlp.*: atol 0.001, max-rel-l2 5%", for the top level and for each rule.

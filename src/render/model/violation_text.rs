@@ -113,6 +113,10 @@ fn misapplied(applied: Option<f64>, limit: f64) -> String {
 }
 
 fn changed_values(tensor: &TensorDiff) -> String {
+    if let Some(estimate) = &tensor.estimate {
+        let drift = numbers::drift(estimate.rel_l2, Some(estimate));
+        return format!("its values differ, rel L2 {drift}");
+    }
     let Some(delta) = &tensor.delta else {
         return "its bytes differ".into();
     };

@@ -171,7 +171,8 @@ impl<'a> TensorViolation<'a> {
             (_, None) if violation.limit.is_some() => f64::INFINITY,
             (_, None) => {
                 let delta = self.tensor.delta.as_ref();
-                delta.and_then(|delta| delta.max_abs).unwrap_or(0.0)
+                let max_abs = delta.and_then(|delta| delta.max_abs);
+                max_abs.or(self.tensor.rel_l2()).unwrap_or(0.0)
             }
         }
     }

@@ -6,7 +6,7 @@ use super::canvas::{Canvas, GUTTER};
 use super::columns::{SPACER, SPACING, align_left, align_right, max_width, width};
 use super::span::{BOLD, DIM, Ink, PLAIN, RED, bold, cyan, dim, inked, plain};
 use crate::render::group::group_by;
-use crate::render::model::{ChangedRow, Section, Sign, numbers, sparkline};
+use crate::render::model::{ChangedRow, Section, Sign, sparkline};
 use crate::render::style::Sort;
 use crate::text::plural;
 
@@ -258,6 +258,7 @@ impl Column {
 enum Field {
     Dtype,
     RelL2,
+    Interval,
     MaxAbs,
     Applied,
     Cosine,
@@ -271,6 +272,7 @@ impl Field {
     const ALL: &[Self] = &[
         Self::Dtype,
         Self::RelL2,
+        Self::Interval,
         Self::MaxAbs,
         Self::Applied,
         Self::Cosine,
@@ -283,6 +285,7 @@ impl Field {
         match self {
             Self::Dtype => "dtype",
             Self::RelL2 => "rel L2",
+            Self::Interval => "within",
             Self::MaxAbs => "max |Δ|",
             Self::Applied => "applied",
             Self::Cosine => "cosine",
@@ -296,7 +299,8 @@ impl Field {
         match self {
             Self::Dtype => row.dtype_after().unwrap_or_default().to_owned(),
             Self::RelL2 => row.rel_l2(),
-            Self::MaxAbs => numbers::figure(row.max_abs),
+            Self::Interval => row.interval().unwrap_or_default(),
+            Self::MaxAbs => row.max_abs(),
             Self::Applied => row.applied().unwrap_or_default(),
             Self::Cosine => row.cosine().unwrap_or_default(),
             Self::MeanDelta => row.mean_delta(),
@@ -309,7 +313,7 @@ impl Field {
         match self {
             Self::RelL2 if row.nonfinite => RED,
             Self::RelL2 | Self::Applied | Self::Cosine => BOLD,
-            Self::Dtype | Self::MaxAbs => PLAIN,
+            Self::Dtype | Self::Interval | Self::MaxAbs => PLAIN,
             Self::MeanDelta | Self::StdDelta | Self::Worst => DIM,
         }
     }

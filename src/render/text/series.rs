@@ -57,8 +57,8 @@ fn steps(canvas: &mut Canvas, rows: &[StepRow]) -> io::Result<()> {
     let titles = format!("{FROM_FIRST}{FROM_PREVIOUS}{}moved most", bar(0.0));
     canvas.signed(Sign::Blank, &[bold(&step_title), dim(&titles)])?;
     for row in rows {
-        let from_first = numbers::percent(row.step.from_first.rel_l2);
-        let from_previous = numbers::percent(row.drift());
+        let from_first = numbers::overall_drift(&row.step.from_first);
+        let from_previous = numbers::overall_drift(&row.step.from_previous);
         let family = row.step.top_family.as_deref().unwrap_or_default();
         canvas.signed(
             row.sign(),
@@ -106,7 +106,7 @@ fn families(canvas: &mut Canvas, view: &SeriesView, limit: usize) -> io::Result<
     let titles = format!("{FROM_FIRST}{SPACER}by step");
     canvas.signed(Sign::Blank, &[bold(&family_title), dim(&titles)])?;
     for family in shown {
-        family_row(canvas, family, &view.levels(family), name_width)?;
+        family_row(canvas, view, family, name_width)?;
     }
     if !hidden.is_empty() {
         sections::left_out(canvas, Sign::Blank, &plural(hidden.len(), "more curve"))?;
@@ -116,10 +116,11 @@ fn families(canvas: &mut Canvas, view: &SeriesView, limit: usize) -> io::Result<
 
 fn family_row(
     canvas: &mut Canvas,
+    view: &SeriesView,
     family: &FamilyCurve,
-    levels: &[Level],
     name_width: usize,
 ) -> io::Result<()> {
+    let levels = &view.levels(family);
     let never_moved = levels.iter().all(|&level| level == Level::Unchanged);
     let sign = if never_moved {
         Sign::Unchanged
@@ -127,8 +128,7 @@ fn family_row(
         Sign::Changed
     };
     let name = align_left(&family.curve.name, name_width);
-    let total_drift = family.curve.from_first.last().copied().flatten();
-    let total_drift = align_right(&numbers::percent(total_drift), FROM_FIRST.len());
+    let total_drift = align_right(&view.total_drift(family), FROM_FIRST.len());
     let by_step = sparkline::draw(levels, canvas.width - FAMILY_FIXED_WIDTH - name_width);
     let by_step = format!("{SPACER}{by_step}");
     canvas.signed(sign, &[plain(&name), plain(&total_drift), cyan(&by_step)])

@@ -23,13 +23,29 @@ mod rounding;
 use architectures::Architecture;
 use mapping::Mapping;
 
+use super::Sides;
 use super::model_config::ModelConfig;
 use crate::checkpoint::Checkpoint;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Whether `side` is GGUF, and is to be compared with another format.
 pub(super) fn needs_mapping(side: &Checkpoint, other: &Checkpoint) -> bool {
     side.origin().is_gguf && !side.origin().raw && !other.origin().is_gguf
+}
+
+/// The mapping moves rows, and a fingerprint has none.
+pub(super) fn refuse_to_map_fingerprint(sides: &Sides) -> Result<()> {
+    let Sides { before, after } = sides;
+    for (side, other) in [(before, after), (after, before)] {
+        if side.is_fingerprint() && needs_mapping(side, other) {
+            let error = Error::usage(
+                "the fingerprint of a GGUF file cannot be put in the other side's layout",
+                "compare it with a GGUF file, or make the fingerprint from the other format",
+            );
+            return Err(error.in_file(side.source()));
+        }
+    }
+    Ok(())
 }
 
 /// Gives `gguf`'s tensors the names, shapes and order that they have in a Hugging Face checkpoint

@@ -112,6 +112,7 @@ impl Piece {
     fn unreadable(&self) -> Content {
         match &self.content {
             Content::Unknown(reason) => Content::Unknown(reason.clone()),
+            Content::Digest(_) => Content::untransformed_digest(),
             _ => Content::Unknown(format!("stdiff cannot decode {} to map it", self.dtype).into()),
         }
     }

@@ -16,6 +16,9 @@ pub(super) struct Cast {
 
 /// `None` if `policy` has a cast already, or if none makes a changed pair of `diff` equal.
 pub(super) fn find(job: &Job, policy: &Policy, diff: &Diff) -> Result<Option<Cast>> {
+    if job.inputs.before.is_fingerprint() {
+        return Ok(None);
+    }
     let is_candidate = |tensor: &&TensorDiff| tensor.is_retyped() && tensor.moved();
     let candidates: Vec<&TensorDiff> = diff.tensors.iter().filter(is_candidate).collect();
     let in_after = candidates.iter().filter_map(|tensor| tensor.after.as_ref());
@@ -30,7 +33,7 @@ pub(super) fn find(job: &Job, policy: &Policy, diff: &Diff) -> Result<Option<Cas
     let diff = job.explained_diff(policy.clone())?;
     let moved: HashSet<&String> = candidates.iter().map(|tensor| &tensor.name).collect();
     let became_equal = |tensor: &TensorDiff| {
-        moved.contains(&tensor.name) && tensor.delta.is_some() && !tensor.moved()
+        moved.contains(&tensor.name) && tensor.has_figures() && !tensor.moved()
     };
     if !diff.tensors.iter().any(became_equal) {
         return Ok(None);

@@ -44,7 +44,7 @@ pub(super) fn links(
         if let Some(guess) = guesses.get(tensor.name.as_str())
             && let Some(link) = pairs::link(guess.from, guess.to, tensor, &causes)
         {
-            let is_equal = tensor.delta.is_some() && !tensor.moved();
+            let is_equal = tensor.has_figures() && !tensor.moved();
             if is_equal || !link.is_rename() {
                 links.push(link);
             }

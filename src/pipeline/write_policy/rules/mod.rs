@@ -140,9 +140,7 @@ fn difference(kind: Kind, members: &[&TensorDiff]) -> String {
 }
 
 fn drift(members: &[&TensorDiff]) -> String {
-    let drifts = members
-        .iter()
-        .filter_map(|tensor| tensor.delta.as_ref()?.rel_l2);
+    let drifts = members.iter().filter_map(|tensor| tensor.highest_rel_l2());
     let least = round::figure(drifts.clone().fold(f64::INFINITY, f64::min));
     let most = round::figure(drifts.fold(0.0, f64::max));
     if least == most {

@@ -119,7 +119,7 @@ impl Values {
         if tensor.is_integer() && before.elements() == 1 {
             return Self::Counter;
         }
-        match tensor.delta.as_ref().and_then(|delta| delta.rel_l2) {
+        match tensor.highest_rel_l2() {
             Some(drift) => Self::Within(drift),
             None if before.is_all_zeros() => Self::FromZeros,
             None => Self::Undefined,
@@ -134,7 +134,7 @@ fn refuse_unchecked(tensor: &TensorDiff) -> Result<()> {
             "use a healthy pair, or leave this tensor out with --ignore",
         ));
     }
-    if matches!(tensor.status, Status::NotCompared | Status::Reshaped) && tensor.delta.is_none() {
+    if matches!(tensor.status, Status::NotCompared | Status::Reshaped) && !tensor.has_figures() {
         let reason = tensor.reason.as_deref().unwrap_or("they cannot be decoded");
         return Err(Error::usage(
             format!("no policy is written for values that were not compared: {reason}"),

@@ -1,7 +1,7 @@
 // The page's families and tensors. They come packed as arrays, for the page's size: each `unpack…`
 // function lists the same fields, in the same order, as its `pack_…` function in table.rs.
 /* global data */
-/* exported families, tensors */
+/* exported families, tensors, isEstimated */
 
 const families = data.families.map(unpackFamily);
 const tensors = data.tensors.map(unpackTensor);
@@ -9,12 +9,16 @@ for (const tensor of tensors) {
   families[tensor.family].members.push(tensor);
 }
 
+/** Whether a side is a fingerprint. */
+const isEstimated = tensors.some(({ estimate }) => estimate !== null);
+
 /** `total` counts the members that were left out of the page too. */
 function unpackFamily([name, total], position) {
   return { name, total, position, members: [] };
 }
 
-function unpackTensor([name, family, state, failed, before, after, delta, note], position) {
+function unpackTensor(packed, position) {
+  const [name, family, state, failed, before, after, delta, estimate, note] = packed;
   const tensor = {
     name,
     family,
@@ -23,6 +27,7 @@ function unpackTensor([name, family, state, failed, before, after, delta, note],
     before: unpackSide(before),
     after: unpackSide(after),
     delta: unpackDelta(delta),
+    estimate: unpackEstimate(estimate),
     note,
     // Null if the tensor has no profile, and undefined if the page had no room to say.
     profile: data.profiles[position],
@@ -49,4 +54,10 @@ function unpackDelta(packed) {
   const [relL2, maxAbs, rmse, cosine, changed, compared, maxAbsIndex, applied] = packed;
   const share = compared > 0 ? changed / compared : null;
   return { relL2, maxAbs, rmse, cosine, changed, share, maxAbsIndex, applied };
+}
+
+function unpackEstimate(packed) {
+  if (packed === null) return null;
+  const [relL2, low, high] = packed;
+  return { relL2, low, high };
 }

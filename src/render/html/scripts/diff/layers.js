@@ -1,11 +1,11 @@
 // The "Drift by layer" section: the grids from heatmap.rs, coloured by the chosen figure.
-/* global data, el, setChildren, remark, controls, dropdown, figure, percent, count */
+/* global isEstimated, data, el, setChildren, remark, controls, dropdown, figure, percent, count */
 /* global colourScale, heatmap, legend, tensors, chooseTensor */
 /* exported layersSection */
 
 /** What a cell can be coloured by. `key` is the figure's field in a cell. */
 const MEASURES = [
-  { title: "relative L2", key: "relL2", format: percent },
+  { title: isEstimated ? "relative L2, estimated" : "relative L2", key: "relL2", format: percent },
   { title: "max |Δ|", key: "maxAbs", format: figure },
   { title: "share of values changed", key: "share", format: percent },
 ];

@@ -4,7 +4,7 @@
 
 function drawPage() {
   // The table marks the chosen tensor, so one is chosen before the table is drawn.
-  const firstChanged = tensors.find(({ delta }) => delta?.changed > 0);
+  const firstChanged = tensors.find(({ delta, estimate }) => delta?.changed > 0 || estimate?.high > 0);
   showTensor(firstChanged ?? tensors[0]);
   showPage(
     data.headline,

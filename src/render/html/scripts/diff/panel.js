@@ -35,6 +35,7 @@ function tensorDetails(tensor) {
     el("h2", { class: "name" }, tensor.name),
     statusLine(tensor),
     deltaTable(tensor.delta),
+    estimateTable(tensor.estimate),
     profilePictures(tensor),
     el("h3", {}, "Before and after"),
     sidesTable(tensor),
@@ -61,6 +62,16 @@ function deltaTable(delta) {
   ];
   if (delta.applied !== null) rows.push(factRow("applied", figure(delta.applied)));
   return el("table", { class: "data" }, rows);
+}
+
+function estimateTable(estimate) {
+  if (estimate === null) return null;
+  return el(
+    "table",
+    { class: "data" },
+    factRow("rel L2, estimated", percent(estimate.relL2)),
+    factRow("within", `${percent(estimate.low)} to ${percent(estimate.high)}`),
+  );
 }
 
 function profilePictures({ profile, delta }) {

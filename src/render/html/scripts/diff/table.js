@@ -1,5 +1,5 @@
 // The "Tensors" section: a table of families that sorts, filters and unfolds.
-/* global data, el, setChildren, controls, scrollable, dropdown, figure, percent, count, highest */
+/* global isEstimated, data, el, setChildren, controls, scrollable, dropdown, figure, percent, count, highest */
 /* global families, tensors, chosenTensor, chooseTensor */
 /* exported tableSection */
 
@@ -10,7 +10,7 @@ const PAGE_ROWS = 100;
 const COLUMNS = [
   { title: "tensors", key: "name", descending: false },
   { title: "status", key: "state", descending: false },
-  { title: "rel L2", key: "relL2", descending: true },
+  { title: isEstimated ? "rel L2, estimated" : "rel L2", key: "relL2", descending: true },
   { title: "max |Δ|", key: "maxAbs", descending: true },
   { title: "changed", key: "share", descending: true },
   { title: "params", key: "elements", descending: true },
@@ -127,8 +127,8 @@ function matchesSearch({ name }) {
 }
 
 /** What a tensor's row shows, and is sorted by. */
-function tensorSummary({ name, state, failed, elements, delta }) {
-  const { relL2, maxAbs, share } = delta ?? {};
+function tensorSummary({ name, state, failed, elements, delta, estimate }) {
+  const { relL2, maxAbs, share } = delta ?? estimate ?? {};
   return { name, state, failed, elements, relL2, maxAbs, share };
 }
 
@@ -142,7 +142,7 @@ function familySummary(family, members) {
     state: first.state,
     failed: first.failed,
     elements: first.elements * counted,
-    relL2: highest(members.map(({ delta }) => delta?.relL2)),
+    relL2: highest(members.map(({ delta, estimate }) => (delta ?? estimate)?.relL2)),
     maxAbs: highest(members.map(({ delta }) => delta?.maxAbs)),
     share: highest(members.map(({ delta }) => delta?.share)),
   };
