@@ -1,5 +1,7 @@
 //! What a fingerprint holds in the place of a tensor's values.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,4 +29,15 @@ pub(crate) struct DigestStats {
     pub nan: u64,
     pub inf: u64,
     pub zeros: u64,
+}
+
+/// The stored tensors that a quantized weight stands for.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KeptParts {
+    pub names: BTreeSet<String>,
+    /// How the names of its scales end.
+    pub scales: BTreeSet<String>,
+    /// The tensors and settings that tell a loader to apply those.
+    pub markers: BTreeSet<String>,
 }

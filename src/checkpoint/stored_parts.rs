@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::digest::KeptParts;
 use super::tensor::Tensor;
 use crate::catalog::TensorDescriptor;
 
@@ -12,6 +13,8 @@ pub(crate) struct StoredParts {
     weight: Arc<str>,
     /// The start of the parts' names, which may differ between two equal weights.
     stem: Arc<str>,
+    names: Vec<Arc<str>>,
+    /// Empty for a weight of a fingerprint.
     parts: Vec<TensorDescriptor>,
     /// Each part that is a scale, such as `weight_scale`.
     pub scales: BTreeSet<String>,
@@ -34,17 +37,33 @@ impl StoredParts {
             weight: weight.into(),
             stem: stem.into(),
             scales: scales.map(str::to_owned).collect(),
+            names: descriptors
+                .iter()
+                .map(TensorDescriptor::shared_name)
+                .collect(),
             parts: descriptors,
             markers: BTreeSet::new(),
         }
     }
 
     /// As much as a fingerprint keeps, which is all that counts for a weight that was decoded.
-    pub fn recalled(scales: BTreeSet<String>, markers: BTreeSet<String>) -> Self {
+    pub fn recalled(weight: &str, kept: &KeptParts) -> Self {
         Self {
-            scales,
-            markers,
-            ..Self::new("", "", &[])
+            weight: weight.into(),
+            stem: "".into(),
+            names: kept.names.iter().map(|name| name.as_str().into()).collect(),
+            parts: Vec::new(),
+            scales: kept.scales.clone(),
+            markers: kept.markers.clone(),
+        }
+    }
+
+    /// What a fingerprint keeps, where the weight is named `weight`.
+    pub fn keep(&self, weight: &str) -> KeptParts {
+        KeptParts {
+            names: self.names(weight).collect(),
+            scales: self.scales.clone(),
+            markers: self.markers.clone(),
         }
     }
 
@@ -56,8 +75,8 @@ impl StoredParts {
     pub fn names(&self, stored_name: &str) -> impl Iterator<Item = String> {
         let gained_prefix = stored_name.strip_suffix(&*self.weight).unwrap_or_default();
         let lost_prefix = self.weight.strip_suffix(stored_name).unwrap_or_default();
-        self.parts.iter().map(move |part| {
-            let name = part.name().strip_prefix(lost_prefix).unwrap_or(part.name());
+        self.names.iter().map(move |name| {
+            let name = name.strip_prefix(lost_prefix).unwrap_or(name);
             format!("{gained_prefix}{name}")
         })
     }

@@ -12,7 +12,7 @@ use crate::text::{escape, plural, some_of};
 use crate::transform;
 
 /// The fingerprint itself marks each of them.
-const MAX_NAMED_UNDECODED: usize = 4;
+const MAX_NAMED: usize = 4;
 
 /// How to make a fingerprint.
 #[derive(Debug, Clone, Default)]
@@ -99,7 +99,17 @@ pub fn fingerprint(checkpoint: &Checkpoint, options: &FingerprintOptions) -> Res
             notes.push(format!("--rename {rename} matches no name"));
         }
     }
-    notes.extend(note_on_undecoded(&tensors));
+    let is_undecoded = |tensor: &Tensor| !tensor.content.is_decoded();
+    notes.extend(note_on(
+        &tensors,
+        is_undecoded,
+        "could not be decoded, and will fail as not-compared",
+    ));
+    notes.extend(note_on(
+        &tensors,
+        has_nonfinite,
+        "with NaN or infinity, which will pass where it stays",
+    ));
 
     let text = format::to_text(&shaped.with_tensors(tensors)?, files);
     Ok(Fingerprint {
@@ -150,15 +160,18 @@ fn kept_files(origin: &Origin) -> Result<BTreeMap<String, KeptFile>> {
     Ok(files)
 }
 
-fn note_on_undecoded(tensors: &[Tensor]) -> Option<String> {
-    let undecoded = tensors.iter().filter(|tensor| !tensor.content.is_decoded());
-    let names: Vec<&str> = undecoded.map(Tensor::name).collect();
+fn has_nonfinite(tensor: &Tensor) -> bool {
+    let digest = tensor.content.digest();
+    digest.is_some_and(|digest| digest.first_nonfinite.is_some())
+}
+
+/// Says `fact` of the tensors for which it `holds`, if there are any.
+fn note_on(tensors: &[Tensor], holds: fn(&Tensor) -> bool, fact: &str) -> Option<String> {
+    let concerned = tensors.iter().filter(|tensor| holds(tensor));
+    let names: Vec<&str> = concerned.map(Tensor::name).collect();
     if names.is_empty() {
         return None;
     }
-    Some(format!(
-        "{} could not be decoded, and will fail as not-compared: {}",
-        plural(names.len(), "tensor"),
-        some_of(&names, MAX_NAMED_UNDECODED)
-    ))
+    let count = plural(names.len(), "tensor");
+    Some(format!("{count} {fact}: {}", some_of(&names, MAX_NAMED)))
 }

@@ -28,7 +28,7 @@ impl<'a> Candidate<'a> {
         self.tensor.stored_name()
     }
 
-    /// Only for a comparison without a fingerprint, where each candidate has values.
+    /// For the searches for a cast and for `--explain`, neither of which runs against a fingerprint.
     pub fn values(&self) -> Run<'a> {
         let view = self.tensor.values().expect("no side is a fingerprint");
         Run::first(view, self.tensor.elements())

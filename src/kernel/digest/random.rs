@@ -2,12 +2,12 @@
 
 use super::BLOCK;
 
-/// The first three runs of [`BLOCK`] outputs fill these tables, in this order.
-pub(super) static ELEMENT_SIGNS: [f32; BLOCK] = signs(0);
-pub(super) static BUCKET_SIGNS: [f32; BLOCK] = signs(1);
-pub(super) static FOLD_SIGNS: [f32; BLOCK] = signs(2);
+/// The first outputs fill these tables, in this order. Each block takes a run of the first.
+static ELEMENT_SIGNS: [f32; 2 * BLOCK] = signs(0);
+pub(super) static MIXING_SIGNS: [[f32; BLOCK]; 2] = [signs(2 * BLOCK), signs(3 * BLOCK)];
+pub(super) static FOLD_SIGNS: [f32; BLOCK] = signs(4 * BLOCK);
 /// The outputs from here on go to the blocks, two to each.
-const FIRST_FOR_BLOCKS: u64 = 3 * BLOCK as u64;
+const FIRST_FOR_BLOCKS: u64 = 5 * BLOCK as u64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Part {
@@ -21,23 +21,28 @@ pub(super) struct Placement {
     pub sign: f32,
     /// The bucket of its first element.
     pub rotation: usize,
+    /// One for each element. With the same for all blocks, two of one rotation could cancel whole.
+    pub element_signs: &'static [f32],
 }
 
 impl Placement {
     pub fn of(block_index: u64, part: Part) -> Self {
         let output = split_mix(FIRST_FOR_BLOCKS + 2 * block_index + part as u64);
+        let rotation = output % BLOCK as u64;
+        let first_sign = output / BLOCK as u64 % BLOCK as u64;
         Self {
             sign: sign_of(output),
-            rotation: (output % BLOCK as u64) as usize,
+            rotation: rotation as usize,
+            element_signs: &ELEMENT_SIGNS[first_sign as usize..][..BLOCK],
         }
     }
 }
 
-const fn signs(run: usize) -> [f32; BLOCK] {
-    let mut signs = [0.0; BLOCK];
+const fn signs<const LEN: usize>(first_output: usize) -> [f32; LEN] {
+    let mut signs = [0.0; LEN];
     let mut index = 0;
-    while index < BLOCK {
-        signs[index] = sign_of(split_mix((run * BLOCK + index) as u64));
+    while index < LEN {
+        signs[index] = sign_of(split_mix((first_output + index) as u64));
         index += 1;
     }
     signs

@@ -5,9 +5,9 @@
 //! straight to 256 buckets would let two changed elements cancel 16 times as often.
 
 use super::BLOCK;
-use super::random::{BUCKET_SIGNS, ELEMENT_SIGNS, FOLD_SIGNS, Part, Placement};
+use super::random::{FOLD_SIGNS, MIXING_SIGNS, Part, Placement};
 use crate::catalog::Dtype;
-use crate::kernel::Number;
+use crate::kernel::{Number, vectorized};
 
 /// As many `f32`s as fit a tensor's 2 KB, in Base64, beside its name and statistics.
 pub(super) const SKETCH_LEN: usize = 256;
@@ -79,7 +79,7 @@ impl Sketcher {
 fn scatter<T: Copy + Into<f64>>(block: &[T], placement: Placement, buckets: &mut [f64]) {
     let unwrapped_len = block.len().min(BLOCK - placement.rotation);
     let (unwrapped, wrapped) = block.split_at(unwrapped_len);
-    let (unwrapped_signs, wrapped_signs) = ELEMENT_SIGNS.split_at(unwrapped_len);
+    let (unwrapped_signs, wrapped_signs) = placement.element_signs.split_at(unwrapped_len);
     let (early_buckets, late_buckets) = buckets.split_at_mut(placement.rotation);
     add_signed(unwrapped, unwrapped_signs, placement.sign, late_buckets);
     add_signed(wrapped, wrapped_signs, placement.sign, early_buckets);
@@ -92,15 +92,21 @@ fn add_signed<T: Copy + Into<f64>>(values: &[T], signs: &[f32], factor: f32, sum
     }
 }
 
-/// The transform spreads each bucket over all, so that the fold treats a sparse change like a dense one.
+/// Mixing spreads each bucket over all, so that the fold treats a sparse change like a dense one.
+/// After a single round, a change to a few adjacent buckets would still repeat with the fold's period.
 fn mix_and_fold(mut buckets: Vec<f64>) -> Vec<f64> {
-    for (bucket, &sign) in buckets.iter_mut().zip(&BUCKET_SIGNS) {
-        *bucket *= f64::from(sign);
+    for signs in &MIXING_SIGNS {
+        for (bucket, &sign) in buckets.iter_mut().zip(signs) {
+            *bucket *= f64::from(sign);
+        }
+        vectorized(
+            #[inline(always)]
+            || walsh_hadamard(&mut buckets),
+        );
     }
-    walsh_hadamard(&mut buckets);
 
-    // The transform multiplies the norm by the root of its length.
-    let scale = (BLOCK as f32).sqrt().recip();
+    // Each of the two transforms multiplies the norm by the root of its length.
+    let scale = (BLOCK as f32).recip();
     let mut sketch = vec![0.0; SKETCH_LEN];
     for (run, signs) in buckets
         .chunks(SKETCH_LEN)
@@ -111,18 +117,29 @@ fn mix_and_fold(mut buckets: Vec<f64>) -> Vec<f64> {
     sketch
 }
 
-/// In place, in Sylvester's order and without scaling. The length is a power of two.
+/// In place, in Sylvester's order and without scaling. The length is a power of two, from 8 on.
+#[inline(always)]
 fn walsh_hadamard(values: &mut [f64]) {
-    let mut half = 1;
-    while half < values.len() {
-        for group in values.chunks_exact_mut(2 * half) {
-            let (firsts, seconds) = group.split_at_mut(half);
-            for (first, second) in firsts.iter_mut().zip(seconds) {
-                let difference = *first - *second;
-                *first += *second;
-                *second = difference;
-            }
+    // The first three steps stay within eight values, and are unrolled for those.
+    for eight in values.as_chunks_mut::<8>().0 {
+        butterflies(eight, 1);
+        butterflies(eight, 2);
+        butterflies(eight, 4);
+    }
+    for step in 3..values.len().ilog2() {
+        butterflies(values, 1 << step);
+    }
+}
+
+/// Replaces each two values that are `distance` apart by their sum and their difference.
+#[inline(always)]
+fn butterflies(values: &mut [f64], distance: usize) {
+    for group in values.chunks_exact_mut(2 * distance) {
+        let (firsts, seconds) = group.split_at_mut(distance);
+        for (first, second) in firsts.iter_mut().zip(seconds) {
+            let difference = *first - *second;
+            *first += *second;
+            *second = difference;
         }
-        half *= 2;
     }
 }

@@ -121,6 +121,38 @@ fn the_interval_holds_rows_that_were_offset_or_swapped() {
 }
 
 #[test]
+fn the_interval_holds_noise_in_one_short_row() {
+    let mut rng = Rng::with_seed(8);
+    let mut changes = Vec::new();
+    for index in 0..300 {
+        let columns = 32 << (index % 3);
+        let mut change = vec![0.0; COUNT];
+        change[index / 3 * columns..][..columns].copy_from_slice(&noise(&mut rng, columns));
+        changes.push(change);
+    }
+    assert_covered(&changes);
+}
+
+#[test]
+fn two_blocks_of_one_rotation_do_not_cancel() {
+    let rotation = |index: u64| random::Placement::of(index, random::Part::Real).rotation;
+    let mut pairs = (0..).flat_map(|second| (0..second).map(move |first| [first, second]));
+    let indices = pairs.find(|&[first, second]| rotation(first) == rotation(second));
+    let block = noise(&mut Rng::with_seed(9), BLOCK);
+
+    let [first, second] = indices.unwrap().map(|index| {
+        let mut digester = Digester::new(&Dtype::F32, u64::MAX);
+        digester.add(elements(&Dtype::F32, &block), index * BLOCK as u64);
+        digester.finish().rounded_sketch().unwrap()
+    });
+
+    let negated: Vec<f32> = second.iter().map(|sum| -sum).collect();
+    let norm = Interval::between(&first, &[0.0; 256]).unwrap().estimate;
+    assert!(Interval::between(&first, &second).unwrap().estimate > norm);
+    assert!(Interval::between(&first, &negated).unwrap().estimate > norm);
+}
+
+#[test]
 fn the_interval_holds_a_few_elements_and_noise() {
     let mut rng = Rng::with_seed(6);
     let mut changes = Vec::new();

@@ -4,6 +4,9 @@ use super::merge::{self, Unexplained};
 use crate::policy::{Checks, Denial, Kind, Limit, Limits, MIN_REL_L2, Policy};
 use crate::result::{Delta, RenamedBy, Side, Stats, Status, TensorDiff, Violation};
 
+const BY_LOWER_BOUND: &str = "by the estimate's lower bound";
+const BY_UPPER_BOUND: &str = "by the estimate's upper bound";
+
 /// One tensor, and what it is judged by.
 pub(super) struct TensorGate<'a> {
     pub tensor: &'a TensorDiff,
@@ -122,18 +125,16 @@ impl TensorGate<'_> {
         Some(Violation {
             limit: Some(least),
             found,
-            detail: self.by_estimate("lower"),
+            detail: self.by_estimate(BY_LOWER_BOUND),
             ..self.violation(MIN_REL_L2)
         })
     }
 
-    /// Marks a violation whose figure is this `bound` of an estimate, or says why there is none.
-    fn by_estimate(&self, bound: &str) -> Option<String> {
-        self.tensor.estimate.as_ref()?;
-        match &self.tensor.reason {
-            Some(reason) => Some(reason.clone()),
-            None => Some(format!("by the estimate's {bound} bound")),
-        }
+    /// The `mark` for a violation whose figure is from an estimate, or the reason why it has none.
+    fn by_estimate(&self, mark: &str) -> Option<String> {
+        let reason = self.tensor.reason.as_deref();
+        let has_estimate = self.tensor.estimate.is_some();
+        has_estimate.then(|| reason.unwrap_or(mark).to_owned())
     }
 
     /// Whether an adapter changed BEFORE's values, so that being equal to them is a change too.
@@ -206,7 +207,7 @@ impl TensorGate<'_> {
             };
             if !found.is_some_and(|found| meets(limit, bound, found)) {
                 let detail = match limit {
-                    Limit::MaxRelL2 => self.by_estimate("upper"),
+                    Limit::MaxRelL2 => self.by_estimate(BY_UPPER_BOUND),
                     _ => None,
                 };
                 violations.push(Violation {
@@ -273,14 +274,18 @@ fn figure(limit: Limit, delta: &Delta) -> Option<f64> {
 /// What the figure is at most, where a side is a fingerprint.
 fn figure_from_digests(limit: Limit, tensor: &TensorDiff) -> Option<f64> {
     let estimate = tensor.estimate.as_ref()?;
-    let statistic: fn(&Stats) -> Option<f64> = match limit {
-        Limit::MaxRelL2 => return estimate.high,
-        Limit::MaxMeanDelta => |stats| stats.mean,
-        Limit::MaxStdDelta => |stats| stats.std,
-        _ => return None,
-    };
-    // Each side's statistic was rounded before the subtraction, which shows in 64-bit integers.
-    let rounding = f64::EPSILON * statistic(tensor.after.as_ref()?.stats.as_ref()?)?.abs();
+    match limit {
+        Limit::MaxRelL2 => estimate.high,
+        Limit::MaxMeanDelta => largest_shift(tensor, |stats| stats.mean),
+        Limit::MaxStdDelta => largest_shift(tensor, |stats| stats.std),
+        _ => None,
+    }
+}
+
+/// Each side's statistic was rounded before the subtraction, which shows in 64-bit integers.
+fn largest_shift(tensor: &TensorDiff, statistic: fn(&Stats) -> Option<f64>) -> Option<f64> {
+    let stats_after = tensor.after.as_ref()?.stats.as_ref()?;
+    let rounding = f64::EPSILON * statistic(stats_after)?.abs();
     Some(tensor.shift_of(statistic)?.abs() + rounding)
 }
 

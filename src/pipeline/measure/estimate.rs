@@ -55,7 +55,7 @@ impl Movement {
         let distance = if nonfinite_differs {
             Err(NoEstimate::NonfiniteMoved)
         } else if differs {
-            distance(before, after, finite_count)
+            from_sketches(before, after, finite_count)
         } else {
             Ok(Interval::default())
         };
@@ -82,25 +82,31 @@ impl Movement {
     }
 
     pub fn estimate(&self) -> Estimate {
-        let distance = self.distance.ok();
-        let relative = |part: fn(Interval) -> f64| {
-            if !self.differs {
-                return Some(0.0);
-            }
-            finite(part(distance?) / self.before_norm)
-        };
+        let interval = self.distance.ok();
         Estimate {
-            rel_l2: relative(|distance| distance.estimate),
-            low: relative(|distance| distance.low),
-            high: relative(|distance| distance.high),
-            l2: distance.map(|distance| distance.estimate),
+            rel_l2: interval.and_then(|interval| self.relative(interval.estimate)),
+            low: interval.and_then(|interval| self.relative(interval.low)),
+            high: interval.and_then(|interval| self.relative(interval.high)),
+            l2: interval.map(|interval| interval.estimate),
             differs: self.differs,
             nonfinite_differs: self.nonfinite_differs,
         }
     }
+
+    /// As a share of ‖before‖. Equal tensors are 0 apart, even if they are zeros.
+    fn relative(&self, distance: f64) -> Option<f64> {
+        if !self.differs {
+            return Some(0.0);
+        }
+        finite(distance / self.before_norm)
+    }
 }
 
-fn distance(before: &Digest, after: &Digest, finite_count: u64) -> Result<Interval, NoEstimate> {
+fn from_sketches(
+    before: &Digest,
+    after: &Digest,
+    finite_count: u64,
+) -> Result<Interval, NoEstimate> {
     let (Some(before_sketch), Some(after_sketch)) = (&before.sketch, &after.sketch) else {
         return Err(NoEstimate::NoSketch);
     };
@@ -116,14 +122,15 @@ fn distance(before: &Digest, after: &Digest, finite_count: u64) -> Result<Interv
 /// Some element moved as far as an extreme did. And ‖Δ‖² is n times the squared mean of Δ plus its
 /// variance, where the standard deviation of Δ is at least the change in that of the tensor.
 fn least_distance(before: &DigestStats, after: &DigestStats, count: u64) -> f64 {
-    let shift = |statistic: fn(&DigestStats) -> Option<f64>| match statistic(before)
-        .zip(statistic(after))
-    {
-        Some((before, after)) => (after - before).abs(),
-        None => 0.0,
-    };
-    let by_extremes = shift(|stats| stats.min).max(shift(|stats| stats.max));
-    let by_moments =
-        (count as f64).sqrt() * shift(|stats| stats.mean).hypot(shift(|stats| stats.std));
-    by_extremes.max(by_moments)
+    let by_extremes = shift(before.min, after.min).max(shift(before.max, after.max));
+    let per_element = shift(before.mean, after.mean).hypot(shift(before.std, after.std));
+    by_extremes.max((count as f64).sqrt() * per_element)
+}
+
+/// How far a statistic moved. One that is out of range proves nothing.
+fn shift(before: Option<f64>, after: Option<f64>) -> f64 {
+    match (before, after) {
+        (Some(before), Some(after)) => (after - before).abs(),
+        _ => 0.0,
+    }
 }

@@ -41,37 +41,10 @@ pub(super) fn measure<'a>(
     options: &Options,
 ) -> Result<Vec<Measured<'a>>> {
     if sides.has_fingerprint() && !options.structure_only {
-        return measure_by_digests(sides, structures, options);
+        return with_fingerprint::measure(sides, structures, options);
     }
     let measured = measure_once(sides, structures, options)?;
     try_other_axis_orders(sides, measured, options)
-}
-
-/// A row with a side that was not decoded goes the usual way, which says why it is not compared.
-fn measure_by_digests<'a>(
-    sides: &'a Sides,
-    structures: &[Structure],
-    options: &Options,
-) -> Result<Vec<Measured<'a>>> {
-    let can_digest =
-        |structure: &Structure| with_fingerprint::can_digest(structure.pairing.tensors(sides));
-    let (decoded, undecoded): (Vec<_>, Vec<_>) = structures.iter().cloned().partition(can_digest);
-    let mut decoded = with_fingerprint::measure(sides, &decoded, options)?.into_iter();
-    let mut undecoded = measure_once(sides, &undecoded, options)?;
-    for measured in &mut undecoded {
-        with_fingerprint::record_stored_digests(measured);
-    }
-    let mut undecoded = undecoded.into_iter();
-
-    let mut in_order = Vec::with_capacity(structures.len());
-    for structure in structures {
-        if can_digest(structure) {
-            in_order.extend(decoded.next());
-        } else {
-            in_order.extend(undecoded.next());
-        }
-    }
-    Ok(in_order)
 }
 
 /// Where equal axes leave several permutations, the shapes cannot tell which is meant. So a pair that

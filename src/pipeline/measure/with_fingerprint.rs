@@ -1,9 +1,12 @@
 //! Measures where a side is a fingerprint. The other side is digested as it would be for one of its
 //! own, so the result is the same whichever side has the weights.
 
+use std::slice;
+
 use super::digests::{self, digest_all};
 use super::estimate::Movement;
 use super::line_up::{Obstacle, rounding};
+use super::measure_once;
 use super::measured::Measured;
 use crate::checkpoint::{Digest, Tensor};
 use crate::error::Result;
@@ -34,13 +37,7 @@ impl Digested {
     }
 }
 
-/// Whether each side of a row has a digest, or values to make one from.
-pub(super) fn can_digest(tensors: Tensors) -> bool {
-    let mut sides = tensors.before.iter().chain(&tensors.after);
-    sides.all(|tensor| tensor.content.is_decoded())
-}
-
-/// Measures rows that [`can_digest`], and returns them in the same order.
+/// Measures each of `structures`, and returns them in the same order.
 pub(super) fn measure<'a>(
     sides: &'a Sides,
     structures: &[Structure],
@@ -50,15 +47,16 @@ pub(super) fn measure<'a>(
         .iter()
         .map(|structure| Row::new(structure.pairing.tensors(sides), options))
         .collect();
-    let tensors = rows
-        .iter_mut()
-        .flat_map(|row| row.before.iter_mut().chain(&mut row.after));
-    digest_all(tensors, options)?;
+    digest_all(rows.iter_mut().flat_map(Row::tensors_mut), options)?;
 
     let mut all = Vec::with_capacity(rows.len());
     for (structure, row) in structures.iter().zip(rows) {
-        let tensors = structure.pairing.tensors(sides);
-        let mut measured = Measured::from_headers(structure.clone(), tensors);
+        let mut measured = if row.is_decoded() {
+            Measured::from_headers(structure.clone(), structure.pairing.tensors(sides))
+        } else {
+            // The usual way says why it is not compared, and finds a NaN in its parts.
+            measure_once(sides, slice::from_ref(structure), options)?.remove(0)
+        };
         for side in [Which::Before, Which::After] {
             if let Some(digest) = row.digest(side) {
                 record_side(&mut measured, side, digest);
@@ -70,16 +68,6 @@ pub(super) fn measure<'a>(
         all.push(measured);
     }
     Ok(all)
-}
-
-/// For a row that was measured in the usual way, because its other side was not decoded.
-pub(super) fn record_stored_digests(measured: &mut Measured) {
-    for side in [Which::Before, Which::After] {
-        let tensor = measured.tensors.side(side);
-        if let Some(digest) = tensor.and_then(|tensor| tensor.content.digest()) {
-            record_side(measured, side, digest);
-        }
-    }
 }
 
 /// Copies of a row's tensors, whose values are to be replaced by digests.
@@ -101,6 +89,15 @@ impl Row {
             copy.map_values(|values| view::rounded(values, format));
         }
         row
+    }
+
+    fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor> {
+        self.before.iter_mut().chain(&mut self.after)
+    }
+
+    fn is_decoded(&self) -> bool {
+        let mut tensors = self.before.iter().chain(&self.after);
+        tensors.all(|tensor| tensor.content.is_decoded())
     }
 
     fn digest(&self, side: Which) -> Option<&Digest> {

@@ -21,26 +21,29 @@ const MAX_PARSED_LEN: usize = 2 << 20;
 ///
 /// A file that cannot be read is not known to be the same, so it is a change that gives the cause.
 pub(super) fn change(name: &str, before: &Origin, after: &Origin) -> Option<MetadataChange> {
-    let before = Sidecar::of(before, name);
-    let after = Sidecar::of(after, name);
-    let (before, after) = match (before, after) {
+    match (Sidecar::of(before, name), Sidecar::of(after, name)) {
         (Some(Sidecar::Whole(before)), Some(Sidecar::Whole(after))) => {
-            return between(name, &before, &after);
+            between(name, &before, &after)
         }
         (Some(before), Some(after)) if before.is_known() && after.is_known() => {
-            let before = before.into_summary();
-            let after = after.into_summary();
-            if before == after {
-                return None;
-            }
-            (Some(before), Some(after))
+            between_summaries(name, before.into_summary(), after.into_summary())
         }
-        (before, after) => (before.map(shown_alone), after.map(shown_alone)),
-    };
+        (before, after) => Some(MetadataChange {
+            key: name.to_owned(),
+            before: before.map(shown_alone),
+            after: after.map(shown_alone),
+        }),
+    }
+}
+
+fn between_summaries(name: &str, before: String, after: String) -> Option<MetadataChange> {
+    if before == after {
+        return None;
+    }
     Some(MetadataChange {
         key: name.to_owned(),
-        before,
-        after,
+        before: Some(before),
+        after: Some(after),
     })
 }
 

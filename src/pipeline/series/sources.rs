@@ -50,7 +50,7 @@ fn in_trainer_output(folder: &Path) -> Result<Sources> {
     if !unnumbered.is_empty() {
         let names = some_of(&unnumbered, FOLDERS_IN_WARNING);
         warning = Some(format!(
-            "passed over, having no step number: {}",
+            "passed over, not being named checkpoint-N: {}",
             escape(&names)
         ));
     }

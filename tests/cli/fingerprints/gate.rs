@@ -76,7 +76,7 @@ fn a_shift_that_the_stored_mean_cannot_hold_is_no_pass() {
 fn a_change_that_cancels_in_the_sketch_is_caught_by_the_statistics() {
     // Of the first two blocks, these elements share a bucket and have opposite signs.
     let before = Tensor::floats(&[1.0; 8192]);
-    let after = before.with_value(1, 50.0).with_value(7004, 50.0);
+    let after = before.with_value(0, 50.0).with_value(8135, 50.0);
     let dir = with_tensors(&before, &after);
 
     let report = dir.json("a.fp b --max-rel-l2 0.01");
@@ -186,6 +186,19 @@ fn a_scale_under_another_name_is_retyped() {
     for pair in PAIRS {
         assert_eq!(dir.json(pair).violations(), ["fc.weight retyped"]);
     }
+}
+
+#[test]
+fn a_check_on_a_part_of_a_quantized_weight_is_refused() {
+    let codes = Tensor::new(Dtype::F8_E4M3, &[0x38_u8; 4]).reshape(&[2, 2]);
+    let model = Model::new()
+        .with("fc.weight", codes)
+        .with("fc.weight_scale", Tensor::floats(&[0.5]))
+        .with("fc.input_scale", Tensor::floats(&[2.0]));
+    let dir = with_models(&model, &model);
+
+    dir.run("a.fp b.fp --frozen *_scale")
+        .assert_refused(&["fc.weight_scale"]);
 }
 
 #[test]

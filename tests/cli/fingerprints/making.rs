@@ -106,6 +106,14 @@ fn names_stay_text_in_a_terminal() {
 }
 
 #[test]
+fn a_nan_that_it_takes_in_is_named() {
+    let dir = TestDir::with_tensors(&weight().with_value(3, f32::NAN), &weight());
+
+    assert_contains(&dir.run("fingerprint a").stderr, "NaN or infinity");
+    assert_eq!(dir.run("fingerprint b").stderr, "");
+}
+
+#[test]
 fn a_malformed_checkpoint_gets_none() {
     let dir = TestDir::new();
     dir.write("a", [Model::llama(1).to_bytes(), vec![0; 3]].concat());

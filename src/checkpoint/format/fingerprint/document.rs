@@ -3,13 +3,13 @@
 //! A reader refuses a field that it does not know, since that could be a check that it would skip.
 //! So any change to these types is a new version.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Dtype;
-use crate::checkpoint::DigestStats;
+use crate::checkpoint::digest::{DigestStats, KeptParts};
 use crate::checkpoint::metadata_types::MetadataTypes;
 
 /// A small stand-in for a checkpoint. docs/fingerprints.md specifies its hashes and sketches.
@@ -59,7 +59,7 @@ pub(super) struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub parts: Option<Parts>,
+    pub parts: Option<KeptParts>,
     /// Why its values were not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undecoded: Option<String>,
@@ -73,16 +73,6 @@ pub(super) struct Entry {
     /// Little-endian 32-bit floats, in Base64. Left out where they would overflow.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sketch: Option<String>,
-}
-
-/// For a quantized weight: what makes a loader apply its scales.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Parts {
-    /// How the names of its scales end.
-    pub scales: BTreeSet<String>,
-    /// The tensors and settings that mark it as scaled.
-    pub markers: BTreeSet<String>,
 }
 
 /// Where a tensor's NaN and infinite values sit.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytemuck::cast_slice;
 
-use super::document::{Entry, Nonfinite, Parts};
+use super::document::{Entry, Nonfinite};
 use super::{damaged, from_hex, to_hex};
 use crate::catalog::{TensorDescriptor, element_count};
 use crate::checkpoint::stored_parts::StoredParts;
@@ -17,12 +17,13 @@ impl Entry {
     /// `tensor` has a digest for its content, unless it could not be decoded.
     pub fn of(tensor: TensorRef) -> Self {
         let is_encoded = tensor.dtype().bits().is_none();
+        let name = tensor.descriptor.name();
         let mut entry = Self {
-            name: tensor.descriptor.name().to_owned(),
+            name: name.to_owned(),
             dtype: tensor.dtype().clone(),
             shape: tensor.shape().to_vec(),
             bytes: is_encoded.then(|| tensor.descriptor.bytes()),
-            parts: tensor.history.parts.as_deref().map(Parts::of),
+            parts: tensor.history.parts.as_ref().map(|parts| parts.keep(name)),
             undecoded: None,
             hash: None,
             stats: None,
@@ -69,8 +70,8 @@ impl Entry {
             _ => return Err(damaged("it needs either hash and stats, or undecoded")),
         };
         let mut tensor = Tensor::new(descriptor, content);
-        if let Some(Parts { scales, markers }) = &self.parts {
-            let parts = StoredParts::recalled(scales.clone(), markers.clone());
+        if let Some(kept) = &self.parts {
+            let parts = StoredParts::recalled(&self.name, kept);
             tensor.history.parts = Some(Arc::new(parts));
         }
         Ok(tensor)
@@ -102,15 +103,6 @@ impl Entry {
             first_nonfinite,
             sketch,
         })
-    }
-}
-
-impl Parts {
-    fn of(parts: &StoredParts) -> Self {
-        Self {
-            scales: parts.scales.clone(),
-            markers: parts.markers.clone(),
-        }
     }
 }
 
