@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use super::format::OnnxModel;
 use super::metadata_types::MetadataTypes;
 use super::tensor::Tensor;
 use crate::store::Store;
@@ -25,6 +26,10 @@ pub(crate) struct Contents {
     pub is_fingerprint: bool,
     /// Set if it is GGUF, which has its own names and row order.
     pub gguf: Option<Split>,
+    /// The graph of each ONNX file, which tells what its tensors are.
+    pub onnx: Vec<OnnxModel>,
+    /// What an ONNX file has in the place of each weight that was named and turned back, by that name.
+    pub as_exported: BTreeMap<String, Tensor>,
     /// Why loaders would reject the checkpoint, or disagree on it.
     pub malformed: Vec<String>,
     /// What the user should know about how it was read.
@@ -84,6 +89,7 @@ impl Contents {
             self.sidecars.insert(format!("{prefix}{file}"), store);
         }
         self.gguf = self.gguf.or(other.gguf);
+        self.onnx.extend(other.onnx);
         self.malformed.extend(other.malformed);
         self.notes.extend(other.notes);
         self.own_files.extend(other.own_files);

@@ -40,7 +40,8 @@ use crate::view::View;
 pub struct OpenOptions {
     /// In a folder, read the weights of this variant, such as `fp16`.
     pub variant: Option<String>,
-    /// Take tensors as stored: no decoding of quantized groups, no GGUF name or row mapping.
+    /// Take tensors as stored: no decoding of quantized groups, no GGUF name or row mapping, no
+    /// names for an ONNX export's anonymous weights.
     pub raw: bool,
     /// What to call a local file in reports and errors, where its path is a temporary one.
     pub label: Option<String>,
@@ -75,11 +76,14 @@ pub(crate) struct Origin {
     /// Whether it was opened with [`OpenOptions::raw`].
     pub raw: bool,
     pub is_gguf: bool,
+    pub is_onnx: bool,
     pub is_folder: bool,
     pub is_fingerprint: bool,
     /// The keys and values in its headers.
     pub metadata: BTreeMap<String, String>,
     pub metadata_types: MetadataTypes,
+    /// See [`Contents::as_exported`].
+    pub as_exported: BTreeMap<String, Tensor>,
     /// The configs, tokenizers and chat templates of its folders, by path. They are yet to be read.
     pub sidecars: BTreeMap<String, Arc<dyn Store>>,
     /// What a fingerprint keeps of the sidecars that it does not hold whole.
@@ -120,14 +124,14 @@ impl Checkpoint {
     /// Opens one file's bytes. `name` stands for it in reports and errors.
     ///
     /// # Errors
-    /// If the bytes are not a whole checkpoint in a known format.
+    /// If the bytes are not a whole checkpoint in a known format. An ONNX model with external data is not.
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self> {
         let store: Arc<dyn Store> = Arc::new(Memory {
             name: name.to_owned(),
             bytes,
         });
-        let mut contents = format::read_file_or_fingerprint(&store)?;
-        quantized::decode(&mut contents, None).map_err(|error| error.in_file(name))?;
+        let mut contents = format::read_file_or_fingerprint(&store, &format::nothing_beside)?;
+        decode(&mut contents, None).map_err(|error| error.in_file(name))?;
         Self::new(contents, name, None, &OpenOptions::default())
     }
 
@@ -137,7 +141,8 @@ impl Checkpoint {
             raw: true,
             ..OpenOptions::default()
         };
-        Self::new(format::read_file(store)?, store.name(), None, &options)
+        let contents = format::read_file(store, &format::nothing_beside)?;
+        Self::new(contents, store.name(), None, &options)
     }
 
     /// The path or address that was opened, without any password or query.
@@ -158,6 +163,11 @@ impl Checkpoint {
     /// Whether it is a [`Fingerprint`](crate::Fingerprint), and so has no values.
     pub fn is_fingerprint(&self) -> bool {
         self.origin.is_fingerprint
+    }
+
+    /// The outline and hash of its graph, if it is an ONNX model or the fingerprint of one.
+    pub(crate) fn onnx_graph(&self) -> Option<&String> {
+        self.metadata().get(format::ONNX_GRAPH_KEY)
     }
 
     pub(crate) fn origin(&self) -> &Origin {
@@ -220,7 +230,7 @@ impl Checkpoint {
                 return Ok(());
             }
             let dir = config_place.as_ref().map_or(dir, Dir::of);
-            quantized::decode(contents, Some(dir))
+            decode(contents, Some(dir))
         };
         let variant = options.variant.as_deref();
         let mut contents = resolve::read_place(place, variant, &decode_quantized)?;
@@ -254,10 +264,12 @@ impl Checkpoint {
             revision: place.and_then(|place| place.revision.clone()),
             raw: options.raw,
             is_gguf: contents.gguf.is_some(),
+            is_onnx: !contents.onnx.is_empty(),
             is_folder: contents.is_folder,
             is_fingerprint: contents.is_fingerprint,
             metadata: contents.metadata,
             metadata_types: contents.metadata_types,
+            as_exported: contents.as_exported,
             sidecars: contents.sidecars,
             sidecar_summaries: contents.sidecar_summaries,
             malformed: contents.malformed,
@@ -291,6 +303,15 @@ impl Checkpoint {
             origin,
         })
     }
+}
+
+/// Turns stored tensors into the weights that they stand for. `dir` is where a config may lie.
+fn decode(contents: &mut Contents, dir: Option<Dir>) -> Result<()> {
+    if contents.onnx.is_empty() {
+        return quantized::decode(contents, dir);
+    }
+    // Its graph says what its tensors are. A config beside it is that of the model it was made from.
+    format::restore_onnx_weights(contents)
 }
 
 impl fmt::Debug for Checkpoint {

@@ -9,13 +9,13 @@ mod gguf;
 mod lora;
 mod map;
 mod model_config;
+mod onnx;
 mod prefix;
 mod rename;
 mod store_as;
 mod updates;
 
 pub use lora::Adapter;
-pub(crate) use lora::has_config_in_header;
 use rename::Renaming;
 
 use crate::catalog::Dtype;
@@ -72,8 +72,9 @@ pub(crate) struct Transformed {
 /// What the converter computes is repeated on the other side once both have their final values.
 pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     gguf::refuse_to_map_fingerprint(sides)?;
-    let mut notes = Vec::new();
-    let sides = resolve_adapters(sides, settings)?;
+    let mut notes = Vec::from_iter(onnx::note_on_graphs(sides));
+    let sides = onnx::match_stored_forms(sides, &mut notes)?;
+    let sides = resolve_adapters(&sides, settings)?;
     let mut sides = keep_subtrees(sides, settings, &mut notes)?;
     if let Some(base) = settings.base {
         sides = updates::attach_base(&sides, base)?;
@@ -121,6 +122,12 @@ pub(crate) fn apply_to_one(
     let mut transformed = apply(&sides, settings)?;
     transformed.sides.before = store_as::apply(&transformed.sides.before, cast)?;
     Ok(transformed)
+}
+
+/// Whether its metadata has what other checkpoints keep in files: an adapter's settings, or the
+/// graph that is an ONNX model's code.
+pub(crate) fn has_config_in_header(checkpoint: &Checkpoint) -> bool {
+    checkpoint.origin().is_onnx || lora::has_config_in_header(checkpoint)
 }
 
 /// Replaces each side that is an adapter by the tensors that it stands for, where updates are compared.

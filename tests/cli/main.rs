@@ -31,6 +31,7 @@ mod lora_diffusion;
 mod lora_places;
 mod lost_under_a_rename;
 mod misnamed;
+mod onnx;
 mod outputs;
 mod pickled_data;
 mod pickled_structure;

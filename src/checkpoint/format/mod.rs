@@ -3,6 +3,7 @@
 pub(crate) mod fingerprint;
 mod gguf;
 mod numpy;
+mod onnx;
 mod safetensors;
 pub(super) mod sniff;
 mod summary;
@@ -15,6 +16,7 @@ use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{self, Member, Store};
 pub(crate) use gguf::{apply_gguf_scales, check_gguf_parts, gguf_tokens, read_as_gguf_parts};
+pub(crate) use onnx::{ONNX_GRAPH_KEY, OnnxModel, restore_onnx_weights};
 use sniff::Format;
 
 /// The name of a tensor that is saved by itself, so that two such files pair.
@@ -26,9 +28,24 @@ const SAFETENSORS_EXTENSIONS: [&str; 3] = [".safetensors", "%2Esafetensors", "%2
 /// transformers, diffusers and PEFT hand a file whose name ends like this to `torch.load`.
 const TORCH_NAMES: [&str; 2] = ["pytorch_model.bin", "adapter_model.bin"];
 
+/// Opens, in their order, the files in which a file says that its values are. Their paths are untrusted.
+pub(crate) type OpenBeside<'a> = &'a dyn Fn(&[&str]) -> Result<Vec<Arc<dyn Store>>>;
+
+/// The [`OpenBeside`] of a file that is in no folder.
+pub(crate) fn nothing_beside(paths: &[&str]) -> Result<Vec<Arc<dyn Store>>> {
+    let Some(path) = paths.first() else {
+        return Ok(Vec::new());
+    };
+    Err(Error::new(
+        ErrorKind::NotFound,
+        format!("it keeps tensors in {path}, and was not read from a folder"),
+        "open it by its path",
+    ))
+}
+
 /// Reads one file of tensors, whatever it is called.
-pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
-    let contents = read_file_or_fingerprint(store)?;
+pub(crate) fn read_file(store: &Arc<dyn Store>, open_beside: OpenBeside) -> Result<Contents> {
+    let contents = read_file_or_fingerprint(store, open_beside)?;
     if contents.is_fingerprint {
         let error = Error::new(
             ErrorKind::NotACheckpoint,
@@ -41,8 +58,11 @@ pub(crate) fn read_file(store: &Arc<dyn Store>) -> Result<Contents> {
 }
 
 /// For a file that the user named. Only that may be a fingerprint, and not a shard or a folder's weights.
-pub(crate) fn read_file_or_fingerprint(store: &Arc<dyn Store>) -> Result<Contents> {
-    match read_by_format(store) {
+pub(crate) fn read_file_or_fingerprint(
+    store: &Arc<dyn Store>,
+    open_beside: OpenBeside,
+) -> Result<Contents> {
+    match read_by_format(store, open_beside) {
         Ok(mut contents) => {
             contents.stores.push(store.clone());
             Ok(contents)
@@ -55,12 +75,13 @@ pub(crate) fn read_file_or_fingerprint(store: &Arc<dyn Store>) -> Result<Content
     }
 }
 
-fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
+fn read_by_format(store: &Arc<dyn Store>, open_beside: OpenBeside) -> Result<Contents> {
     let format = sniff::format(store.as_ref())?;
     let mut contents = match format {
         Format::Safetensors => safetensors::read(store)?,
         Format::Gguf => gguf::read(store)?,
         Format::Npy => numpy::read_array(store)?,
+        Format::Onnx => onnx::read(store, open_beside)?,
         Format::Pickle => torch::read_legacy(store)?,
         Format::Zip => read_zip(store)?,
         Format::Fingerprint => fingerprint::read(store)?,
@@ -81,9 +102,14 @@ fn read_by_format(store: &Arc<dyn Store>) -> Result<Contents> {
 /// A store's name is the one that it was asked for by: a link's and not its blob's, and an address
 /// without its query.
 pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
-    if format == Format::Safetensors && TORCH_NAMES.iter().any(|usual| name.ends_with(usual)) {
+    if TORCH_NAMES.iter().any(|usual| name.ends_with(usual)) {
+        let found = match format {
+            Format::Safetensors => "safetensors",
+            Format::Onnx => "an ONNX model",
+            _ => return None,
+        };
         return Some(format!(
-            "{name}: safetensors that is named as a torch file, which loaders reject"
+            "{name}: {found} that is named as a torch file, which loaders reject"
         ));
     }
     if !SAFETENSORS_EXTENSIONS
@@ -96,6 +122,7 @@ pub(super) fn misnaming(name: &str, format: Format) -> Option<String> {
         Format::Safetensors => return None,
         Format::Gguf => "a GGUF file",
         Format::Npy => "a NumPy array",
+        Format::Onnx => "an ONNX model",
         Format::Pickle => "a pickle",
         Format::Zip => "a ZIP archive",
         Format::Fingerprint => "a fingerprint",

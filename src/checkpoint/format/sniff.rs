@@ -5,7 +5,7 @@
 
 use super::safetensors::LENGTH_BYTES;
 use super::torch::opcode::{FRAME, PROTO};
-use super::{fingerprint, gguf, numpy};
+use super::{fingerprint, gguf, numpy, onnx};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::text;
@@ -26,6 +26,7 @@ pub(crate) enum Format {
     Safetensors,
     Gguf,
     Npy,
+    Onnx,
     /// PyTorch's format since 1.6, or an `.npz`.
     Zip,
     /// PyTorch's format before 1.6.
@@ -38,10 +39,10 @@ pub(crate) enum Format {
 /// The format to read a file as. If there is none, the error says what the file seems to be.
 pub(crate) fn format(store: &(dyn Store + 'static)) -> Result<Format> {
     let head = store.read_header(0, store.len().min(HEAD_BYTES))?;
-    identify(&head).map_err(|error| error.in_file(store.name()))
+    identify(store.name(), &head).map_err(|error| error.in_file(store.name()))
 }
 
-fn identify(head: &[u8]) -> Result<Format> {
+fn identify(name: &str, head: &[u8]) -> Result<Format> {
     if let Some(format) = by_signature(head) {
         return Ok(format);
     }
@@ -53,6 +54,9 @@ fn identify(head: &[u8]) -> Result<Format> {
         }
         return Ok(Format::Json);
     }
+    if onnx::is_model(name, head) {
+        return Ok(Format::Onnx);
+    }
     if may_be_damaged_safetensors(head) {
         return Ok(Format::Safetensors);
     }
@@ -60,7 +64,7 @@ fn identify(head: &[u8]) -> Result<Format> {
     Err(Error::new(
         ErrorKind::NotACheckpoint,
         format!("not a checkpoint in a known format; it starts with \"{quoted}\""),
-        "give a safetensors, PyTorch, NumPy or GGUF file, a shard index or a model folder; unpack an archive first",
+        "give a safetensors, PyTorch, NumPy, GGUF or ONNX file, a shard index or a model folder; unpack an archive first",
     ))
 }
 
@@ -150,13 +154,13 @@ mod tests {
     fn a_header_length_that_spells_a_magic_number_is_still_safetensors() {
         for length in [b"GGUF", b"PK\x03\x04", b"\x80\x02\0\0", b"{\0\0\0"] {
             let head = [&length[..], b"\0\0\0\0{"].concat();
-            assert_eq!(identify(&head).unwrap(), Format::Safetensors);
+            assert_eq!(identify("file", &head).unwrap(), Format::Safetensors);
         }
     }
 
     #[test]
     fn a_pickle_with_a_short_frame_is_not_taken_for_safetensors() {
         let head = b"\x80\x04\x95\x0d\0\0\0\0\0\0\0";
-        assert_eq!(identify(head).unwrap(), Format::Pickle);
+        assert_eq!(identify("file", head).unwrap(), Format::Pickle);
     }
 }

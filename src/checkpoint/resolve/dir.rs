@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::onnx;
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::read_file;
 use crate::error::{Error, ErrorKind, Result};
@@ -58,7 +59,8 @@ impl<'a> Dir<'a> {
     /// The contents of each of `files`, in their order. `why` is as for [`Self::require`].
     pub(super) fn read_files(self, files: &[String], why: &str) -> Result<Vec<Contents>> {
         workers::map(self.folder.concurrency(), files, |file| {
-            let mut contents = read_file(&self.require(file, why)?)?;
+            let open_beside = |paths: &[&str]| onnx::open_data(self, file, paths);
+            let mut contents = read_file(&self.require(file, why)?, &open_beside)?;
             contents.own_files.push(self.label(file));
             Ok(contents)
         })

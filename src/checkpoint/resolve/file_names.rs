@@ -34,7 +34,7 @@ const READABLE_EXTENSIONS: [&str; 8] = [
     "npz",
     "npy",
 ];
-/// Weights that a folder never stands for: most are in formats that we do not read.
+/// Weights in formats that we do not read, or that do not compete with those above for a folder.
 const FOREIGN_EXTENSIONS: &[&str] = &[
     "caffemodel",
     "dduf",
@@ -171,14 +171,26 @@ pub(super) fn is_safetensors(file: &str) -> bool {
     extension(file) == "safetensors"
 }
 
-/// Whether the extension is that of a format that we read.
+pub(super) fn is_onnx(file: &str) -> bool {
+    extension(file) == "onnx"
+}
+
+/// What Optimum and transformers.js call an ONNX model, and the spelling of other formats' variants.
+pub(super) fn usual_onnx_names(variant: Option<&str>) -> Vec<String> {
+    match variant {
+        None => vec!["model.onnx".to_owned()],
+        Some(tag) => vec![format!("model_{tag}.onnx"), format!("model.{tag}.onnx")],
+    }
+}
+
+/// Whether the extension is that of a format that we read, and that holds weights alone.
 pub(crate) fn is_readable(file: &str) -> bool {
     READABLE_EXTENSIONS.contains(&extension(file))
 }
 
 /// Whether a path is named like a file that can be opened as a checkpoint: weights, or an index.
 pub(crate) fn is_file_name(path: &str) -> bool {
-    is_readable(path) || extension(path) == "json"
+    is_readable(path) || is_onnx(path) || extension(path) == "json"
 }
 
 /// Whether the name is that of weights, in a format that we read or in another.

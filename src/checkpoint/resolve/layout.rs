@@ -157,7 +157,7 @@ fn are_one_checkpoint(files: &[String]) -> bool {
     files.iter().all(|file| file_names::is_safetensors(file)) || files.windows(2).all(is_in_set)
 }
 
-fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {
+pub(super) fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {
     let candidates = some_of(candidates, MAX_FILES_NAMED);
     Error::new(
         ErrorKind::Ambiguous,

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | a folder with a `model_index.json`, or that file | the [`components`] of a diffusers [`pipeline`] |
 //! | a folder with a `modules.json` | the components that are a sentence transformer's [`modules`] |
-//! | any other folder | the [`model`] in it, whose files [`layout`] picks |
+//! | any other folder | the [`model`] in it, whose files [`layout`] picks, or else its [`onnx`] model |
 //! | a shard [`index`] | the shards that it names |
 //! | one part of a split GGUF | all of its [`shards`] |
 //! | any other file | itself |
@@ -23,6 +23,7 @@ mod manifest;
 mod model;
 mod modules;
 mod numbering;
+mod onnx;
 mod open_ends;
 mod passed_over;
 mod pipeline;
@@ -74,13 +75,30 @@ fn read_folder(
         pipeline::components(&listing)?.read(&listing, variant, decode_quantized)?
     } else if listing.has(MODULES_INDEX)? {
         modules::components(&listing)?.read(&listing, variant, decode_quantized)?
-    } else if let Some(layout) = layout::find(&listing, variant)? {
-        model::read(&listing, layout, decode_quantized)?
     } else {
-        return Err(layout::not_found(&listing, variant));
+        read_model(&listing, variant, decode_quantized)?
     };
     contents.passed_over = passed_over::notes(dir, &contents);
     Ok(contents)
+}
+
+/// Reads a folder that has no manifest.
+fn read_model(
+    listing: &Listing,
+    variant: Option<&str>,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
+    let outcome = match layout::find(listing, variant) {
+        Ok(Some(layout)) => model::read(listing, layout, decode_quantized),
+        Ok(None) => {
+            let export = onnx::read_lone(listing, variant, decode_quantized)?;
+            return export.ok_or_else(|| layout::not_found(listing, variant));
+        }
+        Err(error) => Err(error),
+    };
+    outcome.or_else(|error| {
+        onnx::read_with_data_named_like_checkpoints(listing, variant, decode_quantized).ok_or(error)
+    })
 }
 
 /// Reads a file of `dir`, and any other files there that it stands for.
@@ -101,7 +119,7 @@ fn read_named_file(
                 .extend(misnaming(store.name(), Format::Json));
             shards
         }
-        _ => read_file_or_fingerprint(store)?,
+        _ => read_file_or_fingerprint(store, &|paths| onnx::open_data(dir, name, paths))?,
     };
     let is_split_gguf = contents.gguf.is_some_and(|split| split.files > 1);
     if is_split_gguf && let Some(parts) = numbering::whole_set(name) {

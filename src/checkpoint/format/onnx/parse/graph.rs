@@ -1,0 +1,140 @@
+//! `GraphProto` and `NodeProto`.
+
+use std::ops::Range;
+
+use twox_hash::XxHash3_128;
+
+use super::Parser;
+use super::attribute::Owner;
+use crate::checkpoint::format::onnx::model::{Graph, Node, Port, Record};
+use crate::checkpoint::format::onnx::schema::{entry, graph, node, value_info};
+use crate::checkpoint::format::tally::check_name;
+use crate::error::{Error, Result};
+
+/// Protobuf's libraries stop at 100 messages within each other, and a subgraph takes three.
+const MAX_DEPTH: usize = 34;
+
+/// Another spelling of the empty domain.
+pub(super) const STANDARD_DOMAIN: &str = "ai.onnx";
+
+const NAME_SCOPES_KEY: &str = "pkg.torch.onnx.name_scopes";
+const CLASS_HIERARCHY_KEY: &str = "pkg.torch.onnx.class_hierarchy";
+
+impl Parser {
+    pub(super) fn merge_graph(&mut self, graph: &mut Graph, mut rest: Range<u64>) -> Result<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(Error::limit(format!(
+                "its graphs are nested past the limit of {MAX_DEPTH} levels"
+            )));
+        }
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            match field.number {
+                graph::NODE => {
+                    let node = self.node(field.delimited()?)?;
+                    self.keep(&mut graph.nodes, node)?;
+                }
+                graph::INITIALIZER => {
+                    let record = Record::Dense(self.dense(field.delimited()?)?);
+                    self.keep(&mut graph.initializers, record)?;
+                }
+                graph::SPARSE_INITIALIZER => {
+                    let record = self.sparse(field.delimited()?)?;
+                    self.keep(&mut graph.initializers, record)?;
+                }
+                graph::INPUT => {
+                    let port = self.port(field.delimited()?)?;
+                    self.keep(&mut graph.inputs, port)?;
+                }
+                graph::OUTPUT => {
+                    let port = self.port(field.delimited()?)?;
+                    self.keep(&mut graph.outputs, port)?;
+                }
+                graph::QUANTIZATION_ANNOTATION => self.add_to_remainder(&field)?,
+                graph::NAME | graph::DOC_STRING | graph::VALUE_INFO | graph::METADATA_PROPS => {}
+                _ => self.unknown(&field)?,
+            }
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn port(&mut self, mut rest: Range<u64>) -> Result<Port> {
+        let mut name = String::new();
+        let mut hasher = XxHash3_128::default();
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            match field.number {
+                value_info::NAME => name = self.text(&field)?,
+                value_info::TYPE => self.wire.hash(field.delimited()?, &mut hasher)?,
+                value_info::DOC_STRING | value_info::METADATA_PROPS => {}
+                _ => self.unknown(&field)?,
+            }
+        }
+        Ok(Port {
+            name,
+            type_hash: hasher.finish_128(),
+        })
+    }
+
+    pub(super) fn node(&mut self, mut rest: Range<u64>) -> Result<Node> {
+        let mut node = Node::default();
+        // What an attribute is depends on the operator, whose domain comes after it.
+        let mut attributes = Vec::new();
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            match field.number {
+                node::INPUT => {
+                    let input = self.text(&field)?;
+                    self.keep(&mut node.inputs, input)?;
+                }
+                node::OUTPUT => {
+                    let output = self.text(&field)?;
+                    self.keep(&mut node.outputs, output)?;
+                }
+                node::NAME => node.name = self.text(&field)?,
+                node::OP_TYPE => node.operator.name = self.text(&field)?,
+                node::DOMAIN => node.operator.domain = self.text(&field)?,
+                node::OVERLOAD => node.operator.overload = self.text(&field)?,
+                node::ATTRIBUTE => self.keep(&mut attributes, field.delimited()?)?,
+                node::METADATA_PROPS => self.add_node_property(&mut node, field.delimited()?)?,
+                node::DEVICE_CONFIGURATIONS => self.add_to_remainder(&field)?,
+                node::DOC_STRING => {}
+                _ => self.unknown(&field)?,
+            }
+        }
+        check_name(&node.name)?;
+        if node.operator.domain == STANDARD_DOMAIN {
+            node.operator.domain.clear();
+        }
+        let owner = Owner::of(&node.operator);
+        for fields in attributes {
+            let attribute = self.attribute(fields, owner)?;
+            self.keep(&mut node.attributes, attribute)?;
+        }
+        Ok(node)
+    }
+
+    /// Keeps the two that name a node's module. The others, such as a stack trace, can be long.
+    fn add_node_property(&mut self, node: &mut Node, mut rest: Range<u64>) -> Result<()> {
+        let mut key = Vec::new();
+        let mut value = None;
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            let len = field.payload.end - field.payload.start;
+            match field.number {
+                entry::KEY if len <= CLASS_HIERARCHY_KEY.len() as u64 => {
+                    key = self.wire.bytes(field.delimited()?)?;
+                }
+                entry::VALUE => value = Some(field),
+                _ => {}
+            }
+        }
+        let Some(value) = value else {
+            return Ok(());
+        };
+        if key == NAME_SCOPES_KEY.as_bytes() {
+            node.name_scopes = Some(self.text(&value)?);
+        } else if key == CLASS_HIERARCHY_KEY.as_bytes() {
+            node.class_hierarchy = Some(self.text(&value)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! The weights that torch's exporters store transposed, under made-up names.
+
+use super::proto::{Message, floats, model, node};
+use super::{fixture, fixtures, names, with_models};
+use crate::support::{TestDir, assert_contains, assert_empty};
+
+const ANONYMOUS: &str = "onnx::MatMul_1";
+
+fn matrix(name: &str) -> Message {
+    floats(name, &[2, 2], &[1.0, 2.0, 3.0, 4.0])
+}
+
+fn product(node_name: &str, weight: &str) -> Message {
+    node(node_name, "MatMul", &["x", weight], node_name)
+}
+
+#[track_caller]
+fn names_in(nodes: &[Message], initializers: &[Message]) -> Vec<String> {
+    let dir = TestDir::new();
+    dir.write("m", model(nodes, initializers));
+    names(&dir, "m")
+}
+
+#[test]
+fn an_export_equals_its_state_dict_and_the_other_exporters() {
+    for sides in [
+        "net.safetensors net.onnx",
+        "net_dynamo.onnx net.safetensors",
+        "net.onnx net_dynamo.onnx",
+    ] {
+        let report = fixtures().json(sides);
+
+        assert_eq!(report.counts(), "13 unchanged", "{sides}");
+        assert_empty(&report.violations());
+    }
+}
+
+#[test]
+fn a_change_is_at_its_index_in_the_modules_weight() {
+    let closeup = fixtures().json("show net.safetensors net_tuned.onnx layers.1.q.weight");
+
+    assert_eq!(closeup["largest"][0]["index"], serde_json::json!([2, 5]));
+    assert_eq!(closeup.list("largest").len(), 1);
+}
+
+#[test]
+fn raw_keeps_what_is_stored() {
+    let report = fixtures().json("net_stored.safetensors net.onnx --raw");
+
+    assert_eq!(report.counts(), "13 unchanged");
+    assert_empty(report.list("notes"));
+}
+
+#[test]
+fn a_side_that_has_only_the_stored_form_is_met_in_that() {
+    let report = fixtures().json("net.onnx net_stored.safetensors");
+
+    assert_eq!(report.counts(), "13 unchanged");
+}
+
+#[test]
+fn made_up_numbers_are_no_difference() {
+    let numbered = |q: &str, k: &str| {
+        let nodes = [product("/q/MatMul", q), product("/k/MatMul", k)];
+        model(&nodes, &[matrix(q), floats(k, &[2, 2], &[0.5; 4])])
+    };
+    let second = "onnx::MatMul_2";
+    let dir = with_models(&numbered(ANONYMOUS, second), &numbered(second, ANONYMOUS));
+
+    dir.run("a b --deny metadata").assert_success();
+    dir.run("a b --raw").assert_gate_failed();
+}
+
+#[test]
+fn a_bias_names_the_module_where_the_node_does_not() {
+    let nodes = [
+        product("MatMul_3", ANONYMOUS),
+        node("Add_4", "Add", &["fc.bias", "MatMul_3"], "y"),
+    ];
+    let tensors = [matrix(ANONYMOUS), floats("fc.bias", &[2], &[0.0; 2])];
+
+    assert_eq!(names_in(&nodes, &tensors), ["fc.bias", "fc.weight"]);
+}
+
+#[test]
+fn a_weight_with_another_use_or_no_module_stays_as_stored() {
+    let in_q = || product("/q/MatMul", ANONYMOUS);
+    for nodes in [
+        vec![in_q(), product("/k/MatMul", ANONYMOUS)],
+        vec![in_q(), node("/q/Add", "Add", &["x", ANONYMOUS], "y")],
+        vec![node("/q/MatMul", "MatMul", &[ANONYMOUS, "x"], "y")],
+        vec![product("MatMul_3", ANONYMOUS)],
+        vec![],
+    ] {
+        assert_eq!(names_in(&nodes, &[matrix(ANONYMOUS)]), [ANONYMOUS]);
+    }
+}
+
+#[test]
+fn a_module_that_is_no_plain_linear_is_given_no_weight() {
+    for other in ["q.weight", "q.in_proj_bias", "q.out_proj.weight"] {
+        let nodes = [product("/q/MatMul", ANONYMOUS)];
+
+        let names = names_in(&nodes, &[matrix(ANONYMOUS), matrix(other)]);
+
+        assert_eq!(names, [ANONYMOUS, other]);
+    }
+}
+
+#[test]
+fn two_weights_of_one_module_stay_as_stored() {
+    let nodes = [
+        product("/q/MatMul", "val_1"),
+        product("/q/MatMul_1", "val_2"),
+    ];
+
+    let names = names_in(&nodes, &[matrix("val_1"), matrix("val_2")]);
+
+    assert_eq!(names, ["val_1", "val_2"]);
+}
+
+#[test]
+fn a_weight_that_has_a_name_keeps_it() {
+    let nodes = [product("/q/MatMul", "kernel")];
+
+    assert_eq!(names_in(&nodes, &[matrix("kernel")]), ["kernel"]);
+}
+
+#[test]
+fn fingerprints_policies_and_series_go_by_the_modules_names() {
+    let dir = TestDir::new();
+    for file in ["net.safetensors", "net_dynamo.onnx", "net_tuned.onnx"] {
+        dir.write(file, fixture(file));
+    }
+
+    dir.run("fingerprint net_dynamo.onnx -o print")
+        .assert_success();
+    let policy = dir.run("policy print net_tuned.onnx").assert_success();
+    dir.write("stdiff.toml", policy.stdout);
+    let series = dir.run("series net.safetensors net_dynamo.onnx net_tuned.onnx");
+
+    dir.run("print net.safetensors").assert_success();
+    assert_eq!(
+        dir.json("print net_tuned.onnx").violations(),
+        ["layers.1.q.weight changed"]
+    );
+    dir.run("net_dynamo.onnx net_tuned.onnx --policy stdiff.toml")
+        .assert_success();
+    assert_contains(&series.assert_success().stdout, "q.weight");
+}
