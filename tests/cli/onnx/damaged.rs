@@ -4,8 +4,8 @@ use stdiff::Checkpoint;
 
 use super::fixture;
 use super::proto::{
-    F32, FLOAT_DATA, GRAPH, I64, INITIALIZER, INT64_DATA, Message, NODE, RAW_DATA, SUBGRAPH,
-    TENSOR, floats, message, model, node, tensor,
+    F32, FLOAT_DATA, GRAPH, I8, I64, INITIALIZER, INT64_DATA, Message, NODE, RAW_DATA, SUBGRAPH,
+    TENSOR, VALUE_INFO, floats, message, model, node, tensor,
 };
 use crate::support::{LFS_POINTER, TestDir};
 
@@ -45,6 +45,13 @@ fn zeros_after_the_model_are_refused() {
 }
 
 #[test]
+fn damage_where_no_tensor_is_counts_as_it_does_for_a_loader() {
+    let annotated = message().with(VALUE_INFO, [0; 2]);
+
+    assert_refused(model(&[], &[]).with(GRAPH, annotated), &["not valid ONNX"]);
+}
+
+#[test]
 fn values_that_a_loader_would_skip_are_refused() {
     let one = || floats("w", &[], &[1.0]);
     let twice = message().with(TENSOR, one()).with(TENSOR, one());
@@ -77,7 +84,7 @@ fn values_have_to_fit_the_shape() {
 
 #[test]
 fn a_tensor_needs_a_shape_and_a_type_that_can_be() {
-    let in_wrong_field = tensor("w", F32, &[1]).number(INT64_DATA, 1);
+    let in_wrong_field = tensor("w", I8, &[1]).number(INT64_DATA, 1);
 
     assert_refused(holding(in_wrong_field), &["another data type"]);
     assert_refused(holding(tensor("w", 0, &[0])), &["no data type"]);

@@ -36,6 +36,28 @@ fn an_export_equals_its_state_dict_and_the_other_exporters() {
 }
 
 #[test]
+fn tensors_that_torch_stores_once_are_each_listed() {
+    let dir = fixtures();
+
+    let report = dir.json("repeats.safetensors repeats.onnx --ignore /*");
+
+    assert_eq!(report.counts(), "9 unchanged");
+    assert!(!names(&dir, "repeats.onnx --raw").contains(&"layers.1.1.weight".to_owned()));
+}
+
+#[test]
+fn a_small_model_cannot_have_a_tensor_copied_without_end() {
+    const ELEMENTS: usize = 1 << 18;
+    let copying = |index| node("Identity_0", "Identity", &["w"], &format!("copy.{index}"));
+    let nodes = Vec::from_iter((0..2000).map(copying));
+    let weight = floats("w", &[ELEMENTS as i64], &vec![0.0; ELEMENTS]);
+    let dir = TestDir::new();
+    dir.write("m", model(&nodes, &[weight]));
+
+    dir.run("inspect m").assert_refused(&["m: ", "256 times"]);
+}
+
+#[test]
 fn a_change_is_at_its_index_in_the_modules_weight() {
     let closeup = fixtures().json("show net.safetensors net_tuned.onnx layers.1.q.weight");
 

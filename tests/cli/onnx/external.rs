@@ -145,6 +145,16 @@ fn bytes_alone_say_which_file_they_lack() {
     assert_contains(&error.to_string(), DATA);
 }
 
+#[test]
+fn git_is_not_given_the_working_trees_data_for_a_committed_model() {
+    let dir = two_copies();
+    dir.write("blob/model.onnx", fixture("one_file/model.onnx"));
+
+    let outcome = dir.run("git-diff b/model.onnx blob/model.onnx 1f 100644 b/model.onnx 00 100644");
+
+    assert_contains(&outcome.assert_success().stdout, "not read");
+}
+
 #[cfg(feature = "remote")]
 #[test]
 fn a_server_is_asked_for_the_data_beside_the_model() {

@@ -7,7 +7,9 @@ mod exports;
 mod external;
 mod folders;
 mod graph;
+mod manual;
 mod proto;
+mod quantized;
 mod tensors;
 
 use crate::support::{TestDir, read_fixture};

@@ -8,6 +8,7 @@ const OPSET_VERSION: u64 = 2;
 // GraphProto.
 pub const NODE: u64 = 1;
 pub const INITIALIZER: u64 = 5;
+pub const VALUE_INFO: u64 = 13;
 // NodeProto.
 const INPUT: u64 = 1;
 const OUTPUT: u64 = 2;
@@ -35,6 +36,7 @@ const KEY: u64 = 1;
 const VALUE: u64 = 2;
 // Data types.
 pub const F32: i64 = 1;
+pub const I8: i64 = 3;
 pub const I64: i64 = 7;
 
 // Wire types.

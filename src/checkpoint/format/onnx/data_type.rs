@@ -1,6 +1,6 @@
 //! ONNX's element types.
 
-use super::wire::Kind;
+use super::schema::tensor;
 use crate::catalog::Dtype;
 use crate::kernel::{CodeTable, code_table};
 
@@ -77,6 +77,19 @@ impl DataType {
         }
     }
 
+    /// The field of a tensor that has its values, unless they are raw. Small floats go by their bits.
+    pub fn typed_field(&self) -> Option<u64> {
+        match self {
+            Self::Plain(Dtype::F32 | Dtype::C64) => Some(tensor::FLOAT_DATA),
+            Self::Plain(Dtype::F64 | Dtype::C128) => Some(tensor::DOUBLE_DATA),
+            Self::Plain(Dtype::I64) => Some(tensor::INT64_DATA),
+            Self::Plain(Dtype::U32 | Dtype::U64) => Some(tensor::UINT64_DATA),
+            Self::Plain(_) | Self::Narrow(_) => Some(tensor::INT32_DATA),
+            Self::Text => Some(tensor::STRING_DATA),
+            Self::Unknown => None,
+        }
+    }
+
     fn narrow_integer(name: &str, bits: u32, values: &'static CodeTable) -> Self {
         Self::Narrow(Narrow {
             dtype: Dtype::Encoded(name.into()),
@@ -91,14 +104,5 @@ impl DataType {
             values: code_table(&dtype).expect("it is a small float"),
             dtype,
         })
-    }
-}
-
-/// How a typed field writes the values of a plain dtype. Narrower floats go by their bits.
-pub(super) fn kind_in_list(dtype: &Dtype) -> Kind {
-    match dtype {
-        Dtype::F32 | Dtype::C64 => Kind::Fixed32,
-        Dtype::F64 | Dtype::C128 => Kind::Fixed64,
-        _ => Kind::Varint,
     }
 }

@@ -79,9 +79,7 @@ impl<'a> Digest<'a> {
         self.attributes(&node.attributes);
 
         // Its tensors are named after its output, so that name says which of them it uses.
-        let may_name_tensors =
-            |attribute: &Attribute| !attribute.tensors.is_empty() || !attribute.graphs.is_empty();
-        let is_named = node.attributes.iter().any(may_name_tensors);
+        let is_named = node.attributes.iter().any(Attribute::may_hold_tensors);
         self.count(node.outputs.len());
         for output in &node.outputs {
             if is_named || output.is_empty() {

@@ -33,8 +33,10 @@ pub(super) fn all<'a>(model: &'a Model, tally: &mut Tally) -> Result<Vec<Listed<
         let scope = walk.scope("", &routine.name)?;
         walk.graph(&routine.graph, &scope)?;
         for default in &routine.defaults {
-            let name = format!("{}.{}", routine.name, default.name);
-            walk.attribute(default, &name, &scope)?;
+            if default.may_hold_tensors() {
+                let name = format!("{}.{}", routine.name, default.name);
+                walk.attribute(default, &name, &scope)?;
+            }
         }
     }
     walk.qualify_repeated_names()?;
@@ -49,14 +51,25 @@ struct Walk<'a, 't> {
 impl<'a> Walk<'a, '_> {
     fn graph(&mut self, graph: &'a Graph, scope: &Rc<str>) -> Result<()> {
         for node in &graph.nodes {
-            for attribute in &node.attributes {
-                if !attribute.tensors.is_empty() || !attribute.graphs.is_empty() {
-                    self.attribute(attribute, &name_of(attribute, node), scope)?;
-                }
-            }
+            self.node(node, scope)?;
         }
         for record in &graph.initializers {
             self.add(record.name().to_owned(), record, scope)?;
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, node: &'a Node, scope: &Rc<str>) -> Result<()> {
+        let label = node.label();
+        if let [value] = &node.attributes[..]
+            && node.operator.is("Constant")
+        {
+            return self.attribute(value, label, scope);
+        }
+        for attribute in &node.attributes {
+            if attribute.may_hold_tensors() {
+                self.attribute(attribute, &format!("{label}.{}", attribute.name), scope)?;
+            }
         }
         Ok(())
     }
@@ -103,13 +116,6 @@ impl<'a> Walk<'a, '_> {
         }
         Ok(())
     }
-}
-
-fn name_of(attribute: &Attribute, node: &Node) -> String {
-    if node.operator.is("Constant") && node.attributes.len() == 1 {
-        return node.label().to_owned();
-    }
-    format!("{}.{}", node.label(), attribute.name)
 }
 
 fn numbered(name: &str, index: usize, count: usize) -> String {

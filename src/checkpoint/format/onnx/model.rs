@@ -6,6 +6,8 @@ use super::list::List;
 
 #[derive(Default)]
 pub(crate) struct Model {
+    /// For messages.
+    pub(super) file: String,
     /// Its producer, versions and the like, each under the name of its field.
     pub(super) header: Vec<Entry>,
     /// The version of each set of operators, by its domain.
@@ -108,6 +110,7 @@ pub(super) struct Sparse {
 pub(super) enum Data {
     /// Little-endian bytes of the model's file. The range is empty if there are no values.
     Raw(Range<u64>),
+    /// In the field that its data type calls for.
     Typed(List),
     External(External),
 }
@@ -145,6 +148,19 @@ impl Node {
     pub fn label(&self) -> &str {
         let output = self.outputs.iter().find(|output| !output.is_empty());
         output.unwrap_or(&self.name)
+    }
+
+    /// The value of its attribute `name`, if that is one integer.
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        let mut attributes = self.attributes.iter();
+        attributes.find(|attribute| attribute.name == name)?.integer
+    }
+}
+
+impl Attribute {
+    /// Whether it has tensors, or graphs that may.
+    pub fn may_hold_tensors(&self) -> bool {
+        !self.tensors.is_empty() || !self.graphs.is_empty()
     }
 }
 
@@ -189,7 +205,7 @@ impl Graph {
 }
 
 impl Model {
-    /// The main graph, the routines' graphs, and those within their nodes.
+    /// The main graph, and then those within its nodes and those of the routines.
     pub(super) fn graphs(&self) -> Vec<&Graph> {
         let mut graphs = self.graph.with_subgraphs();
         for routine in &self.routines {

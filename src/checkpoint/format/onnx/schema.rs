@@ -68,6 +68,24 @@ pub mod value_info {
     pub const METADATA_PROPS: u64 = 4;
 }
 
+/// `TypeProto`, and the messages within it.
+pub mod type_proto {
+    pub const TENSOR_TYPE: u64 = 1;
+    pub const SEQUENCE_TYPE: u64 = 4;
+    pub const MAP_TYPE: u64 = 5;
+    pub const OPAQUE_TYPE: u64 = 7;
+    pub const SPARSE_TENSOR_TYPE: u64 = 8;
+    pub const OPTIONAL_TYPE: u64 = 9;
+    /// Of a tensor's type.
+    pub const SHAPE: u64 = 2;
+    /// Of a shape.
+    pub const DIM: u64 = 1;
+    /// Of a sequence's type, or an optional value's.
+    pub const ELEM_TYPE: u64 = 1;
+    /// Of a map's type.
+    pub const VALUE_TYPE: u64 = 2;
+}
+
 pub mod node {
     pub const INPUT: u64 = 1;
     pub const OUTPUT: u64 = 2;

@@ -7,7 +7,6 @@ use super::data_type::{self, DataType, Narrow};
 use super::external::DataFiles;
 use super::list::{AsRaw, List};
 use super::model::{Data, Dense, Record, Sparse};
-use super::wire::Kind;
 use crate::catalog::{Dtype, Storage, TensorDescriptor, element_count};
 use crate::checkpoint::{Composite, Content, Tensor};
 use crate::error::{Error, Result};
@@ -78,7 +77,6 @@ impl Sources<'_> {
             return bytes.into_tensor(name, dtype, &dense.shape);
         };
 
-        check_kind(list, data_type::kind_in_list(&dtype))?;
         if let Some(range) = list.as_raw() {
             return self.in_file(range).into_tensor(name, dtype, &dense.shape);
         }
@@ -100,10 +98,7 @@ impl Sources<'_> {
         let is_packed = !is_typed || u8::BITS.is_multiple_of(narrow.bits);
         let len = if is_packed { size } else { elements };
         let bytes = match &dense.data {
-            Data::Typed(list) => {
-                check_kind(list, Kind::Varint)?;
-                self.decoded(name, list, len, 1)?
-            }
+            Data::Typed(list) => self.decoded(name, list, len, 1)?,
             data => self.as_written(data, Some(len))?,
         };
         if bytes.len() != len {
@@ -136,10 +131,7 @@ impl Sources<'_> {
     fn text(&mut self, name: &str, dense: &Dense) -> Result<Tensor> {
         let elements = element_count(&dense.shape)?;
         match &dense.data {
-            Data::Typed(list) => {
-                check_kind(list, Kind::Delimited)?;
-                list.check_len(elements)?;
-            }
+            Data::Typed(list) => list.check_len(elements)?,
             Data::Raw(range) if range.is_empty() && elements == 0 => {}
             _ => return Err(Error::invalid("its strings are not in string_data")),
         }
@@ -190,13 +182,4 @@ impl Sources<'_> {
             store,
         })
     }
-}
-
-fn check_kind(list: &List, kind: Kind) -> Result<()> {
-    if list.kind != kind {
-        return Err(Error::invalid(
-            "its values are in the field of another data type",
-        ));
-    }
-    Ok(())
 }

@@ -14,6 +14,9 @@ use crate::cli::inputs::{folder_of, has_config_beside};
 /// The file that git passes for a side that does not exist.
 const NO_FILE: &str = "/dev/null";
 
+/// The extensions of the files that say themselves how they are quantized.
+const SELF_DESCRIBED: [&str; 2] = ["gguf", "onnx"];
+
 /// How llama.cpp names a part of a split GGUF.
 const GGUF_PART: &str = r"-[0-9]{5}-of-(?<parts>[0-9]{5})\.gguf$";
 
@@ -56,9 +59,10 @@ impl Versions {
     pub fn open(before: &Side, after: &Side, options: OpenOptions) -> Result<Self> {
         let path = Path::new(after.path);
         let lacks_config = !before.has_own_config() || !after.has_own_config();
-        // A GGUF file says itself how it is quantized.
-        let is_gguf = path.extension() == Some(OsStr::new("gguf"));
-        let mut versions = if lacks_config && has_config_beside(path) && !is_gguf {
+        let needs_config = !SELF_DESCRIBED
+            .iter()
+            .any(|&extension| path.extension() == Some(OsStr::new(extension)));
+        let mut versions = if lacks_config && has_config_beside(path) && needs_config {
             Self::by_tree_config(before, after, options)?
         } else {
             Self::open_both(before, after, &options)?
@@ -133,7 +137,8 @@ impl Side<'_> {
         has_config_beside(Path::new(self.file))
     }
 
-    /// Whether opening it failed for want of a file other than itself, as an index's shards are.
+    /// Whether opening it failed for want of a file other than itself, such as an index's shards or
+    /// an ONNX model's data.
     fn lacks_other_files(&self, error: &Error) -> bool {
         error.kind() == ErrorKind::NotFound && Path::new(self.file).is_file()
     }

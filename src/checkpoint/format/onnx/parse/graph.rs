@@ -5,6 +5,7 @@ use std::ops::Range;
 use twox_hash::XxHash3_128;
 
 use super::Parser;
+use super::annotation::Annotation;
 use super::attribute::Owner;
 use crate::checkpoint::format::onnx::model::{Graph, Node, Port, Record};
 use crate::checkpoint::format::onnx::schema::{entry, graph, node, value_info};
@@ -51,7 +52,9 @@ impl Parser {
                     self.keep(&mut graph.outputs, port)?;
                 }
                 graph::QUANTIZATION_ANNOTATION => self.add_to_remainder(&field)?,
-                graph::NAME | graph::DOC_STRING | graph::VALUE_INFO | graph::METADATA_PROPS => {}
+                graph::VALUE_INFO => self.check(&field, Annotation::ValueInfo)?,
+                graph::METADATA_PROPS => self.check(&field, Annotation::Flat)?,
+                graph::NAME | graph::DOC_STRING => {}
                 _ => self.unknown(&field)?,
             }
         }
@@ -65,8 +68,12 @@ impl Parser {
         while let Some(field) = self.wire.next_field(&mut rest)? {
             match field.number {
                 value_info::NAME => name = self.text(&field)?,
-                value_info::TYPE => self.wire.hash(field.delimited()?, &mut hasher)?,
-                value_info::DOC_STRING | value_info::METADATA_PROPS => {}
+                value_info::TYPE => {
+                    self.check(&field, Annotation::Type)?;
+                    self.wire.hash(field.delimited()?, &mut hasher)?;
+                }
+                value_info::METADATA_PROPS => self.check(&field, Annotation::Flat)?,
+                value_info::DOC_STRING => {}
                 _ => self.unknown(&field)?,
             }
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Parser;
+use super::annotation::Annotation;
 use super::attribute::Owner;
 use super::graph::STANDARD_DOMAIN;
 use crate::checkpoint::format::onnx::model::{Entry, Model, Operator, Port, Routine};
@@ -113,7 +114,9 @@ impl Parser {
                     self.keep(&mut routine.defaults, default)?;
                 }
                 function::ATTRIBUTE | function::OPSET_IMPORT => self.add_to_remainder(&field)?,
-                function::DOC_STRING | function::VALUE_INFO | function::METADATA_PROPS => {}
+                function::VALUE_INFO => self.check(&field, Annotation::ValueInfo)?,
+                function::METADATA_PROPS => self.check(&field, Annotation::Flat)?,
+                function::DOC_STRING => {}
                 _ => self.unknown(&field)?,
             }
         }

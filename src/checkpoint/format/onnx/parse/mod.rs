@@ -3,6 +3,7 @@
 //! Protobuf lets a field that should occur once occur again. As in its libraries, the last number or
 //! text counts, and graphs are merged. A tensor or its data is refused: one copy would go unread.
 
+mod annotation;
 mod attribute;
 mod graph;
 mod header;
@@ -20,7 +21,7 @@ use crate::checkpoint::format::summary::MAX_BYTES_IN_FULL;
 use crate::error::{Error, Result};
 use crate::store::Store;
 
-/// Of the parsed model, which is dropped once the file is open. It holds some 300,000 nodes.
+/// Of the parsed model, which is dropped once the file is open. It holds 200,000 usual nodes.
 const MAX_KEPT_BYTES: u64 = 256 << 20;
 
 pub(super) fn model(store: &Arc<dyn Store>) -> Result<Model> {
@@ -32,6 +33,7 @@ pub(super) fn model(store: &Arc<dyn Store>) -> Result<Model> {
         unknown_bytes: 0,
     };
     let mut model = parser.model(0..store.len())?;
+    model.file = store.name().to_owned();
     model.remainder_hash = parser.remainder.finish_128();
     model.unknown_bytes = parser.unknown_bytes;
     Ok(model)

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Parser;
+use super::annotation::Annotation;
 use crate::catalog::MAX_RANK;
+use crate::checkpoint::format::onnx::data_type::DataType;
 use crate::checkpoint::format::onnx::list::List;
 use crate::checkpoint::format::onnx::model::{Data, Dense, Entry, External, Record, Sparse};
 use crate::checkpoint::format::onnx::schema::{data_location, sparse_tensor, tensor};
@@ -33,7 +35,8 @@ impl Parser {
                 tensor::NAME => name = self.text(&field)?,
                 tensor::DATA_TYPE => data_type = self.wire.number(&field)?,
                 tensor::DIMS => dims.add(&field)?,
-                tensor::DOC_STRING | tensor::METADATA_PROPS => {}
+                tensor::METADATA_PROPS => self.check(&field, Annotation::Flat)?,
+                tensor::DOC_STRING => {}
                 _ => self.add_place(&mut places, &field)?,
             }
         }
@@ -44,7 +47,7 @@ impl Parser {
         };
         Ok(Dense {
             shape: self.shape(&dims).map_err(of_tensor)?,
-            data: places.into_data().map_err(of_tensor)?,
+            data: places.into_data(data_type).map_err(of_tensor)?,
             data_type,
             name,
         })
@@ -117,7 +120,7 @@ impl Parser {
 }
 
 impl Places {
-    fn into_data(self) -> Result<Data> {
+    fn into_data(self, data_type: u64) -> Result<Data> {
         if self.is_segment {
             return Err(Error::new(
                 ErrorKind::Unsupported,
@@ -136,10 +139,14 @@ impl Places {
         {
             found.push(Data::Raw(range));
         }
-        for list in self.lists.into_values() {
-            if !list.is_empty() {
-                found.push(Data::Typed(list));
+        let own_field = DataType::with_id(data_type).typed_field();
+        for list in self.lists.into_values().filter(|list| !list.is_empty()) {
+            if own_field.is_some_and(|number| number != list.number) {
+                return Err(Error::invalid(
+                    "its values are in the field of another data type",
+                ));
             }
+            found.push(Data::Typed(list));
         }
         if found.len() > 1 {
             return Err(Error::invalid(

@@ -5,22 +5,29 @@
 use super::uses::{Use, Uses};
 use crate::checkpoint::format::onnx::model::Node;
 
-/// A weight is the right operand.
-const WEIGHT_POSITION: usize = 1;
-
-/// `None` unless the value `name` is only ever multiplied from the left, and in one module.
+/// `None` unless the value `name` is only ever the right operand of products, and in one module.
 pub(super) fn of_weight(name: &str, uses: &Uses) -> Option<String> {
-    let mut found = None;
-    for &Use { node, position } in uses.of_value(name) {
-        if !node.operator.is("MatMul") || position != WEIGHT_POSITION {
-            return None;
-        }
-        let module = of_product(node, uses)?;
-        if *found.get_or_insert_with(|| module.clone()) != module {
+    let products = match uses.of_value(name) {
+        [only] if only.is_dequantized() => uses.of_value(only.node.outputs.first()?),
+        direct => direct,
+    };
+    if !products.iter().all(|product| product.is_right_operand()) {
+        return None;
+    }
+    let (first, others) = products.split_first()?;
+    let module = of_product(first.node, uses)?;
+    for other in others {
+        if of_product(other.node, uses)? != module {
             return None;
         }
     }
-    found
+    Some(module)
+}
+
+/// Whether `called` is what a node's name says of `module`, in its first call or in a later one.
+pub(super) fn is_same_or_called_again(called: &str, module: &str) -> bool {
+    called.split('.').count() == module.split('.').count()
+        && (called == module || is_abridged(called, module))
 }
 
 fn of_product(node: &Node, uses: &Uses) -> Option<String> {
@@ -85,14 +92,31 @@ fn position_in<'a>(container: &str, scope: &'a str) -> Option<&'a str> {
 
 /// The initializer that is added to a product, if nothing else is done with that.
 fn bias_after<'a>(product: &Node, uses: &Uses<'a>) -> Option<&'a str> {
-    let &[Use { node, position }] = uses.of_value(product.outputs.first()?) else {
-        return None;
+    let mut next = only_use_of(product, uses)?;
+    // A quantizer puts these steps between the two.
+    let steps = if product.operator.is("MatMulInteger") {
+        ["Cast", "Mul"]
+    } else {
+        ["QuantizeLinear", "DequantizeLinear"]
     };
+    for step in steps {
+        if next.node.operator.is(step) {
+            next = only_use_of(next.node, uses)?;
+        }
+    }
+    let Use { node, position } = next;
     let [left, right] = &node.inputs[..] else {
         return None;
     };
     let other = if position == 0 { right } else { left };
-    (node.operator.is("Add") && uses.is_initializer(other)).then_some(other)
+    (node.operator.is("Add") && uses.is_stored(other)).then_some(other)
+}
+
+fn only_use_of<'a>(node: &Node, uses: &Uses<'a>) -> Option<Use<'a>> {
+    match uses.of_value(node.outputs.first()?) {
+        &[only] => Some(only),
+        _ => None,
+    }
 }
 
 fn module_of_bias(name: &str) -> Option<&str> {
