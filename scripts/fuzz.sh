@@ -9,15 +9,27 @@ formats=$fixtures/formats
 corpus=fuzz/corpus
 mkdir -p $corpus fuzz/artifacts
 
+# Prints a file, or the files of a folder, as input.rs takes them.
+print_side() {
+  if [ -f "$1" ]; then
+    cat "$1"
+    return
+  fi
+  find "$1" -maxdepth 1 -type f | while read -r member; do
+    printf '<file in folder>%s\n' "${member##*/}"
+    cat "$member"
+  done
+}
+
 # seed BEFORE AFTER [ADAPTER_WEIGHTS ADAPTER_CONFIG] joins the files as input.rs splits them.
 seeds=0
 seed() {
   seeds=$((seeds + 1))
   {
-    cat "$1"
+    print_side "$1"
     for file in "${@:2}"; do
       printf '<next file>'
-      cat "$file"
+      print_side "$file"
     done
   } >"$corpus/seed-$seeds"
 }
@@ -33,6 +45,9 @@ for file in $formats/{zip.bin,legacy.bin,module.pt,framed.pt,one.npy,llama.gguf,
 done
 for file in "$fixtures"/pickles/*.a.pt; do
   seed "$file" "${file%.a.pt}.b.pt"
+done
+for folder in "$fixtures"/trainers/{dcp-*,ranks-*,zero*/global_step0}; do
+  seed "$folder" $fixtures/trainers/model.safetensors
 done
 seed $fixtures/stored/fingerprint-1.json{,}
 seed $formats/qwen2.safetensors $formats/qwen3.safetensors

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::format::OnnxModel;
 use super::metadata_types::MetadataTypes;
+use super::replica::Replica;
 use super::tensor::Tensor;
 use crate::store::Store;
 use crate::text::plural;
@@ -32,6 +33,8 @@ pub(crate) struct Contents {
     pub as_exported: BTreeMap<String, Tensor>,
     /// Why loaders would reject the checkpoint, or disagree on it.
     pub malformed: Vec<String>,
+    /// The copies that other ranks hold of its tensors. They are yet to be read.
+    pub replicas: Vec<Replica>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
     /// The notes on a folder's weight files that were not read.
@@ -72,6 +75,15 @@ impl Contents {
         }
     }
 
+    /// Says that all the files which were read so far hold nothing but this checkpoint.
+    pub fn own_every_file(&mut self) {
+        self.own_files = self
+            .stores
+            .iter()
+            .map(|store| store.name().to_owned())
+            .collect();
+    }
+
     /// Adds another shard, or a component whose names and keys get `prefix`.
     pub fn absorb(&mut self, mut other: Self, prefix: &str) {
         if !prefix.is_empty() {
@@ -91,6 +103,7 @@ impl Contents {
         self.gguf = self.gguf.or(other.gguf);
         self.onnx.extend(other.onnx);
         self.malformed.extend(other.malformed);
+        self.replicas.extend(other.replicas);
         self.notes.extend(other.notes);
         self.own_files.extend(other.own_files);
         self.stores.extend(other.stores);

@@ -9,6 +9,7 @@ mod digest;
 mod format;
 mod metadata_types;
 mod quantized;
+mod replica;
 mod resolve;
 mod stored_parts;
 mod tensor;
@@ -24,6 +25,7 @@ use contents::Contents;
 pub(crate) use digest::{Digest, DigestStats};
 pub(crate) use format::fingerprint;
 use metadata_types::MetadataTypes;
+pub(crate) use replica::{Copies, Replica};
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
 pub(crate) use tensor::{Base, Content, History, Renamer, Tensor, TensorRef, Update};
@@ -90,6 +92,8 @@ pub(crate) struct Origin {
     pub sidecar_summaries: BTreeMap<String, String>,
     /// Why loaders would reject it, or disagree on it.
     pub malformed: Vec<String>,
+    /// The copies that other ranks hold of its tensors. They are yet to be read.
+    pub replicas: Vec<Replica>,
     /// What the user should know about how it was read.
     pub notes: Vec<String>,
     /// Those of the notes that are on weight files that were not read.
@@ -103,8 +107,8 @@ pub(crate) struct Origin {
 }
 
 impl Checkpoint {
-    /// Opens a file, a shard index, a model folder, a diffusers pipeline or a fingerprint: by its path,
-    /// as `hf://owner/name[@revision][/path]`, or by its URL.
+    /// Opens a file, a shard index, a model folder, a diffusers pipeline, a distributed trainer's
+    /// folder or a fingerprint: by its path, as `hf://owner/name[@revision][/path]`, or by its URL.
     ///
     /// # Errors
     /// If the path is missing, ambiguous or damaged. The error names the file and the cause.
@@ -273,6 +277,7 @@ impl Checkpoint {
             sidecars: contents.sidecars,
             sidecar_summaries: contents.sidecar_summaries,
             malformed: contents.malformed,
+            replicas: contents.replicas,
             notes: contents.notes,
             passed_over: contents.passed_over,
             root,

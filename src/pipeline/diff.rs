@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::explain::{self, Explanation};
 use super::measure::{self, Measured};
 use super::options::Options;
+use super::replicas::Disagreements;
 use super::whole::{self, OtherFiles};
 use super::{
-    align, gate, listing, metadata, needs_elements, rematch, select, structure, summary, ties,
-    unlisted,
+    align, gate, listing, metadata, needs_elements, prefix_hint, rematch, select, structure,
+    summary, ties, unlisted,
 };
 use crate::checkpoint::{Checkpoint, Origin};
 use crate::error::Result;
@@ -64,6 +65,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         unlisted::renames(sides, &alignment.pairings, &listing.tensors, options)?;
     let listed = ties::mark(listing.tensors, options)?;
     let explanation = explain::explain(&listed, sides, options)?;
+    let disagreements = Disagreements::find(&inputs, options)?;
     let other_files = match folders {
         Some(folders) => Some(folders.compare(options, compare)?),
         None => None,
@@ -76,6 +78,7 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
         ignored: listing.ignored,
         listed,
         explanation,
+        disagreements,
         other_files,
     };
     let diff = outcome.into_diff(&inputs, options);
@@ -104,6 +107,7 @@ struct Outcome<'a> {
     /// How many tensors were filtered out.
     ignored: usize,
     explanation: Explanation,
+    disagreements: Disagreements,
     /// `None` without `--whole`.
     other_files: Option<OtherFiles>,
 }
@@ -115,8 +119,10 @@ impl Outcome<'_> {
         let before = inputs.before.origin();
         let after = inputs.after.origin();
 
-        let mut notes = [notes_on(before, options), notes_on(after, options)].concat();
-        notes.dedup();
+        let mut notes = notes_on(before, options);
+        let mut notes_on_after = notes_on(after, options);
+        notes_on_after.retain(|note| !before.notes.contains(note));
+        notes.extend(notes_on_after);
         if let Some(adapter) = &options.lora {
             notes.extend_from_slice(&adapter.origin().notes);
         }
@@ -133,6 +139,7 @@ impl Outcome<'_> {
             notes.push(ESTIMATES.to_owned());
         }
         notes.extend(self.explanation.notes);
+        notes.extend(prefix_hint::notes(inputs, &options.policy));
 
         let summary = summary::summarize(&self.listed, self.ignored, options);
         let tensors = self.listed.into_iter().map(|tensor| tensor.diff);
@@ -153,6 +160,7 @@ impl Outcome<'_> {
         diff.before
             .malformed
             .extend(faults_of_extra_inputs(options));
+        self.disagreements.add_to(&mut diff);
         if let Some(files) = self.other_files {
             diff.other_files = Some(files.compared);
             diff.differing_files = files.differing;

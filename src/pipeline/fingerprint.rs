@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::options::Options;
-use super::{inspect, measure, metadata, needs_elements};
+use super::{inspect, measure, metadata, needs_elements, replicas};
 use crate::checkpoint::fingerprint::{self as format, KeptFile};
 use crate::checkpoint::{Checkpoint, Origin, Tensor};
 use crate::error::{Error, Result};
@@ -131,9 +131,11 @@ fn check(checkpoint: &Checkpoint, options: &Options) -> Result<()> {
         needs_elements::refuse(checkpoint, "--cast")?;
     }
     let mut faults = checkpoint.origin().malformed.clone();
+    faults.extend(replicas::fault(checkpoint.origin(), options)?);
     if let Some(adapter) = &options.lora {
         needs_elements::refuse(checkpoint, "--lora")?;
         faults.extend_from_slice(&adapter.origin().malformed);
+        faults.extend(replicas::fault(adapter.origin(), options)?);
     }
     // A fault names its file, and a fingerprint holds no path. Left out, it would turn into a pass.
     if let Some(fault) = faults.first() {

@@ -4,7 +4,7 @@ use super::explain;
 use super::measure::{Measured, measure};
 use super::options::Options;
 use super::pairing::Pairing;
-use super::{select, structure};
+use super::{replicas, select, structure};
 use crate::catalog::TensorId;
 use crate::checkpoint::Checkpoint;
 use crate::error::Result;
@@ -44,6 +44,12 @@ pub fn inspect(checkpoint: &Checkpoint, options: &InspectOptions) -> Result<Insp
     if options.stats {
         measured = measure_as_added(&sides, &listed, &options.common)?;
     }
+    let depth = Options {
+        structure_only: !options.stats,
+        threads: options.common.threads,
+        ..Options::default()
+    };
+    let disagreement = replicas::check(checkpoint.origin(), &depth)?;
     checkpoint.verify()?;
 
     let descriptors = || listed.iter().map(|&id| &catalog[id]);
@@ -59,7 +65,7 @@ pub fn inspect(checkpoint: &Checkpoint, options: &InspectOptions) -> Result<Insp
                 .and_then(|tensor| tensor.stats(Which::After).cloned()),
         });
     let origin = checkpoint.origin();
-    Ok(Inspection {
+    let mut inspection = Inspection {
         schema: InspectionSchema::V1,
         source: origin.source.clone(),
         revision: origin.revision.clone(),
@@ -71,7 +77,12 @@ pub fn inspect(checkpoint: &Checkpoint, options: &InspectOptions) -> Result<Insp
         findings: explain::of_one_checkpoint(&measured),
         malformed: origin.malformed.clone(),
         notes: origin.notes.clone(),
-    })
+    };
+    if let Some(disagreement) = disagreement {
+        inspection.malformed.push(disagreement.fault);
+        inspection.findings.push(disagreement.finding);
+    }
+    Ok(inspection)
 }
 
 /// The tensors that the policy's `only` and `ignore` leave. The rest of it does not apply.

@@ -32,6 +32,8 @@ mod explain;
 
 // The parts of a diff that are about the checkpoints as wholes.
 mod metadata;
+mod prefix_hint;
+mod replicas;
 mod summary;
 mod whole;
 

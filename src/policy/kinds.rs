@@ -131,6 +131,8 @@ named! {
         Partial = "partial",
         /// The finding `rows-scaled`.
         RowsScaled = "rows-scaled",
+        /// The finding `replicas-differ`.
+        ReplicasDiffer = "replicas-differ",
     }
 }
 
@@ -153,6 +155,7 @@ impl Denial {
             | Self::InertModules
             | Self::BuffersOnly
             | Self::Untied
+            | Self::ReplicasDiffer
             | Self::Unrelated => false,
             Self::Moved
             | Self::Stalled

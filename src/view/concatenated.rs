@@ -110,6 +110,19 @@ impl Values for Concatenated {
             part.values.announce();
         }
     }
+
+    fn announce_part(&self, elements: Range<u64>) {
+        if elements.is_empty() {
+            return;
+        }
+        for part in self.parts_in(elements.clone()) {
+            let first = self.count_before(elements.start, part);
+            let end = self.count_before(elements.end, part);
+            if first < end {
+                part.values.announce_part(first..end);
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! Views stack, and later stages cannot tell them from stored tensors. A view knows neither its
 //! shape nor its length: its caller must keep every read within the tensor.
 
+mod assembled;
 mod buffer;
 mod concatenated;
 mod difference;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
 
+pub(crate) use assembled::{BadCover, Block, Region, assembled, shape_of};
 pub(crate) use buffer::Buffer;
 pub(crate) use concatenated::{Shaped, concatenated};
 pub(crate) use difference::{Differences, both_minus, minus, zeros};

@@ -8,3 +8,4 @@ mod gguf;
 mod large;
 mod plain;
 mod quantized;
+mod trainers;

@@ -54,5 +54,6 @@ mod series;
 mod show;
 mod torch_dtypes;
 mod torch_subclasses;
+mod trainers;
 mod verdicts;
 mod whole_causes;

@@ -18,6 +18,7 @@ use crate::store::{self, Member, Store};
 pub(crate) use gguf::{apply_gguf_scales, check_gguf_parts, gguf_tokens, read_as_gguf_parts};
 pub(crate) use onnx::{ONNX_GRAPH_KEY, OnnxModel, restore_onnx_weights};
 use sniff::Format;
+pub(super) use torch::distributed;
 
 /// The name of a tensor that is saved by itself, so that two such files pair.
 const LONE_TENSOR: &str = "tensor";
@@ -62,17 +63,18 @@ pub(crate) fn read_file_or_fingerprint(
     store: &Arc<dyn Store>,
     open_beside: OpenBeside,
 ) -> Result<Contents> {
-    match read_by_format(store, open_beside) {
-        Ok(mut contents) => {
-            contents.stores.push(store.clone());
-            Ok(contents)
-        }
-        Err(error) => {
-            // A file that is being written looks broken; the cause to name is the writing.
-            store.verify()?;
-            Err(error.in_file(store.name()))
-        }
-    }
+    let mut contents = blame(store.as_ref(), read_by_format(store, open_beside))?;
+    contents.stores.push(store.clone());
+    Ok(contents)
+}
+
+/// Names the file in any error that came of reading it.
+pub(super) fn blame<T>(store: &dyn Store, outcome: Result<T>) -> Result<T> {
+    outcome.or_else(|error| {
+        // A file that is being written looks broken; the cause to name is the writing.
+        store.verify()?;
+        Err(error.in_file(store.name()))
+    })
 }
 
 fn read_by_format(store: &Arc<dyn Store>, open_beside: OpenBeside) -> Result<Contents> {

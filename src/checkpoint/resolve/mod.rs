@@ -4,6 +4,7 @@
 //! |---|---|
 //! | a folder with a `model_index.json`, or that file | the [`components`] of a diffusers [`pipeline`] |
 //! | a folder with a `modules.json` | the components that are a sentence transformer's [`modules`] |
+//! | a folder of shards for each rank, or its `.metadata` | what [`trainers`] makes of it |
 //! | any other folder | the [`model`] in it, whose files [`layout`] picks, or else its [`onnx`] model |
 //! | a shard [`index`] | the shards that it names |
 //! | one part of a split GGUF | all of its [`shards`] |
@@ -31,6 +32,7 @@ mod roles;
 mod search;
 mod shards;
 mod sidecars;
+mod trainers;
 mod variants;
 
 use crate::checkpoint::Contents;
@@ -61,6 +63,7 @@ pub(crate) fn read_place(
     let dir = Dir::of(place);
     match &place.file {
         None => read_folder(dir, variant, decode_quantized),
+        Some(file) if trainers::is_index(file)? => read_trainers_index(dir, decode_quantized),
         Some(file) => read_named_file(dir, file, variant, decode_quantized),
     }
 }
@@ -75,10 +78,21 @@ fn read_folder(
         pipeline::components(&listing)?.read(&listing, variant, decode_quantized)?
     } else if listing.has(MODULES_INDEX)? {
         modules::components(&listing)?.read(&listing, variant, decode_quantized)?
+    } else if variant.is_none()
+        && let Some(sharded) = trainers::read(&listing)?
+    {
+        model::complete(&listing, sharded, decode_quantized)?
     } else {
         read_model(&listing, variant, decode_quantized)?
     };
     contents.passed_over = passed_over::notes(dir, &contents);
+    Ok(contents)
+}
+
+/// Reads the save that a `.metadata` lists, whatever else its folder has.
+fn read_trainers_index(dir: Dir, decode_quantized: DecodeQuantized) -> Result<Contents> {
+    let mut contents = trainers::read_indexed(&Listing::of(dir)?)?;
+    decode_quantized(&mut contents, dir)?;
     Ok(contents)
 }
 

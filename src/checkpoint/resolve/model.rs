@@ -11,7 +11,7 @@ pub(super) fn read(
     layout: Layout,
     decode_quantized: DecodeQuantized,
 ) -> Result<Contents> {
-    let mut contents = match layout {
+    let contents = match layout {
         Layout::Indexed(index) => index.read_shards(listing.dir)?,
         Layout::Files(files) => {
             let mut contents = shards::read(listing.dir, &files)?;
@@ -19,6 +19,15 @@ pub(super) fn read(
             contents
         }
     };
+    complete(listing, contents, decode_quantized)
+}
+
+/// Adds what the rest of the folder says to the weights that were read from it.
+pub(super) fn complete(
+    listing: &Listing,
+    mut contents: Contents,
+    decode_quantized: DecodeQuantized,
+) -> Result<Contents> {
     sidecars::add(listing, &mut contents)?;
     decode_quantized(&mut contents, listing.dir)?;
     Ok(contents)

@@ -47,7 +47,7 @@ fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
         let cause = "a [[map]] leads from one layout to another, and a series has one";
         return Err(Error::usage(cause, "use a policy without maps"));
     }
-    let sources = sources::find(given)?;
+    let sources = sources::find(given, &options.open)?;
     let [first, later @ ..] = sources.paths.as_slice() else {
         return Err(too_few_checkpoints());
     };
@@ -75,7 +75,7 @@ fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
 }
 
 fn too_few_checkpoints() -> Error {
-    let advice = "give them in order, or give one folder that holds checkpoint-N folders";
+    let advice = "give them in order, or give one folder that holds checkpoint-N folders, or another trainer's steps";
     Error::usage("a series needs two checkpoints or more", advice)
 }
 

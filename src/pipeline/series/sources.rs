@@ -1,14 +1,23 @@
 //! The checkpoints of a run, and doubts about their order.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::checkpoint::OpenOptions;
+use crate::error::{Error, ErrorKind, Result};
 use crate::names::natural;
+use crate::store::Place;
 use crate::text::{escape, some_of};
 
-/// How the transformers `Trainer` starts the name of each save.
-const FOLDER_PREFIX: &str = "checkpoint-";
+/// What stands before the step in the name of each save. The first is that of transformers' `Trainer`,
+/// and then come those of DeepSpeed, verl, Megatron, torchtitan and torchtune.
+const STEP_PREFIXES: [&str; 6] = [
+    "checkpoint-",
+    "global_step",
+    "global_step_",
+    "iter_",
+    "step-",
+    "step_",
+];
 /// How many passed-over folders a warning names.
 const FOLDERS_IN_WARNING: usize = 5;
 
@@ -18,39 +27,42 @@ pub(super) struct Sources {
 }
 
 /// The checkpoints that the user means. A single folder is a trainer's output.
-pub(super) fn find(given: &[&Path]) -> Result<Sources> {
-    match given {
-        [folder] if folder.is_dir() => in_trainer_output(folder),
-        _ => Ok(Sources {
-            paths: given.iter().map(PathBuf::from).collect(),
-            warning: None,
-        }),
+pub(super) fn find(given: &[&Path], open: &OpenOptions) -> Result<Sources> {
+    if let [folder] = given {
+        let place = open.locate(folder)?;
+        if place.file.is_none() {
+            return in_trainer_output(folder, &place);
+        }
     }
+    Ok(Sources {
+        paths: given.iter().map(PathBuf::from).collect(),
+        warning: None,
+    })
 }
 
-/// The `checkpoint-N` folders, by their step.
-fn in_trainer_output(folder: &Path) -> Result<Sources> {
-    let entries: io::Result<Vec<_>> = folder.read_dir().and_then(Iterator::collect);
-    let entries = entries.map_err(|error| Error::from(error).in_file(folder.display()))?;
+/// The folders that are named for their step, in its order.
+fn in_trainer_output(folder: &Path, place: &Place) -> Result<Sources> {
+    let mut names = place.folder.subfolders(&place.prefix)?;
+    names.extend(place.folder.list(&place.prefix)?.unwrap_or_default());
+    names.sort();
+    let prefix = step_prefix(&names).map_err(|error| error.in_file(&place.label))?;
 
     let mut by_step = Vec::new();
-    let mut unnumbered = Vec::new();
-    for entry in entries {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        match name.strip_prefix(FOLDER_PREFIX).map(str::parse::<u64>) {
-            Some(Ok(step)) => by_step.push((step, entry.path())),
-            Some(Err(_)) => unnumbered.push(name),
-            None => {}
+    let mut passed_over = Vec::new();
+    for name in names {
+        if let Some(step) = step_of(&name, prefix) {
+            by_step.push((step, folder.join(name)));
+        } else if name.starts_with(prefix) {
+            passed_over.push(name);
         }
     }
     by_step.sort();
-    unnumbered.sort();
 
     let mut warning = None;
-    if !unnumbered.is_empty() {
-        let names = some_of(&unnumbered, FOLDERS_IN_WARNING);
+    if !passed_over.is_empty() {
+        let names = some_of(&passed_over, FOLDERS_IN_WARNING);
         warning = Some(format!(
-            "passed over, not being named checkpoint-N: {}",
+            "passed over, not being named {prefix}N: {}",
             escape(&names)
         ));
     }
@@ -58,6 +70,25 @@ fn in_trainer_output(folder: &Path) -> Result<Sources> {
         paths: by_step.into_iter().map(|(_, path)| path).collect(),
         warning,
     })
+}
+
+/// The one way in which `names` count steps. `Trainer`'s wins over any other, being the exported model.
+fn step_prefix(names: &[String]) -> Result<&'static str> {
+    let [usual, ..] = STEP_PREFIXES;
+    let is_used = |prefix: &&str| names.iter().any(|name| step_of(name, prefix).is_some());
+    match Vec::from_iter(STEP_PREFIXES.into_iter().filter(is_used))[..] {
+        [only] => Ok(only),
+        [first, second, ..] if first != usual => Err(Error::new(
+            ErrorKind::Ambiguous,
+            format!("the folder holds the steps of two runs: {first}N and {second}N"),
+            "give the checkpoints of one, in order",
+        )),
+        _ => Ok(usual),
+    }
+}
+
+fn step_of(name: &str, prefix: &str) -> Option<u64> {
+    name.strip_prefix(prefix)?.parse().ok()
 }
 
 /// A warning if the sources are not in natural order, as when a shell sorts `-1000` before `-500`.

@@ -15,11 +15,11 @@ use super::needs_elements;
 use super::options::Options;
 use super::pairing::Tensors;
 use super::structure::{self, Structure};
-use super::{align, summary};
+use super::{align, replicas, summary};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
 use crate::kernel::{Cut, Focus};
-use crate::result::{Closeup, CloseupSchema};
+use crate::result::{Closeup, CloseupSchema, Input, TensorDiff};
 use crate::transform::{self, Sides};
 use heads::Heads;
 
@@ -94,14 +94,16 @@ pub fn show(
     common.pictures = true;
     common.focus = subject.as_ref().map(|subject| subject.focus(options.top));
     let mut measured = measure::measure(sides, &structures, &common)?;
-    verify_unchanged(&inputs, &common)?;
     notes.extend(notes_on_updates(&measured, &common));
     let measured = measured.remove(0);
+    let before_input = checked_input(before, &measured.diff, &common)?;
+    let after_input = checked_input(after, &measured.diff, &common)?;
+    verify_unchanged(&inputs, &common)?;
 
     let mut closeup = Closeup {
         schema: CloseupSchema::V1,
-        before: summary::input(before),
-        after: summary::input(after),
+        before: before_input,
+        after: after_input,
         tensor: measured.diff,
         largest: Vec::new(),
         nonfinite: Vec::new(),
@@ -114,6 +116,19 @@ pub fn show(
         tokens::label(&mut closeup, after);
     }
     Ok(closeup)
+}
+
+/// What a report says of a checkpoint, once the replicas of this one tensor are read.
+fn checked_input(checkpoint: &Checkpoint, tensor: &TensorDiff, options: &Options) -> Result<Input> {
+    let sides = tensor.before.iter().chain(&tensor.after);
+    let names = Vec::from_iter(sides.map(|side| &side.name).chain(&tensor.mapped_from));
+    // Its name here lacks any prefix that was stripped.
+    let is_its_own = |stored: &str| names.iter().any(|&name| stored.ends_with(name));
+    let mut input = summary::input(checkpoint);
+    if let Some(disagreement) = replicas::check_some(checkpoint.origin(), options, is_its_own)? {
+        input.malformed.push(disagreement.fault);
+    }
+    Ok(input)
 }
 
 /// A pair that has values to look at, and the ways in which it is cut.

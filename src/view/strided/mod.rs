@@ -46,6 +46,9 @@ pub(crate) fn strided(source: View, offset: u64, shape: &[u64], strides: &[u64])
 
 /// The source's elements from `offset` on.
 fn shifted(source: View, offset: u64) -> View {
+    if offset == 0 {
+        return source;
+    }
     let dtype = source.dtype().clone();
     derived(source, dtype, move |source, start, out| {
         source.read(offset + start, out)

@@ -9,13 +9,17 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use twox_hash::XxHash3_128;
 
+use super::budget;
+use super::pickle::{self, Pickle};
+use super::shards::LocalShards;
 use super::storage::Storages;
-use super::{budget, pickle, walk};
+use super::walk::{self, Root};
 use crate::catalog::{Dtype, Storage};
+use crate::checkpoint::format::sniff::{self, Format};
 use crate::checkpoint::format::tally::Tally;
 use crate::checkpoint::{Contents, Tensor};
-use crate::error::Result;
-use crate::store::{Member, Store};
+use crate::error::{Error, Result};
+use crate::store::{self, Member, Store};
 
 const PICKLE_FILE: &str = "data.pkl";
 /// Holds `little` or `big`. An archive without it is little-endian.
@@ -81,36 +85,96 @@ pub(crate) fn read_archive(
     pickle_member: &Member,
     members: &[Arc<Member>],
 ) -> Result<Contents> {
-    let archive = Archive {
-        folder: pickle_member.path.trim_end_matches(PICKLE_FILE),
-        members,
-    };
-    let mut contents = Contents::default();
-    if let Some(fault) = archive.fault() {
-        contents
-            .malformed
-            .push(format!("{}: {fault}", store.name()));
+    read(store, &Archive::new(pickle_member, members), "", None)
+}
+
+/// Reads an archive that holds one value of a larger state, which has this name.
+pub(super) fn read_item(store: &Arc<dyn Store>, name: &str) -> Result<Contents> {
+    read(store, &Archive::of(&members_of(store)?)?, name, None)
+}
+
+/// Reads one rank's archive. What it holds of sharded tensors is added to `sharded`.
+pub(super) fn read_rank(
+    store: &Arc<dyn Store>,
+    sharded: &mut Vec<LocalShards>,
+) -> Result<Contents> {
+    read(store, &Archive::of(&members_of(store)?)?, "", Some(sharded))
+}
+
+/// An archive's pickle and storages, of which nothing is listed yet.
+pub(super) struct Opened {
+    pub pickle: Pickle,
+    pub storages: Storages,
+    /// Why torch would reject it.
+    pub faults: Vec<String>,
+}
+
+pub(super) fn open(store: &Arc<dyn Store>) -> Result<Opened> {
+    let members = members_of(store)?;
+    let archive = Archive::of(&members)?;
+    let [section, _] = &SECTIONS;
+    Ok(Opened {
+        pickle: read_pickle(archive.pickle, 0)?,
+        storages: archive.storages(section)?,
+        faults: Vec::from_iter(archive.fault_of(store.as_ref())),
+    })
+}
+
+/// The members of a file that a trainer wrote, and that can be nothing but one whole archive.
+fn members_of(store: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
+    if sniff::format(store.as_ref())? != Format::Zip {
+        return Err(not_torch());
     }
+    let listing = store::list_archive(store)?;
+    if listing.unlisted_prefix > 0 {
+        return Err(not_torch());
+    }
+    Ok(listing.members)
+}
+
+fn not_torch() -> Error {
+    Error::invalid("this is not one ZIP archive, as torch.save writes it")
+}
+
+fn read_pickle(member: &Member, held_bytes: usize) -> Result<Pickle> {
+    let capacity = member.len().min(BUFFER_BYTES as u64);
+    let reader = BufReader::with_capacity(capacity as usize, member.stream()?);
+    pickle::read(reader, member.len(), held_bytes)
+}
+
+/// All names start with `name`, which may be empty.
+fn read(
+    store: &Arc<dyn Store>,
+    archive: &Archive,
+    name: &str,
+    mut sharded: Option<&mut Vec<LocalShards>>,
+) -> Result<Contents> {
+    let mut contents = Contents::default();
+    contents.malformed.extend(archive.fault_of(store.as_ref()));
     let mut tally = Tally::default();
     let mut held_bytes = 0;
     let mut sections_read = Vec::new();
     for section in &SECTIONS {
         if let Some(member) = archive.find(section.pickle_file) {
             let storages = archive.storages(section)?;
-            let reader = BufReader::with_capacity(BUFFER_BYTES, member.stream()?);
-            let pickle = pickle::read(reader, member.len(), held_bytes)?;
+            let pickle = read_pickle(member, held_bytes)?;
+            let root = Root {
+                id: pickle.root,
+                name: &format!("{name}{}", section.root_name),
+            };
             held_bytes += walk::flatten(
                 &pickle,
                 &storages,
-                section.root_name,
+                root,
                 &mut contents,
                 &mut tally,
+                sharded.as_deref_mut(),
             )?;
             sections_read.push(section);
         }
     }
 
-    for member in members {
+    for member in archive.members {
         let (file, role) = match archive.file_name(member) {
             Some(file) => (file, Role::of(file, &sections_read)),
             None => (member.path.as_str(), Role::Unknown),
@@ -136,12 +200,30 @@ pub(crate) fn read_archive(
 struct Archive<'a> {
     /// The folder that torch reads, with its `/`.
     folder: &'a str,
+    pickle: &'a Member,
     members: &'a [Arc<Member>],
 }
 
-impl Archive<'_> {
+impl<'a> Archive<'a> {
+    fn new(pickle: &'a Member, members: &'a [Arc<Member>]) -> Self {
+        Self {
+            folder: pickle.path.trim_end_matches(PICKLE_FILE),
+            pickle,
+            members,
+        }
+    }
+
+    fn of(members: &'a [Arc<Member>]) -> Result<Self> {
+        let pickle = find_pickle(members).ok_or_else(not_torch)?;
+        Ok(Self::new(pickle, members))
+    }
+
+    fn fault_of(&self, store: &dyn Store) -> Option<String> {
+        Some(format!("{}: {}", store.name(), self.fault()?))
+    }
+
     /// A member's path within the folder. `None` if it is outside.
-    fn file_name<'a>(&self, member: &'a Member) -> Option<&'a str> {
+    fn file_name<'m>(&self, member: &'m Member) -> Option<&'m str> {
         member.path.strip_prefix(self.folder)
     }
 

@@ -33,7 +33,7 @@ pub(super) struct Outline {
     class: String,
     /// Its dtype or, if it is nested, a hash of the shapes of its components.
     element_type: String,
-    shape: Vec<u64>,
+    pub shape: Vec<u64>,
     /// The values that hold its parts and its attributes.
     pub holders: Vec<Id>,
     pub dtensor: Option<DTensor>,
@@ -135,7 +135,7 @@ impl Outline {
     fn reason(&self) -> String {
         match &self.dtensor {
             Some(dtensor) => format!(
-                "it is one rank's part of a DTensor, placed as {}; save its full_tensor()",
+                "it is one rank's part of a DTensor, placed as {}; give the folder of all ranks, or save its full_tensor()",
                 dtensor.describe_placements()
             ),
             None => format!(

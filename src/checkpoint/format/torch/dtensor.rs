@@ -1,50 +1,34 @@
 //! A `DTensor`: one rank's local tensor, and how the whole is placed on a mesh of ranks.
 
-use std::fmt;
-
 use foldhash::HashSet;
 
 use super::budget::Budget;
 use super::pickle::{self, Id, Pickle, Value};
+use super::placement::Placement;
 use super::rebuild::{self, TorchCall};
+use super::shards::Position;
 use crate::error::Result;
 
 /// Its classes have moved between this package's modules, and kept their names.
 const PACKAGE: &str = "torch.distributed.";
 const LOCAL_TENSOR: &str = "_local_tensor";
 const SPEC: &str = "_spec";
+/// The attribute in which a mesh has the place of the rank that saved it.
+const COORDINATES: &str = "_coordinate_on_dim";
 /// The attribute in which a mesh has its ranks as a tensor, in newer releases and in older ones.
 const RANK_MAPS: [&str; 2] = ["_rank_map", "mesh"];
 
-/// Far more than real ones have. They bound the work on an object that a pickle names many times.
+/// Far more than real ones have. It bounds the work on an object that a pickle names many times.
 const MAX_MESH_RANK: usize = 16;
-const MAX_ATTRIBUTES: usize = 64;
 
 pub(super) struct DTensor {
     pub local: Id,
     /// One for each axis of the mesh.
     placements: Vec<Placement>,
+    spec: Id,
     mesh: Id,
     /// The keys and values of any other attributes that were set on it.
     pub attributes: Vec<Id>,
-}
-
-/// How a tensor is spread along one axis of a mesh.
-#[derive(Clone, Copy)]
-enum Placement {
-    /// Each rank has all of it.
-    Replicate,
-    /// Each rank has one slice along this axis of the tensor.
-    Shard {
-        axis: u64,
-    },
-    /// As `Shard`, but a rank's rows need not be adjacent.
-    StridedShard {
-        axis: u64,
-    },
-    /// Each rank has a term of a sum, or of another reduction, that is yet to be taken.
-    Partial,
-    Unknown,
 }
 
 impl DTensor {
@@ -59,7 +43,7 @@ impl DTensor {
         let mut local = None;
         let mut spec = None;
         let mut attributes = Vec::new();
-        for [key, value] in entries_of_state(pickle, state)? {
+        for [key, value] in pickle.attributes(state)?.concat() {
             let slot = match pickle.text(key)? {
                 LOCAL_TENSOR => &mut local,
                 SPEC => &mut spec,
@@ -70,7 +54,7 @@ impl DTensor {
             };
             *slot = Some(value);
         }
-        let placements = pickle.list(attribute(pickle, spec?, "placements")?)?;
+        let placements = pickle.list(pickle.attribute(spec?, "placements")?)?;
         if placements.len() > MAX_MESH_RANK {
             return None;
         }
@@ -78,9 +62,10 @@ impl DTensor {
             local: local?,
             placements: placements
                 .iter()
-                .map(|&id| Placement::parse(pickle, id))
+                .map(|&id| parse_placement(pickle, id))
                 .collect(),
-            mesh: attribute(pickle, spec?, "mesh")?,
+            spec: spec?,
+            mesh: pickle.attribute(spec?, "mesh")?,
             attributes,
         })
     }
@@ -90,6 +75,40 @@ impl DTensor {
         let is_pending =
             |placement: &Placement| matches!(placement, Placement::Partial | Placement::Unknown);
         !self.placements.iter().any(is_pending)
+    }
+
+    /// A rank that is not has no part of the tensor.
+    pub fn is_on_mesh(&self, pickle: &Pickle) -> bool {
+        let coordinates = pickle.attribute(self.mesh, COORDINATES);
+        !coordinates.is_some_and(|coordinates| pickle.is_none(coordinates))
+    }
+
+    /// `None` unless its mesh is as we know it.
+    pub fn position(&self, pickle: &Pickle) -> Option<Position> {
+        let coordinates = pickle.dimensions(pickle.attribute(self.mesh, COORDINATES)?)?;
+        if coordinates.len() != self.placements.len() {
+            return None;
+        }
+        let mut placements = self.placements.clone();
+        if !has_usual_order(pickle, self.spec)? {
+            placements.fill(Placement::Unknown);
+        }
+        Some(Position::OnMesh {
+            placements,
+            coordinates,
+        })
+    }
+
+    /// The rank that saved it. In older releases, only a mesh of one axis tells.
+    pub fn rank(&self, pickle: &Pickle) -> Option<u64> {
+        if let Some(rank) = pickle.attribute(self.mesh, "_rank") {
+            return pickle.unsigned(rank);
+        }
+        let ranks = pickle.list(pickle.attribute(self.mesh, "_flatten_mesh_list")?)?;
+        match pickle.dimensions(pickle.attribute(self.mesh, COORDINATES)?)?[..] {
+            [coordinate] => pickle.unsigned(*ranks.get(coordinate as usize)?),
+            _ => None,
+        }
     }
 
     pub fn describe_placements(&self) -> String {
@@ -108,16 +127,16 @@ impl DTensor {
                 continue;
             }
             for name in RANK_MAPS {
-                if let Some(map) = attribute(pickle, mesh, name)
+                if let Some(map) = pickle.attribute(mesh, name)
                     && rebuild::dense_part(pickle, map).is_some()
                     && let Some(call) = TorchCall::unwrapped(pickle, map)
                 {
                     storages.extend(call.arguments.first());
                 }
             }
-            pending.extend(attribute(pickle, mesh, "_root_mesh"));
-            pending.extend(attribute(pickle, mesh, "_parent_mesh"));
-            if let Some(flattened) = attribute(pickle, mesh, "_flatten_mapping")
+            pending.extend(pickle.attribute(mesh, "_root_mesh"));
+            pending.extend(pickle.attribute(mesh, "_parent_mesh"));
+            if let Some(flattened) = pickle.attribute(mesh, "_flatten_mapping")
                 && let Value::Dict(entries) = pickle.get(flattened)
             {
                 for &[_name, mesh] in pickle::pairs(entries) {
@@ -129,62 +148,37 @@ impl DTensor {
     }
 }
 
-impl Placement {
-    fn parse(pickle: &Pickle, id: Id) -> Self {
-        let class = pickle
-            .call(id)
-            .and_then(|call| pickle.global(call.function));
-        let axis = attribute(pickle, id, "dim").and_then(|dim| pickle.unsigned(dim));
-        match (class.and_then(name_in_package), axis) {
-            (Some("Replicate"), _) => Self::Replicate,
-            (Some("Shard"), Some(axis)) => Self::Shard { axis },
-            (Some("_StridedShard"), Some(axis)) => Self::StridedShard { axis },
-            (Some(class), _) if class.ends_with("Partial") => Self::Partial,
-            _ => Self::Unknown,
+fn parse_placement(pickle: &Pickle, id: Id) -> Placement {
+    let number = |name| pickle.unsigned(pickle.attribute(id, name)?);
+    let class = pickle.class(id).and_then(name_in_package);
+    match (class, number("dim"), number("split_factor")) {
+        (Some("Replicate"), ..) => Placement::Replicate,
+        (Some("Shard"), Some(axis), _) => Placement::Shard { axis },
+        (Some("_StridedShard"), Some(axis), Some(split_factor)) => {
+            Placement::StridedShard { axis, split_factor }
         }
+        (Some(class), ..) if class.ends_with("Partial") => Placement::Partial,
+        _ => Placement::Unknown,
     }
 }
 
-impl fmt::Display for Placement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Replicate => f.write_str("Replicate"),
-            Self::Shard { axis } => write!(f, "Shard({axis})"),
-            Self::StridedShard { axis } => write!(f, "StridedShard({axis})"),
-            Self::Partial => f.write_str("Partial"),
-            Self::Unknown => f.write_str("unknown"),
+/// Whether the axes of the mesh cut the tensor from left to right. Older releases know no other order.
+fn has_usual_order(pickle: &Pickle, spec: Id) -> Option<bool> {
+    let order = match pickle.attribute(spec, "shard_order") {
+        Some(order) if !pickle.is_none(order) => pickle.list(order)?,
+        _ => return Some(true),
+    };
+    for &entry in order.iter().take(MAX_MESH_RANK) {
+        let &[_tensor_axis, mesh_axes] = pickle.list(pickle.call(entry)?.arguments)? else {
+            return None;
+        };
+        if !pickle.dimensions(mesh_axes)?.is_sorted() {
+            return Some(false);
         }
     }
+    Some(order.len() <= MAX_MESH_RANK)
 }
 
 fn name_in_package(global: &str) -> Option<&str> {
     global.strip_prefix(PACKAGE)?.rsplit('.').next()
-}
-
-/// An attribute of an object. Of two with one name, Python keeps the last.
-fn attribute(pickle: &Pickle, object: Id, name: &str) -> Option<Id> {
-    let entries = entries_of_state(pickle, pickle.call(object)?.state?)?;
-    let &[_, value] = entries
-        .iter()
-        .rfind(|&&[key, _]| pickle.text(key) == Some(name))?;
-    Some(value)
-}
-
-/// An object's state is a dict or, if its class has slots, a pair of which either may be `None`.
-fn entries_of_state(pickle: &Pickle, state: Id) -> Option<Vec<[Id; 2]>> {
-    let dicts = match pickle.list(state) {
-        Some(pair @ [_, _]) => pair,
-        _ => &[state],
-    };
-    let mut entries = Vec::new();
-    for &dict in dicts {
-        match pickle.get(dict) {
-            Value::Dict(ids) if ids.len() / 2 <= MAX_ATTRIBUTES => {
-                entries.extend(pickle::pairs(ids))
-            }
-            Value::None => {}
-            _ => return None,
-        }
-    }
-    Some(entries)
 }

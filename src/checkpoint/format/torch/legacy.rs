@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::pickle::{self, Pickle, Value};
 use super::storage::{StorageRef, Storages};
+use super::walk::Root;
 use super::{budget, walk};
 use crate::checkpoint::Contents;
 use crate::checkpoint::format::tally::Tally;
@@ -35,7 +36,12 @@ pub(crate) fn read_legacy(store: &Arc<dyn Store>) -> Result<Contents> {
     store.require(file.position)?;
 
     let mut contents = Contents::default();
-    walk::flatten(&object, &storages, "", &mut contents, &mut Tally::default())?;
+    let root = Root {
+        id: object.root,
+        name: "",
+    };
+    let tally = &mut Tally::default();
+    walk::flatten(&object, &storages, root, &mut contents, tally, None)?;
     budget::check_expansion(&contents.tensors, store.len())?;
     contents.note_trailing(store.as_ref(), file.position);
     Ok(contents)

@@ -52,6 +52,7 @@ impl Speller<'_> {
             Value::Dict(entries) => self.entries(entries, depth),
             Value::Call(call) => self.call(call, depth),
             Value::Persistent(_) => self.write(self.pickle.global(id)?),
+            Value::Condensed(_) => None,
         }
     }
 

@@ -89,6 +89,7 @@ fn outline_one(pickle: &Pickle, id: Id, pending: &mut Vec<Id>) -> String {
         Value::Bool(truth) => format!("bool {truth}"),
         Value::Int(number) => format!("int {number}"),
         Value::Float(_) => "float".to_owned(),
+        Value::Condensed(_) => "object".to_owned(),
         Value::Text(text) => format!("text {} {text}", text.len()),
         Value::Bytes(bytes) => format!("bytes {}", bytes.len()),
         Value::Global(name) => format!("global {} {name}", name.len()),

@@ -3,29 +3,39 @@
 use std::io::{BufRead, Read, Take};
 use std::str::FromStr;
 
+use super::{memory, opcode as op};
 use crate::error::{Error, Result};
 use crate::store::MAX_HEADER_LEN;
 
 /// A line holds a number, or the name of a module or a class.
 const MAX_LINE_BYTES: usize = 4 << 10;
+/// Most arguments are shorter.
+const SKIPPED_AT_ONCE: usize = 64;
 
 pub(super) struct Input<R> {
     reader: Take<R>,
     /// The bytes from the pickle's start to the end of its file.
     available: u64,
+    /// The most that a pickle may take.
+    limit: u64,
 }
 
 impl<R: BufRead> Input<R> {
     pub fn new(reader: R, available: u64) -> Self {
+        Self::with_limit(reader, available, MAX_HEADER_LEN)
+    }
+
+    pub fn with_limit(reader: R, available: u64, limit: u64) -> Self {
         Self {
-            reader: reader.take(available.min(MAX_HEADER_LEN)),
+            reader: reader.take(available.min(limit)),
             available,
+            limit,
         }
     }
 
     /// How many bytes have been read.
     pub fn position(&self) -> u64 {
-        self.available.min(MAX_HEADER_LEN) - self.reader.limit()
+        self.available.min(self.limit) - self.reader.limit()
     }
 
     /// The error for a fault at the current position.
@@ -56,6 +66,7 @@ impl<R: BufRead> Input<R> {
     pub fn counted_bytes<const N: usize>(&mut self) -> Result<Box<[u8]>> {
         let count = self.unsigned::<N>()?;
         self.require(count)?;
+        memory::check_held(count as usize)?;
         let mut bytes = vec![0; count as usize];
         self.fill(&mut bytes)?;
         Ok(bytes.into())
@@ -82,6 +93,26 @@ impl<R: BufRead> Input<R> {
         number.map_err(|_| self.invalid("a number was expected"))
     }
 
+    /// The argument of an opcode that stores a value in the memo, or recalls one.
+    pub fn memo_key(&mut self, opcode: u8) -> Result<u32> {
+        match opcode {
+            op::BINPUT | op::BINGET => Ok(self.byte()?.into()),
+            op::LONG_BINPUT | op::LONG_BINGET => Ok(u32::from_le_bytes(self.array()?)),
+            _ => self.decimal(),
+        }
+    }
+
+    pub fn skip(&mut self, mut count: u64) -> Result<()> {
+        self.require(count)?;
+        let mut scratch = [0; SKIPPED_AT_ONCE];
+        while count > 0 {
+            let len = count.min(SKIPPED_AT_ONCE as u64);
+            self.fill(&mut scratch[..len as usize])?;
+            count -= len;
+        }
+        Ok(())
+    }
+
     /// Fails unless `count` more bytes can follow.
     fn require(&self, count: u64) -> Result<()> {
         let end = self.position().saturating_add(count);
@@ -91,8 +122,10 @@ impl<R: BufRead> Input<R> {
                 self.available
             )));
         }
-        if end > MAX_HEADER_LEN {
-            return Err(Error::limit("the pickle is past the limit of 100 MB"));
+        if end > self.limit {
+            let megabytes = self.limit / 1_000_000;
+            let cause = format!("the pickle is past the limit of {megabytes} MB");
+            return Err(Error::limit(cause));
         }
         Ok(())
     }

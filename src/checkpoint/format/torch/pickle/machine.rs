@@ -1,9 +1,11 @@
 //! The stack machine that a pickle is a program for. It follows CPython's `pickle._Unpickler`.
 
 use std::io::BufRead;
+use std::mem;
 
 use foldhash::HashMap;
 
+use super::condense::Condensing;
 use super::input::Input;
 use super::memory::{self, ITEM_BYTES, MARK_BYTES, MEMO_ENTRY_BYTES};
 use super::{Call, Id, Pickle, Value, opcode as op};
@@ -11,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// Bounds the time: ten times the opcodes that 100,000 tensors take.
 const MAX_STEPS: usize = 30_000_000;
+/// The steps that [`MAX_VALUES`] condensed objects take.
+const MAX_CONDENSING_STEPS: usize = 100_000_000;
 /// Just under a power of two, past which the list of values would double its memory.
 const MAX_VALUES: usize = 4_000_000;
 /// `STACK_GLOBAL` copies a module and a name that the memo can supply again and again. Each is cut to
@@ -25,50 +29,75 @@ pub(in crate::checkpoint::format::torch) fn read(
     available: u64,
     held_bytes: usize,
 ) -> Result<Pickle> {
-    let mut machine = Machine {
-        input: Input::new(reader, available),
-        values: Vec::new(),
-        stack: Vec::new(),
-        marks: Vec::new(),
-        memo: HashMap::default(),
-        held_bytes,
-    };
-    for _ in 0..MAX_STEPS {
-        let opcode = machine.input.byte()?;
-        if opcode == op::STOP {
-            return machine.finish();
-        }
-        machine.step(opcode)?;
-        memory::check_held(machine.held_bytes + machine.working_bytes())?;
-        if machine.values.len() > MAX_VALUES {
-            break;
-        }
-    }
-    Err(Error::limit(
-        "the pickle is past the limit of 4 million values or 30 million steps",
-    ))
+    Machine::new(Input::new(reader, available), held_bytes).run(MAX_STEPS)
 }
 
-struct Machine<R> {
+pub(super) fn read_condensing(
+    input: Input<impl BufRead>,
+    condensing: Condensing,
+) -> Result<Pickle> {
+    let mut machine = Machine::new(input, 0);
+    machine.condensing = Some(condensing);
+    machine.run(MAX_CONDENSING_STEPS)
+}
+
+struct Machine<'a, R> {
     input: Input<R>,
-    values: Vec<Value>,
+    /// The values so far. It gets its root and its length at the end.
+    pickle: Pickle,
     stack: Vec<Id>,
     /// The height of the stack at each `MARK` that is still open.
     marks: Vec<usize>,
     /// The values that the pickle has stored, to refer to them again.
     memo: HashMap<u32, Id>,
-    /// The memory that the values take, with what was held before.
-    held_bytes: usize,
+    /// How many keys the memo would have, if none were left out of it.
+    memo_len: u32,
+    /// Every object is made from one, so they all share it.
+    empty_tuple: Option<Id>,
+    condensing: Option<Condensing<'a>>,
+    /// How many values may never be dropped. Each later one is held in one place alone: on the stack,
+    /// or in a container that is itself a later one.
+    pinned: usize,
 }
 
-impl<R: BufRead> Machine<R> {
-    fn finish(mut self) -> Result<Pickle> {
-        Ok(Pickle {
-            root: self.pop()?,
-            len: self.input.position(),
-            values: self.values,
-            held_bytes: self.held_bytes,
-        })
+impl<R: BufRead> Machine<'_, R> {
+    fn new(input: Input<R>, held_bytes: usize) -> Self {
+        Self {
+            input,
+            pickle: Pickle {
+                values: Vec::new(),
+                root: 0,
+                len: 0,
+                held_bytes,
+            },
+            stack: Vec::new(),
+            marks: Vec::new(),
+            memo: HashMap::default(),
+            memo_len: 0,
+            empty_tuple: None,
+            condensing: None,
+            pinned: 0,
+        }
+    }
+
+    fn run(mut self, max_steps: usize) -> Result<Pickle> {
+        for _ in 0..max_steps {
+            let opcode = self.input.byte()?;
+            if opcode == op::STOP {
+                self.pickle.root = self.pop()?;
+                self.pickle.len = self.input.position();
+                return Ok(self.pickle);
+            }
+            self.step(opcode)?;
+            memory::check_held(self.pickle.held_bytes + self.working_bytes())?;
+            if self.pickle.values.len() > MAX_VALUES {
+                break;
+            }
+        }
+        Err(Error::limit(format!(
+            "the pickle is past the limit of 4 million values or {} million steps",
+            max_steps / 1_000_000
+        )))
     }
 
     /// The memory that is freed once the pickle is read.
@@ -89,7 +118,14 @@ impl<R: BufRead> Machine<R> {
             }
 
             op::MARK => self.marks.push(self.stack.len()),
-            op::DUP => self.stack.push(self.top()?),
+            op::DUP => {
+                self.stack.push(self.top()?);
+                self.pin();
+            }
+            op::EMPTY_TUPLE => {
+                let id = self.shared_empty_tuple();
+                self.stack.push(id);
+            }
             op::POP => {
                 self.pop()?;
             }
@@ -116,14 +152,16 @@ impl<R: BufRead> Machine<R> {
             op::BUILD => {
                 let state = self.pop()?;
                 self.set_state(state)?;
+                self.condense()?;
             }
 
-            op::PUT | op::BINPUT | op::LONG_BINPUT | op::MEMOIZE => {
-                let key = self.memo_key(opcode)?;
-                self.memo.insert(key, self.top()?);
+            op::MEMOIZE => self.memoize(self.memo_len)?,
+            op::PUT | op::BINPUT | op::LONG_BINPUT => {
+                let key = self.input.memo_key(opcode)?;
+                self.memoize(key)?;
             }
             op::GET | op::BINGET | op::LONG_BINGET => {
-                let key = self.memo_key(opcode)?;
+                let key = self.input.memo_key(opcode)?;
                 self.stack.push(self.recall(key)?);
             }
 
@@ -161,7 +199,7 @@ impl<R: BufRead> Machine<R> {
             op::BINBYTES => Value::Bytes(self.input.counted_bytes::<4>()?),
             op::BINBYTES8 | op::BYTEARRAY8 => Value::Bytes(self.input.counted_bytes::<8>()?),
 
-            op::EMPTY_LIST | op::EMPTY_TUPLE | op::EMPTY_SET => Value::List(Vec::new()),
+            op::EMPTY_LIST | op::EMPTY_SET => Value::List(Vec::new()),
             op::TUPLE1 => Value::List(self.pop_array::<1>()?.into()),
             op::TUPLE2 => Value::List(self.pop_array::<2>()?.into()),
             op::TUPLE3 => Value::List(self.pop_array::<3>()?.into()),
@@ -200,7 +238,7 @@ impl<R: BufRead> Machine<R> {
     }
 
     fn global_from_stack(&mut self) -> Result<Value> {
-        let parts = self.pop_array()?.map(|id| &self.values[id as usize]);
+        let parts = self.pop_array()?.map(|id| &self.pickle.values[id as usize]);
         let [Value::Text(module), Value::Text(name)] = parts else {
             return Err(self.input.invalid("a class is not named by text"));
         };
@@ -224,7 +262,7 @@ impl<R: BufRead> Machine<R> {
     /// Before protocol 3, bytes are pickled as a call: one that encodes Latin-1 text or, if there are
     /// none, one to their class. `None` for any other call.
     fn bytes_made_by(&self, function: Id, arguments: Id) -> Option<Box<[u8]>> {
-        let get = |id: Id| &self.values[id as usize];
+        let get = |id: Id| &self.pickle.values[id as usize];
         let (Value::Global(function), Value::List(arguments)) = (get(function), get(arguments))
         else {
             return None;
@@ -257,7 +295,7 @@ impl<R: BufRead> Machine<R> {
 
     /// Puts items into the list, set or object on top of the stack.
     fn append(&mut self, items: &[Id]) -> Result<()> {
-        self.held_bytes += memory::size_of_items(items.len());
+        self.pickle.held_bytes += memory::size_of_items(items.len());
         match self.top_value()? {
             Value::List(list) => list.extend_from_slice(items),
             Value::Call(call) => call.appended.extend_from_slice(items),
@@ -268,7 +306,7 @@ impl<R: BufRead> Machine<R> {
 
     /// Puts entries into the dict or object on top of the stack.
     fn set_items(&mut self, keys_and_values: &[Id]) -> Result<()> {
-        self.held_bytes += memory::size_of_items(keys_and_values.len());
+        self.pickle.held_bytes += memory::size_of_items(keys_and_values.len());
         let is_paired = keys_and_values.len().is_multiple_of(2);
         match self.top_value()? {
             _ if !is_paired => return Err(self.input.invalid("a key has no value")),
@@ -284,14 +322,59 @@ impl<R: BufRead> Machine<R> {
             .invalid("items are put into something that holds none")
     }
 
-    fn memo_key(&mut self, opcode: u8) -> Result<u32> {
-        match opcode {
-            op::PUT | op::GET => self.input.decimal(),
-            op::BINPUT | op::BINGET => Ok(self.input.byte()?.into()),
-            op::LONG_BINPUT | op::LONG_BINGET => Ok(u32::from_le_bytes(self.input.array()?)),
-            // `MEMOIZE` has no argument, and takes the next key.
-            _ => Ok(self.memo.len() as u32),
+    /// Stores the value on top of the stack in the memo.
+    fn memoize(&mut self, key: u32) -> Result<()> {
+        let id = self.top()?;
+        if let Some(condensing) = &self.condensing
+            && !condensing.recalled_keys.contains(&key)
+        {
+            // A second use of such a key cannot be seen, and would shift the keys that follow.
+            if key != self.memo_len {
+                return Err(self.input.invalid("the memo's keys are out of order"));
+            }
+            self.memo_len += 1;
+            return Ok(());
         }
+        if self.memo.insert(key, id).is_none() {
+            self.memo_len += 1;
+        }
+        self.pin();
+        Ok(())
+    }
+
+    /// Offers the object on top of the stack to the condenser, and drops what it was made from.
+    fn condense(&mut self) -> Result<()> {
+        let object = self.top()?;
+        let Some(condensing) = &mut self.condensing else {
+            return Ok(());
+        };
+        let Some(number) = condensing.condenser.condense(&self.pickle, object) else {
+            return Ok(());
+        };
+        let Pickle {
+            values, held_bytes, ..
+        } = &mut self.pickle;
+        let kept = self.pinned.max(object as usize + 1);
+        let emptied = mem::replace(&mut values[object as usize], Value::Condensed(number));
+        for dropped in values.drain(kept..).chain([emptied]) {
+            *held_bytes = held_bytes.saturating_sub(memory::size_of_value(&dropped));
+        }
+        *held_bytes += size_of::<Value>();
+        Ok(())
+    }
+
+    fn pin(&mut self) {
+        self.pinned = self.pickle.values.len();
+    }
+
+    fn shared_empty_tuple(&mut self) -> Id {
+        let id = match self.empty_tuple {
+            Some(id) => return id,
+            None => self.add(Value::List(Vec::new())),
+        };
+        self.empty_tuple = Some(id);
+        self.pin();
+        id
     }
 
     fn recall(&self, key: u32) -> Result<Id> {
@@ -304,9 +387,9 @@ impl<R: BufRead> Machine<R> {
     }
 
     fn add(&mut self, value: Value) -> Id {
-        let id = self.values.len() as Id;
-        self.held_bytes += memory::size_of_value(&value);
-        self.values.push(value);
+        let id = self.pickle.values.len() as Id;
+        self.pickle.held_bytes += memory::size_of_value(&value);
+        self.pickle.values.push(value);
         id
     }
 
@@ -314,9 +397,16 @@ impl<R: BufRead> Machine<R> {
         self.stack.last().copied().ok_or_else(|| self.underflow())
     }
 
+    /// The value on top of the stack, to put others into it.
     fn top_value(&mut self) -> Result<&mut Value> {
         let id = self.top()?;
-        Ok(&mut self.values[id as usize])
+        if Some(id) == self.empty_tuple {
+            return Err(self.not_a_container());
+        }
+        if (id as usize) < self.pinned {
+            self.pin();
+        }
+        Ok(&mut self.pickle.values[id as usize])
     }
 
     fn pop(&mut self) -> Result<Id> {

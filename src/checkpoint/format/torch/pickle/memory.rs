@@ -29,7 +29,8 @@ pub(in crate::checkpoint::format::torch) fn check_held(bytes: usize) -> Result<(
 /// What a new value takes, without the values that it refers to.
 pub(super) fn size_of_value(value: &Value) -> usize {
     let allocated = match value {
-        Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Persistent(_) => 0,
+        Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_) => 0,
+        Value::Persistent(_) | Value::Condensed(_) => 0,
         Value::Text(text) | Value::Global(text) => text.len(),
         Value::Bytes(bytes) => bytes.len(),
         Value::List(ids) | Value::Dict(ids) => ids.capacity() * size_of::<Id>(),

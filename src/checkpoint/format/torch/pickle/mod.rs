@@ -3,14 +3,18 @@
 //! Values live in one list and refer to each other by number, so no nesting, however deep or
 //! circular, takes any stack here.
 
+mod condense;
 mod input;
 mod machine;
 mod memory;
+mod objects;
 pub(crate) mod opcode;
+mod recalls;
 
 use foldhash::HashSet;
 
 use crate::catalog::MAX_RANK;
+pub(super) use condense::{Condenser, read_condensed};
 pub(super) use machine::read;
 pub(super) use memory::check_held;
 
@@ -35,6 +39,8 @@ pub(super) enum Value {
     Call(Box<Call>),
     /// A reference to data outside the pickle.
     Persistent(Id),
+    /// An object that a [`Condenser`] has kept under this number.
+    Condensed(u32),
 }
 
 /// What calling `function` would return, and what the pickle would then put into that.
@@ -125,7 +131,8 @@ impl Pickle {
                 | Value::Float(_)
                 | Value::Text(_)
                 | Value::Bytes(_)
-                | Value::Global(_) => {}
+                | Value::Global(_)
+                | Value::Condensed(_) => {}
             }
         }
         found
@@ -192,6 +199,13 @@ impl Pickle {
     pub fn call(&self, id: Id) -> Option<&Call> {
         match self.get(id) {
             Value::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn condensed(&self, id: Id) -> Option<u32> {
+        match self.get(id) {
+            Value::Condensed(number) => Some(*number),
             _ => None,
         }
     }

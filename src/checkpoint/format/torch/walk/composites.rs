@@ -1,10 +1,11 @@
 //! Lists a tensor that is made of others as one.
 
-use super::Walk;
+use super::{Inside, Walk};
 use crate::checkpoint::format::torch::composite::Outline;
 use crate::checkpoint::format::torch::dtensor::DTensor;
 use crate::checkpoint::format::torch::pickle::Id;
-use crate::checkpoint::format::torch::rebuild::TorchCall;
+use crate::checkpoint::format::torch::rebuild::{self, TorchCall};
+use crate::checkpoint::format::torch::shards::{LocalShard, LocalShards};
 use crate::checkpoint::format::torch::unread::Unread;
 use crate::error::Result;
 
@@ -18,8 +19,16 @@ impl Walk<'_> {
             let unread = Unread::opaque(kind, pickle, id, &mut self.budget)?;
             return self.add_tensor(unread.into_tensor(name)?);
         };
+        if self.sharded.is_some()
+            && matches!(self.inside, Inside::Containers)
+            && let Some(shards) = LocalShards::parse(pickle, call, &outline, name)
+            && self.visit_local_shards(shards, &outline)?
+        {
+            return Ok(());
+        }
         if let Some(dtensor) = outline.whole_dtensor(pickle) {
-            return self.visit_whole_dtensor(dtensor, name);
+            self.visit(dtensor.local, name)?;
+            return self.visit_rest_of_dtensor(dtensor, name);
         }
 
         // Its parts are found as those of any object are, and so entered in the ledger. Their names
@@ -37,11 +46,43 @@ impl Walk<'_> {
         self.add_tensor(outline.into_tensor(name, parts, attributes)?)
     }
 
-    fn visit_whole_dtensor(&mut self, dtensor: &DTensor, name: &str) -> Result<()> {
+    /// Returns whether they were listed. They are not if any is itself made of tensors.
+    fn visit_local_shards(&mut self, parsed: LocalShards<Id>, outline: &Outline) -> Result<bool> {
+        let name = &parsed.name;
+        let mut shards = Vec::new();
+        for LocalShard { local, position } in parsed.shards {
+            let budget = &mut self.budget;
+            let Some(rebuilt) =
+                rebuild::tensor_of(self.pickle, local, name, self.storages, budget)?
+            else {
+                return Ok(false);
+            };
+            self.ledger.enter(rebuilt.source);
+            self.tally.count_tensor(&rebuilt.tensor)?;
+            let local = rebuilt.tensor;
+            shards.push(LocalShard { local, position });
+        }
+        if let Some(dtensor) = &outline.dtensor {
+            self.visit_rest_of_dtensor(dtensor, name)?;
+        }
+        self.tally.count_record(name, &parsed.shape)?;
+        if let Some(sharded) = &mut self.sharded {
+            sharded.push(LocalShards {
+                name: parsed.name,
+                dtype: parsed.dtype,
+                shape: parsed.shape,
+                shards,
+                rank: parsed.rank,
+            });
+        }
+        Ok(true)
+    }
+
+    /// Visits what a `DTensor` has besides its local tensor.
+    fn visit_rest_of_dtensor(&mut self, dtensor: &DTensor, name: &str) -> Result<()> {
         for storage in dtensor.rank_storages(self.pickle, &mut self.budget)? {
             self.ledger.enter(storage);
         }
-        self.visit(dtensor.local, name)?;
         self.as_attributes(|walk| walk.visit_entries(&dtensor.attributes, name))
     }
 }

@@ -26,6 +26,7 @@ use std::collections::btree_map::Entry;
 use super::budget::Budget;
 use super::ledger::Ledger;
 use super::pickle::{Id, Pickle, Value};
+use super::shards::LocalShards;
 use super::storage::Storages;
 use super::{array, composite, rebuild};
 use crate::checkpoint::Contents;
@@ -38,28 +39,42 @@ use objects::ObjectDigest;
 const MAX_DEPTH: usize = 100;
 const ORDERED_DICT: &str = "collections.OrderedDict";
 
-/// Adds the tensors and metadata of a pickle to `contents`, under `root_name`, which may be empty.
-/// Returns the bytes of memory that its arrays go on taking.
+/// Where a walk starts.
+#[derive(Clone, Copy)]
+pub(super) struct Root<'a> {
+    pub id: Id,
+    /// What all names start with. It may be empty.
+    pub name: &'a str,
+}
+
+/// Adds the tensors and metadata of a pickle to `contents`. Returns the bytes of memory that its arrays
+/// go on taking.
+///
+/// One rank's part of a tensor goes to `sharded` if that is given, and is else a composite tensor.
 pub(super) fn flatten(
     pickle: &Pickle,
     storages: &Storages,
-    root_name: &str,
+    root: Root,
     contents: &mut Contents,
     tally: &mut Tally,
+    sharded: Option<&mut Vec<LocalShards>>,
 ) -> Result<usize> {
     contents.metadata_types.mark_complete();
     let mut walk = Walk {
         pickle,
         storages,
         contents,
+        sharded,
         tally,
         ledger: Ledger::default(),
         budget: Budget::for_pickle(pickle),
         ancestors: Vec::new(),
         inside: Inside::Containers,
     };
-    walk.visit(pickle.root, root_name)?;
-    walk.add_strays(root_name)?;
+    walk.visit(root.id, root.name)?;
+    if root.id == pickle.root {
+        walk.add_strays(root.name)?;
+    }
     Ok(walk.budget.held_by_arrays)
 }
 
@@ -68,6 +83,7 @@ struct Walk<'a> {
     storages: &'a Storages,
     /// What has been listed so far.
     contents: &'a mut Contents,
+    sharded: Option<&'a mut Vec<LocalShards>>,
     /// Bounds how much is listed.
     tally: &'a mut Tally,
     /// Bounds the work of listing it.

@@ -45,7 +45,9 @@ impl Walk<'_> {
                 Some(class) => class.to_owned(),
                 None => return Ok(None),
             },
-            Value::List(_) | Value::Dict(_) | Value::Call(_) => return Ok(None),
+            Value::List(_) | Value::Dict(_) | Value::Call(_) | Value::Condensed(_) => {
+                return Ok(None);
+            }
         };
         self.budget.charge(text.len())?;
         Ok(Some(text))

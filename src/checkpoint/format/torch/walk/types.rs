@@ -25,7 +25,7 @@ pub(super) fn type_name(value: &Value) -> &'static str {
         Value::List(_) => "list",
         Value::Dict(_) => "dict",
         Value::Global(_) | Value::Persistent(_) => "global",
-        Value::Call(_) => "object",
+        Value::Call(_) | Value::Condensed(_) => "object",
     }
 }
 
