@@ -49,6 +49,11 @@ done
 for folder in "$fixtures"/trainers/{dcp-*,ranks-*,zero*/global_step0}; do
   seed "$folder" $fixtures/trainers/model.safetensors
 done
+for file in $fixtures/onnx/{types,places,undecoded,repeats,dynamic,qdq,net_dynamo}.onnx; do
+  seed "$file" "$file"
+done
+seed $fixtures/onnx/net.{onnx,safetensors}
+seed $fixtures/onnx/one_file{,}
 seed $fixtures/stored/fingerprint-1.json{,}
 seed $formats/qwen2.safetensors $formats/qwen3.safetensors
 seed $fixtures/quantized/bnb-nf4-odd{,/model}.safetensors

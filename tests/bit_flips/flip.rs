@@ -21,6 +21,23 @@ pub fn read_fixture(path: &str) -> Vec<u8> {
     fs::read(fixture_path(path)).unwrap()
 }
 
+/// Copies a folder, and returns the paths of the copies of its files.
+pub fn copy_folder(from: &Path, to: &Path) -> Vec<PathBuf> {
+    fs::create_dir_all(to).unwrap();
+    let mut files = Vec::new();
+    for entry in from.read_dir().unwrap() {
+        let entry = entry.unwrap();
+        let copy = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            files.extend(copy_folder(&entry.path(), &copy));
+        } else {
+            fs::copy(entry.path(), &copy).unwrap();
+            files.push(copy);
+        }
+    }
+    files
+}
+
 /// Bits are counted from the lowest of the first byte.
 pub fn flipped(bytes: &[u8], bit: usize) -> Vec<u8> {
     let mut bytes = bytes.to_vec();

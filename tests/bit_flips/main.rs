@@ -6,6 +6,7 @@
 mod flip;
 mod gguf;
 mod large;
+mod onnx;
 mod plain;
 mod quantized;
 mod trainers;

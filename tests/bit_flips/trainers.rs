@@ -2,34 +2,16 @@
 //! equal, so a value's bytes tell where it is stored.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use stdiff::Checkpoint;
 
-use crate::flip::{compare, fixture_path, flipped};
+use crate::flip::{compare, copy_folder, fixture_path, flipped};
 
 /// The model's floats are 1.5, 2.5 and so on; see scripts/fixtures/trainers.py.
 const FLOATS: usize = 86;
 /// How many of them are flipped in each case, in every file that has them.
 const SAMPLE: usize = 12;
-
-/// Copies a folder, and returns the paths of the copies of its files.
-fn copy_folder(from: &Path, to: &Path) -> Vec<PathBuf> {
-    fs::create_dir_all(to).unwrap();
-    let mut files = Vec::new();
-    for entry in from.read_dir().unwrap() {
-        let entry = entry.unwrap();
-        let copy = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            files.extend(copy_folder(&entry.path(), &copy));
-        } else {
-            fs::copy(entry.path(), &copy).unwrap();
-            files.push(copy);
-        }
-    }
-    files
-}
 
 fn offsets_of(file: &[u8], value: f32) -> Vec<usize> {
     let words = file.windows(size_of::<f32>()).enumerate();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::listing::Listing;
-use super::{DecodeQuantized, layout, model, sidecars};
+use super::{DecodeQuantized, layout, model, onnx, sidecars};
 use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -75,6 +75,11 @@ impl Components {
             {
                 whole.notes.push(note_on_plain_weights(path, variant));
                 model::read(&listing, layout, decode_quantized)?
+            } else if needs == Needs::Weights
+                && let Some(export) = onnx::read_lone(&listing, variant, decode_quantized)?
+            {
+                found_as_asked = true;
+                export
             } else {
                 self.read_without_weights(&listing, needs, variant)?
             };

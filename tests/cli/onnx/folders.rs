@@ -67,3 +67,14 @@ fn a_model_under_another_formats_name_is_malformed() {
         assert_eq!(report.violations(), ["- malformed"], "{file}");
     }
 }
+
+#[test]
+fn a_component_of_a_pipeline_may_be_an_export() {
+    let dir = with_exports(&["unet/model.onnx"]);
+    dir.write(
+        "m/model_index.json",
+        r#"{"unet": ["diffusers", "OnnxRuntimeModel"]}"#,
+    );
+
+    assert_eq!(names(&dir, "m")[0], "unet/embed.weight");
+}

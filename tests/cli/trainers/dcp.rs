@@ -88,14 +88,14 @@ fn a_chunk_that_is_not_as_listed_is_refused() {
 }
 
 #[test]
-fn bytes_after_the_last_chunk_are_malformed() {
+fn bytes_that_the_metadata_does_not_list_are_named() {
     let dir = with_save("dcp-rows");
     let bytes = read_fixture("trainers/dcp-rows/__1_0.distcp");
     dir.write("save/__1_0.distcp", [&bytes[..], b"more"].concat());
 
-    let outcome = dir.run("model.safetensors save").assert_gate_failed();
+    let outcome = dir.run("model.safetensors save").assert_success();
 
-    assert_contains(&outcome.stdout, "4 bytes trailing");
+    assert_contains(&outcome.stdout, "4 bytes of save/__1_0.distcp");
 }
 
 #[test]

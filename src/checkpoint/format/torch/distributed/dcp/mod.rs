@@ -19,13 +19,16 @@ use crate::checkpoint::Contents;
 use crate::checkpoint::format::blame;
 use crate::error::{Error, Result};
 use crate::store::Store;
-use crate::text::plural;
+use crate::text::{plural, some_of};
 use crate::view;
 use crate::workers;
 pub(crate) use metadata::Metadata;
 use metadata::{Item, Stored};
 use records::Location;
 use window::Window;
+
+/// How many files a note names before it counts the rest.
+const MAX_FILES_NAMED: usize = 3;
 
 /// The open files of a save, by the paths that [`Metadata::files`] gave.
 pub(crate) type Files = BTreeMap<String, Arc<dyn Store>>;
@@ -34,7 +37,8 @@ pub(crate) type Files = BTreeMap<String, Arc<dyn Store>>;
 /// small reads are worth making at once.
 pub(crate) fn assemble(lists: Vec<Metadata>, files: &Files, threads: usize) -> Result<Contents> {
     let mut assembly = Assembly::default();
-    check_lengths(&lists, files, &mut assembly.contents)?;
+    let note = check_lengths(&lists, files)?;
+    assembly.contents.notes.extend(note);
     for list in lists {
         assembly.contents.malformed.extend(list.fault);
         add_plain_items(&list.items, files, threads, &mut assembly)?;
@@ -50,35 +54,51 @@ pub(crate) fn assemble(lists: Vec<Metadata>, files: &Files, threads: usize) -> R
     Ok(contents)
 }
 
-/// A file is its items, one after the other. So one that was cut or extended shows without a read.
-fn check_lengths(lists: &[Metadata], files: &Files, contents: &mut Contents) -> Result<()> {
+/// A file is its items, one after the other, so one that was cut shows without a read.
+///
+/// Returns a note on the bytes that no item has. No loader reads those, and a planner that lets
+/// several ranks write one chunk leaves some.
+fn check_lengths(lists: &[Metadata], files: &Files) -> Result<Option<String>> {
     let mut ranges_by_file = BTreeMap::<&str, Vec<_>>::new();
     for location in lists.iter().flat_map(Metadata::locations) {
         let ranges = ranges_by_file.entry(&location.file).or_default();
         ranges.push(location.range());
     }
-    for (file, mut ranges) in ranges_by_file {
+    let mut unlisted_bytes = 0;
+    let mut files_with_unlisted = Vec::new();
+    for (file, ranges) in ranges_by_file {
         let store = &files[file];
-        ranges.sort_by_key(|range| range.start);
-        let mut end = 0;
-        let mut unlisted = 0;
-        for range in ranges {
-            if range.start < end {
-                let cause = format!("the metadata has two items at its byte {}", range.start);
-                return Err(Error::invalid(cause).in_file(store.name()));
-            }
-            unlisted += range.start - end;
-            end = range.end;
-        }
-        store.require(end)?;
-        contents.note_trailing(store.as_ref(), end);
-        if unlisted > 0 {
-            let count = plural(unlisted, "byte");
-            let note = format!("{}: the metadata does not list {count} of it", store.name());
-            contents.notes.push(note);
+        let listed = listed_bytes(ranges, store)?;
+        if listed < store.len() {
+            unlisted_bytes += store.len() - listed;
+            files_with_unlisted.push(store.name());
         }
     }
-    Ok(())
+    if files_with_unlisted.is_empty() {
+        return Ok(None);
+    }
+    let count = plural(unlisted_bytes, "byte");
+    let files = some_of(&files_with_unlisted, MAX_FILES_NAMED);
+    Ok(Some(format!(
+        "not compared, since the metadata does not list them: {count} of {files}"
+    )))
+}
+
+/// Fails unless each range has bytes of the file to itself.
+fn listed_bytes(mut ranges: Vec<Range<u64>>, file: &Arc<dyn Store>) -> Result<u64> {
+    ranges.sort_by_key(|range| range.start);
+    let mut end = 0;
+    let mut listed = 0;
+    for range in ranges {
+        if range.start < end {
+            let cause = format!("the metadata has two items at its byte {}", range.start);
+            return Err(Error::invalid(cause).in_file(file.name()));
+        }
+        listed += range.end - range.start;
+        end = range.end;
+    }
+    file.require(end)?;
+    Ok(listed)
 }
 
 /// Each is an archive of its own. It is walked as any torch file is, since a tuple may hold tensors.
