@@ -8,11 +8,13 @@
 //!
 //! A transposed view goes over its whole source once for each of its tiles. Where memory cannot
 //! hold that source, evicted segments are *spilled* to a temporary file, and are read from there.
+//! So are those of a sharded checkpoint, whose every tensor takes a little of each rank's file.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
+use super::cuts::MAX_OPEN_LEN;
 use super::plan::Plan;
 use super::segments::{
     Content, FileId, MAX_GAP, MAX_SEGMENT_LEN, Segment, SegmentId, Segments, Span,
@@ -33,7 +35,7 @@ const HARD_LIMIT: u64 = 72 << 20;
 const UNREAD_SHARE_TO_SPILL: u64 = 64;
 
 /// The temporary file holds this many of the longest span: one tensor that readers are finishing,
-/// and the next.
+/// and the next. It holds [`MAX_OPEN_LEN`] more of segments that will be read again.
 const SPANS_SPILLED: u64 = 2;
 
 /// The least that is fetched for a read that no segment holds.
@@ -64,6 +66,8 @@ pub(super) struct Cache {
     to_spill: Vec<Evicted>,
     /// The spilled segments, the oldest first.
     spilled: VecDeque<SegmentId>,
+    /// Their total length.
+    spilled_len: u64,
     /// The length of the longest span that was ever announced.
     longest_span: u64,
 }
@@ -239,12 +243,29 @@ impl Cache {
         };
         self.replace_content(id, Content::Spilled(Arc::new(slot)));
         self.spilled.push_back(id);
+        self.spilled_len += self.segments[id].span.len();
 
-        let max_spilled = SPANS_SPILLED * self.longest_span.div_ceil(MAX_SEGMENT_LEN);
-        if self.spilled.len() as u64 > max_spilled
-            && let Some(oldest) = self.spilled.pop_front()
+        while let Some(index) = self.next_to_unspill()
+            && let Some(victim) = self.spilled.remove(index)
         {
-            self.replace_content(oldest, Content::Absent);
+            self.spilled_len -= self.segments[victim].span.len();
+            self.replace_content(victim, Content::Absent);
+        }
+    }
+
+    /// The index of the oldest spilled segment that the limits let go.
+    fn next_to_unspill(&self) -> Option<usize> {
+        let soft_limit = SPANS_SPILLED * self.longest_span.next_multiple_of(MAX_SEGMENT_LEN);
+        if self.spilled_len <= soft_limit {
+            return None;
+        }
+        let is_spent = |&id: &SegmentId| {
+            let usage = &self.segments[id].usage;
+            usage.unread == 0 && usage.fetches <= 1
+        };
+        match self.spilled.iter().position(is_spent) {
+            None if self.spilled_len > soft_limit + MAX_OPEN_LEN => Some(0),
+            spent => spent,
         }
     }
 

@@ -2,9 +2,9 @@
 //!
 //! A *segment* is a range of a file that is fetched, held and evicted as one ([`segments`]). Before
 //! a pass over the tensors, the pipeline announces every range that it will read. The next read
-//! turns those ranges into a *plan*: their segments, in the order of first use ([`plan`]). The
-//! [`cache`] does the bookkeeping, and this file does the waiting and the fetching. Segments that
-//! are evicted while they are still wanted go to a temporary file ([`spill`]).
+//! turns those ranges into a *plan*: their segments ([`cuts`]), in the order of first use ([`plan`]).
+//! The [`cache`] does the bookkeeping, and this file does the waiting and the fetching. Segments
+//! that are evicted while they are still wanted go to a temporary file ([`spill`]).
 //!
 //! ```text
 //! plan:  [ 0 ][ 1 ][ 2 ][ 3 ][ 4 ][ 5 ][ 6 ][ 7 ][ 8 ][ 9 ] …
@@ -34,6 +34,7 @@
 //! bytes or of its slot, which keeps them alive even if the segment is evicted meanwhile.
 
 mod cache;
+mod cuts;
 mod plan;
 mod segments;
 mod spill;

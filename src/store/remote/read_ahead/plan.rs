@@ -1,6 +1,7 @@
 //! The order in which segments will be read, and how far readers and fetchers have come in it.
 
-use super::segments::{MAX_GAP, Segment, SegmentId, Segments, Span};
+use super::cuts;
+use super::segments::{Segment, SegmentId, Segments, Span};
 
 /// How many bytes the fetchers may be ahead of the foremost reader: a full segment for each of the
 /// six connections.
@@ -26,10 +27,8 @@ struct Step {
 impl Plan {
     /// Plans for spans that will be read in this order, and cuts the segments that they need.
     pub fn new(announced: Vec<Span>, segments: &mut Segments) -> Self {
-        // Segments are cut in the order of the files, so that many small tensors share a request
-        // in whatever order they are read.
-        for run in merge_adjacent(announced.clone()) {
-            cut(run, segments);
+        for span in cuts::choose(&announced) {
+            cut(span, segments);
         }
         segments.reset_usage();
         let mut plan = Self::default();
@@ -97,21 +96,6 @@ impl Plan {
         self.claimed += 1;
         Some(step.segment)
     }
-}
-
-/// Sorts spans, and joins those that overlap or lie within [`MAX_GAP`] of each other.
-fn merge_adjacent(mut spans: Vec<Span>) -> Vec<Span> {
-    spans.sort_by_key(|span| (span.file, span.range.start));
-    let mut runs: Vec<Span> = Vec::new();
-    for span in spans {
-        match runs.last_mut() {
-            Some(run) if run.file == span.file && span.range.start <= run.range.end + MAX_GAP => {
-                run.range.end = run.range.end.max(span.range.end);
-            }
-            _ => runs.push(span),
-        }
-    }
-    runs
 }
 
 /// Sees to it that every byte of `span` is in a segment.

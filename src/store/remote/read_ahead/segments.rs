@@ -18,7 +18,7 @@ pub(super) const MAX_SEGMENT_LEN: u64 = 4 << 20;
 pub(super) const MAX_GAP: u64 = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct FileId(usize);
+pub(super) struct FileId(pub usize);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct SegmentId(usize);

@@ -1,13 +1,13 @@
 //! The temporary file for segments that are still wanted, and that memory has no room for.
 //!
-//! The file is a row of *slots*, each long enough for any segment. A slot is used again once the
-//! cache and all readers have let go of it, so the file grows only with what is kept at one time.
+//! The file is a row of *slots*, whose lengths are powers of two. A slot is used again once the cache
+//! and all readers have let go of it, so the file grows only with what is kept at one time.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::segments::MAX_SEGMENT_LEN;
+use foldhash::HashMap;
 
 #[derive(Default)]
 pub(super) struct Spill {
@@ -18,8 +18,8 @@ pub(super) struct Spill {
 
 #[derive(Default)]
 struct Slots {
-    /// The offsets of those that are not in use.
-    free: Vec<u64>,
+    /// The offsets of those that are not in use, by their length.
+    free: HashMap<u64, Vec<u64>>,
     /// Where the last one ends.
     end: u64,
 }
@@ -28,13 +28,16 @@ struct Slots {
 pub(super) struct Slot {
     spill: Arc<Spill>,
     offset: u64,
+    len: u64,
 }
 
 impl Spill {
     pub fn write(self: &Arc<Self>, segment: &[u8]) -> io::Result<Slot> {
+        let len = (segment.len() as u64).next_power_of_two();
         let slot = Slot {
             spill: self.clone(),
-            offset: self.slots().take(),
+            offset: self.slots().take(len),
+            len,
         };
         self.at(slot.offset, |file| file.write_all(segment))?;
         Ok(slot)
@@ -57,13 +60,13 @@ impl Spill {
 }
 
 impl Slots {
-    /// The offset of a slot that is not in use.
-    fn take(&mut self) -> u64 {
-        if let Some(offset) = self.free.pop() {
+    /// The offset of a slot of this length that is not in use.
+    fn take(&mut self, len: u64) -> u64 {
+        if let Some(offset) = self.free.entry(len).or_default().pop() {
             return offset;
         }
         let offset = self.end;
-        self.end += MAX_SEGMENT_LEN;
+        self.end += len;
         offset
     }
 }
@@ -78,7 +81,8 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.spill.slots().free.push(self.offset);
+        let mut slots = self.spill.slots();
+        slots.free.entry(self.len).or_default().push(self.offset);
     }
 }
 
@@ -91,6 +95,7 @@ mod tests {
         let spill = Arc::new(Spill::default());
         let first = spill.write(b"first").unwrap();
         let second = spill.write(b"second").unwrap();
+        let first_len = first.len;
         drop(first);
         let third = spill.write(b"third").unwrap();
 
@@ -99,6 +104,6 @@ mod tests {
         assert_eq!(&found, b"con");
         third.read(0, &mut found).unwrap();
         assert_eq!(&found, b"thi");
-        assert_eq!(spill.slots().end, 2 * MAX_SEGMENT_LEN);
+        assert_eq!(spill.slots().end, 2 * first_len);
     }
 }
