@@ -7,8 +7,8 @@
 //! | [`hub`] | a repository at one commit, from the local cache or from a site |
 //! | [`site`] | the files under one base URL, as a folder |
 //! | [`read_ahead`] | those files as stores, fetched before they are read |
+//! | [`route`] | the address at which a URL's ranges are asked for, as redirects expire |
 //! | [`object`] | one file's ranges, all from the same version of it |
-//! | [`route`] | the address at which those are asked for, as redirects expire |
 //! | [`client`], [`body`], [`reply`] | one request with its redirects, and what comes back |
 //! | [`proxy`] | which proxy a request goes through |
 //! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |

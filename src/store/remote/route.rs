@@ -6,45 +6,110 @@
 //! and no range, as the Hub's own client does.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use ureq::http::StatusCode;
 use url::Url;
 
+use super::body::receive_whole;
 use super::client::{Client, Request};
-use super::fault::Fault;
+use super::fault::{Cost, Fault};
+use super::object::{HEAD_LEN, Head, Object, Ranges, changed};
 use super::reply::Reply;
-use super::retry::Attempt;
+use super::retry::{Attempt, retry};
+use crate::error::Result;
 
-pub(super) struct Route {
+/// What a first request finds.
+pub(super) enum Opened {
+    /// The object, and its first bytes.
+    Ranged { object: Object, head: Vec<u8> },
+    /// All of a small file, from a server that ignores `Range`.
+    Whole(Vec<u8>),
+    /// Any other answer.
+    Denied(Reply),
+}
+
+/// Asks for the head of the file at `url`. `max_whole_len` is how much may be held of a file that
+/// comes whole.
+pub(super) fn open(
+    client: &Arc<Client>,
+    url: &Url,
+    name: &str,
+    max_whole_len: u64,
+) -> Result<Opened> {
+    retry(|attempt| try_open(client, url, name, max_whole_len, attempt))
+        .map_err(|error| error.in_file(name))
+}
+
+fn try_open(
+    client: &Arc<Client>,
+    url: &Url,
+    name: &str,
+    max_whole_len: u64,
+    attempt: Attempt,
+) -> Result<Opened, Fault> {
+    let mut reply = client.send(&Request::GetRange(0..HEAD_LEN), url, attempt)?;
+    if reply.is_from_folder() {
+        return Ok(Opened::Denied(reply));
+    }
+    let is_refused = (StatusCode::BAD_REQUEST..=StatusCode::FORBIDDEN).contains(&reply.status());
+    if is_refused && reply.url.origin() != url.origin() {
+        return Err(stale_redirect(&reply));
+    }
+    match reply.status() {
+        StatusCode::PARTIAL_CONTENT => {
+            let head = Head::receive(&mut reply)?;
+            let object = Object {
+                name: name.to_owned(),
+                len: head.file_len,
+                version: head.version,
+                ranges: Box::new(Route::new(client, url, &reply)),
+            };
+            Ok(Opened::Ranged {
+                object,
+                head: head.bytes,
+            })
+        }
+        StatusCode::OK => Ok(Opened::Whole(receive_whole(&mut reply, max_whole_len)?)),
+        _ if reply.is_for_empty_file() => Ok(Opened::Whole(Vec::new())),
+        _ => Ok(Opened::Denied(reply)),
+    }
+}
+
+struct Route {
+    client: Arc<Client>,
     /// The file's own address.
     url: Url,
     /// Where `url` last led. `None` if it leads nowhere else, or to no address that can be kept.
     shortcut: Mutex<Option<Url>>,
 }
 
+impl Ranges for Route {
+    fn get(&self, range: Range<u64>, attempt: Attempt) -> Result<Reply, Fault> {
+        let reply = self.ask(range, attempt)?;
+        match reply.status() {
+            StatusCode::OK | StatusCode::PARTIAL_CONTENT => Ok(reply),
+            _ => Err(self.refusal(&reply)),
+        }
+    }
+}
+
 impl Route {
     /// `first_reply` is the answer to a request for `url`.
-    pub fn new(url: &Url, first_reply: &Reply) -> Self {
+    fn new(client: &Arc<Client>, url: &Url, first_reply: &Reply) -> Self {
         let shortcut = first_reply
             .was_redirected_from(url)
             .then(|| first_reply.url.clone());
         Self {
+            client: client.clone(),
             url: url.clone(),
             shortcut: Mutex::new(shortcut),
         }
     }
 
-    pub fn url(&self) -> &Url {
-        &self.url
-    }
-
     /// Asks for a range. A refusal that this gives back came by way of the file's own address.
-    pub fn get(
-        &self,
-        client: &Client,
-        range: Range<u64>,
-        attempt: Attempt,
-    ) -> Result<Reply, Fault> {
+    fn ask(&self, range: Range<u64>, attempt: Attempt) -> Result<Reply, Fault> {
+        let client = &self.client;
         let request = Request::GetRange(range);
         let Some(shortcut) = self.shortcut().clone() else {
             return client.send(&request, &self.url, attempt);
@@ -56,7 +121,7 @@ impl Route {
                 return Ok(reply);
             }
         }
-        if let Some(renewed) = self.ask_for_shortcut(client, attempt)? {
+        if let Some(renewed) = self.ask_for_shortcut(attempt)? {
             let reply = client.send(&request, &renewed, attempt)?;
             if !reply.is_error() {
                 *self.shortcut() = Some(renewed);
@@ -68,15 +133,40 @@ impl Route {
     }
 
     /// `None` if the server does not answer `HEAD`.
-    fn ask_for_shortcut(&self, client: &Client, attempt: Attempt) -> Result<Option<Url>, Fault> {
-        let reply = client.send(&Request::Head, &self.url, attempt)?;
+    fn ask_for_shortcut(&self, attempt: Attempt) -> Result<Option<Url>, Fault> {
+        let reply = self.client.send(&Request::Head, &self.url, attempt)?;
         if reply.is_error() {
             return Ok(None);
         }
         Ok(Some(reply.location().unwrap_or(reply.url)))
     }
 
+    /// What it means that a file which could be opened is now refused.
+    fn refusal(&self, reply: &Reply) -> Fault {
+        let status = reply.status();
+        let was_redirected = reply.was_redirected_from(&self.url);
+        if was_redirected && (StatusCode::BAD_REQUEST..=StatusCode::GONE).contains(&status) {
+            return stale_redirect(reply);
+        }
+        match status {
+            StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::RANGE_NOT_SATISFIABLE => {
+                changed()
+            }
+            _ => Fault::permanent(
+                reply.cause(),
+                "check that the address, or its signature, is still valid",
+            ),
+        }
+    }
+
     fn shortcut(&self) -> MutexGuard<'_, Option<Url>> {
         self.shortcut.lock().expect("no fetcher panics")
     }
+}
+
+/// A signed address may have expired; asking the first server again gives a new one.
+fn stale_redirect(reply: &Reply) -> Fault {
+    let status = reply.status();
+    let cause = format!("the address that the server redirects to answered {status}");
+    Fault::transient(cause, Cost::Low)
 }

@@ -8,9 +8,9 @@ use ureq::http::StatusCode;
 use url::Url;
 
 use super::client::Client;
-use super::object::{Object, Opened};
 use super::read_ahead::ReadAhead;
 use super::reply::Reply;
+use super::route::{self, Opened};
 use super::urls;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Folder, Memory, NamedFile, Place, Store};
@@ -93,7 +93,7 @@ impl Site {
             return Ok(Lookup::Found(store.clone()));
         }
         let max_whole_len = MAX_HELD_WHOLE.saturating_sub(self.held_whole.load(Relaxed));
-        let store = match Object::open(&self.client, url, label, max_whole_len)? {
+        let store = match route::open(&self.client, url, label, max_whole_len)? {
             Opened::Ranged { object, head } => self.read_ahead.add(object, head),
             Opened::Whole(bytes) => self.hold_whole(label, bytes),
             Opened::Denied(reply) => return Ok(Lookup::Denied(Box::new(reply))),
