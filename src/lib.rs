@@ -70,5 +70,5 @@ pub use result::{
     Outlier, PatternMatch, RenameRule, RenamedBy, Report, Series, Side, Slices, StatedLimit, Stats,
     Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
-pub use store::HubOptions;
+pub use store::{BucketOptions, HubOptions};
 pub use transform::Adapter;

@@ -33,7 +33,7 @@ pub(crate) use tensor::{Base, Content, History, Renamer, Tensor, TensorRef, Upda
 use crate::catalog::{Catalog, TensorId};
 use crate::error::{Error, ErrorKind, Result};
 use crate::names::sort_by_name;
-use crate::store::{self, HubOptions, Memory, Place, Store};
+use crate::store::{self, BucketOptions, HubOptions, Memory, Place, Store};
 use crate::view::View;
 
 /// How a path is read.
@@ -51,6 +51,8 @@ pub struct OpenOptions {
     pub config_folder: Option<PathBuf>,
     /// How `hf://` sources are reached; see [`HubOptions::from_env`].
     pub hub: HubOptions,
+    /// How `s3://`, `gs://` and `az://` sources are reached; see [`BucketOptions::from_env`].
+    pub buckets: BucketOptions,
 }
 
 /// A model checkpoint. Opening one reads headers alone; values are read when they are compared.
@@ -334,6 +336,7 @@ impl OpenOptions {
             source,
             self.label.as_deref(),
             &self.hub,
+            &self.buckets,
             resolve::is_file_name,
         )
     }

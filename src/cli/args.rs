@@ -19,6 +19,7 @@ Examples:
   stdiff model.bin model.safetensors --explain          say why values differ
   stdiff base/ merged/ --lora adapter/ --applied-within 0.05
   stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
+  stdiff s3://runs/step-500 s3://runs/step-1000         in a bucket; gs:// and az:// too
   stdiff policy original/ port/ > stdiff.toml           write a gate that this pair passes
   stdiff fingerprint base/ -o base.fingerprint.json     a small file to stand for base/
   stdiff show base/ tuned/ model.embed_tokens.weight    which tokens moved
@@ -86,7 +87,7 @@ pub enum Command {
 // The two paths are `Option`s because `Cli` holds these arguments under every other command too.
 #[derive(Args)]
 pub struct DiffArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
     #[arg(required = true)]
     pub before: Option<PathBuf>,
     /// The checkpoint to compare with it
@@ -108,7 +109,7 @@ pub struct DiffArgs {
 
 #[derive(Args)]
 pub struct ShowArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
     pub before: PathBuf,
     /// The checkpoint to compare with it
     pub after: PathBuf,
@@ -144,7 +145,7 @@ pub struct ShowArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
     pub checkpoint: PathBuf,
     /// Show a tree that folds like layers
     #[arg(long)]
@@ -194,7 +195,7 @@ pub struct SeriesArgs {
 
 #[derive(Args)]
 pub struct PolicyArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
     pub before: PathBuf,
     /// A checkpoint that is known to be good
     pub after: PathBuf,
@@ -218,7 +219,7 @@ pub struct PolicyArgs {
 
 #[derive(Args)]
 pub struct FingerprintArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path] or URL
+    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
     pub checkpoint: PathBuf,
     /// Write it to this file, and not to stdout
     #[arg(short, long, value_name = "FILE")]

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use stdiff::{
-    Adapter, Allowance, Checkpoint, Error, Format, HubOptions, Limits, OpenOptions, Options,
-    Policy, Result, Sort, Style,
+    Adapter, Allowance, BucketOptions, Checkpoint, Error, Format, HubOptions, Limits, OpenOptions,
+    Options, Policy, Result, Sort, Style,
 };
 
 use super::args::{
@@ -17,12 +17,13 @@ use super::args::{
 use super::terminal::Verbosity;
 
 impl InputArgs {
-    /// How to open a checkpoint, by these flags and the Hub's environment variables.
+    /// How to open a checkpoint, by these flags and the environment variables of the Hub and the clouds.
     pub fn open_options(&self) -> OpenOptions {
         let mut options = OpenOptions::default();
         options.variant = self.variant.clone();
         options.raw = self.raw;
         options.hub = HubOptions::from_env();
+        options.buckets = BucketOptions::from_env();
         options
     }
 

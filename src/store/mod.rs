@@ -5,6 +5,7 @@
 //! kind of store it reads.
 
 mod archive;
+mod bucket_options;
 mod file;
 mod hub_options;
 mod local;
@@ -19,6 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use archive::{Member, list_archive};
+pub use bucket_options::BucketOptions;
 pub use hub_options::HubOptions;
 pub(crate) use memory::Memory;
 pub(crate) use reader::Reader;
@@ -31,6 +33,7 @@ pub(crate) const MAX_HEADER_LEN: u64 = 100_000_000;
 
 /// A source that starts with one of these is an address. Any other is a local path.
 const REMOTE_SCHEMES: [&str; 3] = ["hf", "http", "https"];
+const BUCKET_SCHEMES: [&str; 3] = ["s3", "gs", "az"];
 
 /// One file's bytes. Any number of threads may read them at once.
 pub(crate) trait Store: Send + Sync {
@@ -111,7 +114,7 @@ pub(crate) trait Folder: Send + Sync {
 /// What a path or an address points at.
 #[derive(Clone)]
 pub(crate) struct Place {
-    /// The folder that it is or is in. On the Hub, that is the whole repository.
+    /// The folder that it is or is in. On the Hub or in a bucket, that is the whole of it.
     pub folder: Arc<dyn Folder>,
     /// The folder within `folder`: empty, or ending in `/`.
     pub prefix: String,
@@ -139,19 +142,21 @@ pub(crate) fn locate(
     source: &Path,
     label: Option<&str>,
     hub: &HubOptions,
+    buckets: &BucketOptions,
     is_file_name: IsFileName,
 ) -> Result<Place> {
     match source.to_str() {
-        Some(text) if is_address(text) => locate_remote(text, hub, is_file_name),
+        Some(text) if has_scheme(text, &REMOTE_SCHEMES) => locate_remote(text, hub, is_file_name),
+        Some(text) if has_scheme(text, &BUCKET_SCHEMES) => locate_in_bucket(text, buckets),
         _ => local::locate(source, label),
     }
 }
 
-fn is_address(text: &str) -> bool {
+fn has_scheme(text: &str, schemes: &[&str]) -> bool {
     let Some((scheme, _)) = text.split_once("://") else {
         return false;
     };
-    REMOTE_SCHEMES.contains(&scheme.to_lowercase().as_str())
+    schemes.contains(&scheme.to_lowercase().as_str())
 }
 
 #[cfg(feature = "remote")]
@@ -164,5 +169,18 @@ fn locate_remote(_address: &str, _hub: &HubOptions, _is_file_name: IsFileName) -
     Err(Error::usage(
         "this build cannot read addresses",
         "build stdiff with its `remote` feature, or download the checkpoint",
+    ))
+}
+
+#[cfg(feature = "buckets")]
+fn locate_in_bucket(address: &str, options: &BucketOptions) -> Result<Place> {
+    remote::bucket::locate(address, options)
+}
+
+#[cfg(not(feature = "buckets"))]
+fn locate_in_bucket(_address: &str, _options: &BucketOptions) -> Result<Place> {
+    Err(Error::usage(
+        "this build cannot read buckets",
+        "build stdiff with `--features buckets`, or download the checkpoint",
     ))
 }

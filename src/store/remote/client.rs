@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use ureq::http::{self, Method, Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body};
+use ureq::{Agent, AsSendBody, Body, Proxy};
 use url::{Origin, Position, Url};
 
 use super::fault::{Cost, Fault};
@@ -20,8 +20,11 @@ use super::retry::Attempt;
 /// How many connections read ahead for one checkpoint.
 pub(super) const CONNECTIONS: usize = 6;
 
-/// Readers fetch for themselves too, so more than [`CONNECTIONS`] may be worth keeping.
-const MAX_IDLE_PER_HOST: usize = 2 * CONNECTIONS;
+/// How many remote files are opened at once. Opening one is mostly a wait for the server.
+pub(super) const OPENED_AT_ONCE: usize = 16;
+
+/// With fewer, a folder of many files would open a connection for nearly each.
+const MAX_IDLE_PER_HOST: usize = OPENED_AT_ONCE + CONNECTIONS;
 
 /// Enough for two hosts, such as the Hub and the storage that it redirects to.
 const MAX_IDLE: usize = 2 * MAX_IDLE_PER_HOST;
@@ -29,7 +32,7 @@ const MAX_IDLE: usize = 2 * MAX_IDLE_PER_HOST;
 const MAX_REDIRECTS: usize = 10;
 
 /// How long each step of a request may take before it counts as a stall.
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The longest wait that a server may ask for: the five minutes over which the Hub counts requests,
 /// and the second that is added for rounding.
@@ -46,7 +49,7 @@ pub(super) enum Request {
 /// A pool of connections, and the credentials for one origin.
 pub(super) struct Client {
     agent: Agent,
-    proxies: Proxies,
+    pub proxies: Proxies,
     credentials: Option<Credentials>,
     /// How long a repeated request may stall. It is at least [`TIMEOUT`].
     retry_timeout: Duration,
@@ -58,14 +61,25 @@ struct Credentials {
     authorization: String,
 }
 
+/// A client without credentials.
+impl Default for Client {
+    fn default() -> Self {
+        Self {
+            agent: new_agent(),
+            proxies: Proxies::from_env(),
+            credentials: None,
+            retry_timeout: TIMEOUT,
+        }
+    }
+}
+
 impl Client {
     /// A client for `home`, with `token` or else the user and password in that URL.
     pub fn new(home: &Url, token: Option<&str>, retry_timeout: Option<Duration>) -> Self {
         Self {
-            agent: new_agent(),
-            proxies: Proxies::from_env(),
             credentials: Credentials::new(home, token),
             retry_timeout: retry_timeout.unwrap_or(TIMEOUT).max(TIMEOUT),
+            ..Self::default()
         }
     }
 
@@ -128,14 +142,23 @@ impl Client {
             builder = builder.header("Authorization", &credentials.authorization);
         }
         if let Request::GetRange(range) = request {
-            let last = range.end - 1;
-            builder = builder.header("Range", format!("bytes={}-{last}", range.start));
+            builder = builder.header("Range", range_header(range));
         }
         let request = builder.body(()).map_err(ureq::Error::from)?;
+        self.exchange(request, self.proxies.for_url(url)?, timeout)
+    }
+
+    /// Sends `request` as it is, and follows no redirect. Each step may take up to `timeout`.
+    pub fn exchange(
+        &self,
+        request: http::Request<impl AsSendBody>,
+        proxy: Option<Proxy>,
+        timeout: Duration,
+    ) -> Result<Response<Body>, Fault> {
         let configured = self
             .agent
             .configure_request(request)
-            .proxy(self.proxies.for_url(url)?)
+            .proxy(proxy)
             .timeout_resolve(Some(timeout))
             .timeout_connect(Some(timeout))
             .timeout_recv_response(Some(timeout))
@@ -156,6 +179,11 @@ impl Credentials {
             authorization,
         })
     }
+}
+
+/// The `Range` value for a range that is not empty.
+pub(super) fn range_header(range: &Range<u64>) -> String {
+    format!("bytes={}-{}", range.start, range.end - 1)
 }
 
 /// The `Authorization` value for the user and password in `url`, if it has either.
@@ -218,7 +246,7 @@ fn redirect_to_follow(request: &Request, reply: &Reply) -> Result<Option<Url>, F
 }
 
 /// Fails if the reply says to come back later.
-fn check_available(reply: &Reply) -> Result<(), Fault> {
+pub(super) fn check_available(reply: &Reply) -> Result<(), Fault> {
     let status = reply.status();
     if !is_transient(status) {
         return Ok(());

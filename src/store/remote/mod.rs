@@ -1,9 +1,11 @@
-//! Checkpoints on the Hugging Face Hub or at a URL, read by range. Nothing is left on disk.
+//! Checkpoints on the Hugging Face Hub, at a URL or in a bucket, read by range. Nothing is left on
+//! disk.
 //!
 //! Each layer uses only those below it, and [`urls`]:
 //!
 //! | module | its job |
 //! |---|---|
+//! | `bucket` | the objects of S3, Google Cloud Storage or Azure, as a folder |
 //! | [`hub`] | a repository at one commit, from the local cache or from a site |
 //! | [`site`] | the files under one base URL, as a folder |
 //! | [`read_ahead`] | those files as stores, fetched before they are read |
@@ -14,6 +16,8 @@
 //! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |
 
 mod body;
+#[cfg(feature = "buckets")]
+pub(super) mod bucket;
 mod client;
 mod fault;
 mod hub;

@@ -107,11 +107,11 @@ impl Reply {
         })
     }
 
-    /// What tells this version of the file from others: its `ETag`, weak or strong, or else its
-    /// `Last-Modified`.
+    /// What tells this version of the file from others: its `ETag`, weak or strong and without the
+    /// quotes, or else its `Last-Modified`.
     pub fn version(&self) -> Option<&str> {
         let tag = self.header("etag").or(self.header("last-modified"))?;
-        Some(tag.trim_start_matches("W/"))
+        Some(tag.trim_start_matches("W/").trim_matches('"'))
     }
 
     /// For a 429, how long it is until every quota that is used up has been renewed.

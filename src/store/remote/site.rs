@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use ureq::http::StatusCode;
 use url::Url;
 
-use super::client::Client;
+use super::client::{Client, OPENED_AT_ONCE};
 use super::read_ahead::ReadAhead;
 use super::reply::Reply;
 use super::route::{self, Opened};
@@ -19,10 +19,7 @@ use crate::store::{Folder, Memory, NamedFile, Place, Store};
 const MAX_HELD_WHOLE: u64 = 64 << 20;
 
 /// A name that no folder has, to learn how a server says so.
-const ABSENT_FILE: &str = "stdiff-asks-for-no-such-file";
-
-/// How many remote files are opened at once. Opening one is mostly a wait for the server.
-pub(super) const OPENED_AT_ONCE: usize = 16;
+pub(super) const ABSENT_FILE: &str = "stdiff-asks-for-no-such-file";
 
 /// The file or folder at a plain URL. Its query goes with the files beside it too.
 pub(super) fn locate(url: &Url) -> Result<Place> {

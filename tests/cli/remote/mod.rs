@@ -1,5 +1,7 @@
 //! Checkpoints that are read over HTTP, from servers on loopback.
 
+#[cfg(feature = "buckets")]
+mod buckets;
 mod hub;
 mod listing;
 mod offline;

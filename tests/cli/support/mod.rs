@@ -22,7 +22,7 @@
 //! | read a file that another library wrote | [`read_fixture`], [`TestDir::in_fixtures`] |
 //! | run the binary, and check its exit code and text | [`TestDir::run`], [`Outcome`] |
 //! | check a figure, a violation or a finding | [`TestDir::json`], [`JsonReport`] |
-//! | serve files, or fail to | [`server::Server`], [`hub::FakeHub`] |
+//! | serve files, or fail to | [`server::Server`], [`hub::FakeHub`], [`bucket::FakeBucket`] |
 //!
 //! # Conventions
 //!
@@ -35,6 +35,8 @@
 //! - The suite runs unoptimized. Keep a tensor small unless its size is the point.
 
 mod assertions;
+#[cfg(feature = "buckets")]
+pub mod bucket;
 mod fixtures;
 #[cfg(feature = "remote")]
 pub mod hub;

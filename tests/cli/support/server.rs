@@ -23,6 +23,7 @@ struct State {
 struct Log {
     requests: Vec<Request>,
     bytes_sent: usize,
+    connections: usize,
 }
 
 impl Server {
@@ -47,6 +48,12 @@ impl Server {
     /// The bytes of all bodies so far.
     pub fn bytes_sent(&self) -> usize {
         self.state.log.lock().unwrap().bytes_sent
+    }
+
+    /// How many connections have been opened so far.
+    #[cfg(feature = "buckets")]
+    pub fn connections(&self) -> usize {
+        self.state.log.lock().unwrap().connections
     }
 }
 
@@ -103,10 +110,7 @@ impl Response {
 
     /// All of `content`, whatever was asked for.
     pub fn whole(content: &[u8]) -> Self {
-        Self {
-            body: content.to_vec(),
-            ..Self::status(200)
-        }
+        Self::status(200).with_body(content)
     }
 
     /// The part of `content` that was asked for, as a sound server sends it.
@@ -123,6 +127,12 @@ impl Response {
         partial
             .with_header("Content-Range", &content_range)
             .with_header("ETag", "\"one\"")
+    }
+
+    /// Replaces the body.
+    pub fn with_body(mut self, body: &[u8]) -> Self {
+        self.body = body.to_vec();
+        self
     }
 
     /// Adds a header, or replaces the one of that name.
@@ -168,6 +178,7 @@ impl Response {
 
 fn accept_connections(listener: &TcpListener, state: &Arc<State>) {
     for stream in listener.incoming().flatten() {
+        state.log.lock().unwrap().connections += 1;
         let state = Arc::clone(state);
         // A client may hang up at any time, so an error only ends its connection.
         thread::spawn(move || serve_connection(&stream, &state));

@@ -22,7 +22,8 @@ const INHERITED_VARIABLES: [&str; 2] = ["SYSTEMROOT", "TEMP"];
 
 /// A working directory for the binary. Every path that its methods take is relative to it.
 ///
-/// The binary sees none of the developer's settings, and its `HF_HOME` is the subfolder `hf`.
+/// The binary sees none of the developer's settings, and its `HF_HOME` is the subfolder `hf`. It
+/// never asks a cloud's metadata service.
 pub struct TestDir {
     root: PathBuf,
     env: Vec<(&'static str, String)>,
@@ -145,6 +146,7 @@ impl TestDir {
         command.env_clear();
         command.env("PATH", search_path_with_binary());
         command.env("HF_HOME", self.path("hf"));
+        command.env("STDIFF_NO_INSTANCE_METADATA", "1");
         for name in INHERITED_VARIABLES {
             if let Some(value) = env::var_os(name) {
                 command.env(name, value);

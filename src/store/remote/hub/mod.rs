@@ -15,7 +15,7 @@ use url::Url;
 
 pub(super) use address::Address;
 
-use super::site::OPENED_AT_ONCE;
+use super::client::OPENED_AT_ONCE;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::file::LocalFile;
 use crate::store::{Folder, HubOptions, IsFileName, NamedFile, Place, Store};

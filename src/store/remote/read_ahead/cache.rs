@@ -79,9 +79,14 @@ pub(super) struct Evicted {
 }
 
 impl Cache {
-    /// Adds a file, with `head` as its first segment.
+    /// Adds a file, with `head` as its first segment. If that is empty, one is cut for a later fetch.
     pub fn add_file(&mut self, object: Arc<Object>, head: Vec<u8>) -> FileId {
         let file = self.segments.add_file(object);
+        if head.is_empty() {
+            let range = 0..HEAD_LEN;
+            self.segments.find_or_cut(&Span { file, range });
+            return file;
+        }
         let range = 0..head.len() as u64;
         let id = self.segments.find_or_cut(&Span { file, range });
         self.hold(id, head);

@@ -62,7 +62,8 @@ pub(super) struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Makes a store of `object`, whose first bytes are `head`.
+    /// Makes a store of `object`, whose first bytes are `head`. That is empty if none has been
+    /// fetched.
     pub fn add(self: &Arc<Self>, object: Object, head: Vec<u8>) -> Arc<dyn Store> {
         let object = Arc::new(object);
         let id = self.shared.lock().cache.add_file(object.clone(), head);

@@ -1,0 +1,74 @@
+//! Parses `SCHEME://BUCKET/KEY`.
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(super) enum Scheme {
+    S3,
+    Gcs,
+    Azure,
+}
+
+pub(super) struct Address {
+    pub scheme: Scheme,
+    /// In Azure, the container. It is safe as a part of a host's name or of a path.
+    pub bucket: String,
+    /// As it was typed: `%20` is three characters, as it is to the clouds' own tools.
+    pub key: String,
+}
+
+impl Address {
+    /// No error quotes the address, since a wrong one may hold a password or a signature.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (scheme, rest) = text.split_once("://").ok_or_else(malformed)?;
+        let scheme = match scheme.to_lowercase().as_str() {
+            "s3" => Scheme::S3,
+            "gs" => Scheme::Gcs,
+            "az" => Scheme::Azure,
+            _ => return Err(malformed()),
+        };
+        if rest
+            .split_once('?')
+            .is_some_and(|(_, query)| query.contains('='))
+        {
+            return Err(Error::usage(
+                "the address of a bucket takes no query",
+                "put a SAS token in AZURE_STORAGE_SAS_TOKEN, or give a signed https:// address",
+            ));
+        }
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        if !is_bucket_name(bucket) {
+            return Err(malformed());
+        }
+        Ok(Self {
+            scheme,
+            bucket: bucket.to_owned(),
+            key: key.to_owned(),
+        })
+    }
+
+    /// The address of the whole bucket, ending in `/`.
+    pub fn root(&self) -> String {
+        let scheme = match self.scheme {
+            Scheme::S3 => "s3",
+            Scheme::Gcs => "gs",
+            Scheme::Azure => "az",
+        };
+        format!("{scheme}://{}/", self.bucket)
+    }
+}
+
+/// Looser than any cloud's rule. Azure's own containers start with `$`.
+fn is_bucket_name(name: &str) -> bool {
+    let name = name.strip_prefix('$').unwrap_or(name);
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(is_allowed)
+}
+
+fn malformed() -> Error {
+    Error::usage(
+        "the address does not start with the name of a bucket",
+        "write s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH; \
+         accounts and keys go in the environment",
+    )
+}

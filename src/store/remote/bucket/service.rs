@@ -1,0 +1,178 @@
+//! One signed request to a bucket. Each attempt is signed anew, and no redirect is followed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ureq::http::header::{IF_MATCH, RANGE};
+use ureq::http::{HeaderName, StatusCode};
+use url::Url;
+
+use super::address::Address;
+use super::cloud::{self, Cloud, Target};
+use super::credentials;
+use super::refusal::{Action, Reason, Refusal};
+use super::variables::Variables;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::remote::client::{Client, TIMEOUT, check_available, range_header};
+use crate::store::remote::fault::Fault;
+use crate::store::remote::object::{Ranges, changed};
+use crate::store::remote::reply::Reply;
+use crate::store::remote::retry::Attempt;
+
+/// All but what RFC 3986 leaves unreserved, which is the form that signatures are made over.
+const ESCAPED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED_IN_QUERY.remove(b'/');
+
+/// The service that holds one bucket, and the connections to it.
+pub(super) struct Service {
+    client: Arc<Client>,
+    pub cloud: Box<dyn Cloud>,
+}
+
+pub(super) enum Answer {
+    /// With 200 or 206.
+    Granted(Box<Reply>),
+    Refused(Refusal),
+}
+
+impl Service {
+    /// Finds the endpoint and the credentials. Nothing is asked of the bucket yet.
+    pub fn connect(address: &Address, variables: Variables) -> Result<Self> {
+        let client = Arc::new(Client::default());
+        let context = credentials::context(&variables, &client);
+        let cloud = cloud::configure(address, &variables, context)?;
+        Ok(Self { client, cloud })
+    }
+
+    /// Asks for a range of an object, and with an `etag` only of that version.
+    pub fn get_range(
+        &self,
+        key: &str,
+        range: &Range<u64>,
+        etag: Option<&str>,
+    ) -> Result<Answer, Fault> {
+        // Somewhere on the way, such a path would be shortened into that of another object.
+        if key.split('/').any(|part| matches!(part, "." | "..")) {
+            return Err(Fault::Permanent(Error::new(
+                ErrorKind::Unsupported,
+                "a key with . or .. as a part of its path cannot be read",
+                "give the path without them, or rename the object",
+            )));
+        }
+        let mut headers: Vec<(HeaderName, String)> = vec![(RANGE, range_header(range))];
+        if let Some(etag) = etag {
+            headers.push((IF_MATCH, format!("\"{etag}\"")));
+        }
+        let answer = self.get(&Target {
+            path_and_query: format!("/{}", utf8_percent_encode(key, ESCAPED_IN_PATH)),
+            headers,
+        })?;
+        if let Answer::Granted(reply) = &answer {
+            check_stored_plain(reply)?;
+        }
+        Ok(answer)
+    }
+
+    /// Asks for the page of a listing that `token` stands for, or for the first.
+    pub fn get_page(&self, prefix: &str, token: Option<&str>) -> Result<Answer, Fault> {
+        let mut parameters = Vec::new();
+        for (name, value) in self.cloud.page_query(prefix, token) {
+            if !value.is_empty() {
+                let value = utf8_percent_encode(value, ESCAPED_IN_QUERY);
+                parameters.push(format!("{name}={value}"));
+            }
+        }
+        self.get(&Target {
+            path_and_query: format!("?{}", parameters.join("&")),
+            headers: Vec::new(),
+        })
+    }
+
+    pub fn explain_read(&self, refusal: &Refusal) -> Error {
+        refusal.explain(Action::Read, &self.cloud.identity())
+    }
+
+    pub fn explain_listing(&self, refusal: &Refusal) -> Error {
+        refusal.explain(Action::List, &self.cloud.identity())
+    }
+
+    fn get(&self, target: &Target) -> Result<Answer, Fault> {
+        let answer = self.get_once(target)?;
+        if let Answer::Refused(refusal) = &answer
+            && let Reason::OtherRegion(Some(region)) = &refusal.reason
+        {
+            self.cloud.move_to(region);
+            return self.get_once(target);
+        }
+        Ok(answer)
+    }
+
+    fn get_once(&self, target: &Target) -> Result<Answer, Fault> {
+        let request = self.cloud.signed_request(target)?;
+        let url = Url::parse(&request.uri().to_string()).map_err(|_| {
+            Fault::permanent(
+                "the bucket has no valid URL",
+                "check its name and the endpoint",
+            )
+        })?;
+        let proxy = self.client.proxies.for_url(&url)?;
+        let mut reply = Reply {
+            response: self.client.exchange(request, proxy, TIMEOUT)?,
+            url,
+            commit: None,
+        };
+        check_available(&reply)?;
+        match reply.status() {
+            StatusCode::OK | StatusCode::PARTIAL_CONTENT => Ok(Answer::Granted(Box::new(reply))),
+            _ => Ok(Answer::Refused(Refusal::read(&mut reply))),
+        }
+    }
+}
+
+/// Google inflates an object that was uploaded with `Content-Encoding: gzip`, and ignores `Range`.
+fn check_stored_plain(reply: &Reply) -> Result<(), Fault> {
+    let stored_encoding = reply.header("x-goog-stored-content-encoding");
+    if stored_encoding.or(reply.header("content-encoding")) != Some("gzip") {
+        return Ok(());
+    }
+    Err(Fault::permanent(
+        "the object is stored with Content-Encoding: gzip, so it cannot be read by range",
+        "upload it without compression, or download it",
+    ))
+}
+
+/// One version of one object.
+pub(super) struct Key {
+    service: Arc<Service>,
+    key: String,
+    /// Without its quotes.
+    etag: Option<String>,
+}
+
+impl Key {
+    pub fn new(service: &Arc<Service>, key: &str, etag: Option<String>) -> Self {
+        Self {
+            service: service.clone(),
+            key: key.to_owned(),
+            etag,
+        }
+    }
+}
+
+impl Ranges for Key {
+    fn get(&self, range: Range<u64>, _attempt: Attempt) -> Result<Reply, Fault> {
+        let etag = self.etag.as_deref();
+        match self.service.get_range(&self.key, &range, etag)? {
+            Answer::Granted(reply) => Ok(*reply),
+            Answer::Refused(refusal) => match refusal.reason {
+                Reason::OtherVersion | Reason::NoSuchKey | Reason::NoSuchRange => Err(changed()),
+                _ => Err(Fault::Permanent(self.service.explain_read(&refusal))),
+            },
+        }
+    }
+}
