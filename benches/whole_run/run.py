@@ -6,11 +6,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import ports
+import seaweedfs
 import torch
 from inputs import Inputs, Side
 from measure import Command, measure, measure_against
@@ -43,8 +45,8 @@ def main() -> None:
     inputs = Inputs(args.folder)
     print("| case | time | of | peak MiB | seconds |")
     print("|---|--:|---|--:|--:|")
-    with serving(inputs.folder) as server:
-        cases = named_cases(inputs, server)
+    with serving(inputs.folder) as server, ExitStack() as later_servers:
+        cases = named_cases(inputs, server, later_servers)
         if args.only:
             cases = {name: build for name, build in cases.items() if name in args.only}
         cases |= peer_cases(inputs, args.peer)
@@ -64,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def named_cases(inputs: Inputs, server: Server) -> Cases:
+def named_cases(inputs: Inputs, server: Server, later_servers: ExitStack) -> Cases:
     before = inputs.original(Side.BEFORE)
     after = inputs.original(Side.AFTER)
     return {
@@ -100,6 +102,7 @@ def named_cases(inputs: Inputs, server: Server) -> Cases:
         "two-fingerprints": lambda: two_fingerprints_case(inputs),
         "renamed": lambda: renamed_case(inputs),
         "nginx": lambda: against_curl(server.url(before), server.url(after)),
+        "s3": lambda: s3_case(before, after, later_servers.enter_context(seaweedfs.serving())),
         "torch-loop": lambda: against_cat(before, after, program=TORCH_LOOP),
     }
 
@@ -172,6 +175,11 @@ def against_plain_run(before: Path, after: Path, flags: Command) -> Case:
 def against_curl(before_url: str, after_url: str) -> Case:
     curl = ["curl", "-sf", "-o", os.devnull, before_url, "-o", os.devnull, after_url]
     return Case([STDIFF, before_url, after_url], "curl", curl)
+
+
+def s3_case(before: Path, after: Path, bucket: seaweedfs.Bucket) -> Case:
+    command = bucket.connected([STDIFF, bucket.upload(before), bucket.upload(after)])
+    return Case(command, "curl", bucket.download([before, after]))
 
 
 def print_row(name: str, case: Case, runs: int) -> None:
