@@ -14,6 +14,7 @@ fi
 scheme=$2
 bucket=$scheme://runs
 models=$scripts/../tests/fixtures/lora/bf16
+trainers=$scripts/../tests/fixtures/trainers
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -55,6 +56,7 @@ for folder in "$odd" large paged; do
 done
 "$scripts/upload.py" "$models/base" "$bucket/run/checkpoint-5"
 "$scripts/upload.py" "$models/merged" "$bucket/run/checkpoint-10"
+"$scripts/upload.py" "$trainers/dcp-mesh" "$bucket/dcp"
 "$scripts/upload.py" "$odd/empty" "$bucket/$odd/"
 
 gives 0 PASS "$odd" "$bucket/$odd" --whole
@@ -64,7 +66,8 @@ gives 0 PASS large "$bucket/large"
 gives 0 PASS large "$bucket/large/model.safetensors.index.json"
 gives 0 PASS paged "$bucket/paged" --whole
 gives 1 "overall drift" "$bucket/run/checkpoint-5" "$bucket/run/checkpoint-10"
-gives 0 checkpoint-10 series "$bucket/run/checkpoint-5" "$bucket/run/checkpoint-10"
+gives 0 checkpoint-10 series "$bucket/run"
+gives 0 PASS "$trainers/dcp-rows" "$bucket/dcp"
 echo hiDDen >"$odd/.metadata"
 gives 1 .metadata "$odd" "$bucket/$odd" --whole
 

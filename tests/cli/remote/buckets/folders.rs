@@ -127,7 +127,7 @@ fn a_key_that_a_server_would_shorten_is_refused() {
 }
 
 #[test]
-fn a_series_takes_folders_in_a_bucket() {
+fn a_series_follows_the_step_folders() {
     let mut dir = TestDir::new();
     let mut bucket = FakeBucket::new(Cloud::Gcs);
     bucket.put("checkpoint-5/model.safetensors", Model::llama(1).to_bytes());
@@ -135,8 +135,20 @@ fn a_series_takes_folders_in_a_bucket() {
     bucket.put("checkpoint-10/model.safetensors", tuned.to_bytes());
     bucket.serve(&mut dir);
 
-    let args = "series gs://runs/checkpoint-5 gs://runs/checkpoint-10";
-    let screen = dir.run(args).assert_success().stdout;
+    let screen = dir.run("series gs://runs").assert_success().stdout;
 
     assert_contains(&screen, "checkpoint-10");
+}
+
+#[test]
+fn a_distributed_checkpoint_is_found_by_its_hidden_metadata() {
+    for cloud in Cloud::ALL {
+        let mut dir = TestDir::in_fixtures("trainers");
+        let mut bucket = FakeBucket::new(cloud);
+        bucket.upload(&dir, "dcp-mesh");
+        bucket.serve(&mut dir);
+
+        dir.run(&format!("dcp-rows {}", cloud.address("dcp-mesh")))
+            .assert_success();
+    }
 }
