@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Usage,
     /// A server refused a request or could not be reached.
     Remote,
+    /// The caller asked for the job to stop.
+    Cancelled,
 }
 
 /// Why there is no verdict.
@@ -99,6 +101,12 @@ impl Error {
     /// Names the tensor at fault, unless one is named already.
     pub(crate) fn of_tensor(mut self, tensor: &str) -> Self {
         self.0.tensor.get_or_insert_with(|| tensor.to_owned());
+        self
+    }
+
+    /// Names the setting whose value is at fault.
+    pub(crate) fn of_setting(mut self, setting: &str) -> Self {
+        self.0.cause = format!("{setting}: {}", self.0.cause);
         self
     }
 

@@ -54,15 +54,16 @@ mod pipeline;
 mod render;
 
 pub use catalog::{Catalog, Dtype, Storage, TensorDescriptor};
-pub use checkpoint::{Checkpoint, OpenOptions};
+pub use checkpoint::{ByteSource, Checkpoint, CheckpointBuilder, Element, Layout, OpenOptions};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::instruction_set;
 pub use names::{Pattern, Rename};
 pub use pipeline::{
-    Fingerprint, FingerprintOptions, InspectOptions, Options, PolicyOptions, Progress,
-    SeriesOptions, ShowOptions, compare, fingerprint, inspect, series, show, write_policy,
+    Executor, Fingerprint, FingerprintOptions, InspectOptions, Options, PolicyOptions, Progress,
+    SeriesOptions, Settings, ShowOptions, Weights, compare, compare_in_parts, fingerprint, inspect,
+    measure_part, series, show, write_policy,
 };
-pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule};
+pub use policy::{Allowance, Denial, Kind, Limits, Map, Policy, Rule, Setting, SettingKind};
 pub use render::{Format, Sort, Style};
 pub use result::{
     AppliedMap, Closeup, ComparedAs, Curve, Delta, Diff, Estimate, Finding, Input, InspectedTensor,

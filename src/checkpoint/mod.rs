@@ -3,6 +3,7 @@
 //! Opening takes three steps. `resolve` finds the files that a path stands for, `format` reads
 //! each file's header, and `quantized` joins quantized weights with their scales.
 
+mod builder;
 mod composite;
 mod contents;
 mod digest;
@@ -20,6 +21,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use builder::{ByteSource, CheckpointBuilder, Element, Layout};
 use composite::Composite;
 use contents::Contents;
 pub(crate) use digest::{Digest, DigestStats};
@@ -330,6 +332,15 @@ impl fmt::Debug for Checkpoint {
 }
 
 impl OpenOptions {
+    /// The default, with the environment's variables for the Hub and for buckets.
+    pub fn from_env() -> Self {
+        Self {
+            hub: HubOptions::from_env(),
+            buckets: BucketOptions::from_env(),
+            ..Self::default()
+        }
+    }
+
     /// The file or folder that a path or an address names.
     pub(crate) fn locate(&self, source: &Path) -> Result<Place> {
         store::locate(
@@ -366,6 +377,11 @@ impl Origin {
             Some(place) => Dir::of(place).open(file),
             None => Ok(None),
         }
+    }
+
+    /// The files that were read, and the configs that may have a say in its values.
+    pub fn files(&self) -> impl Iterator<Item = &Arc<dyn Store>> {
+        self.stores.iter().chain(self.sidecars.values())
     }
 
     /// How many small reads of its files are worth making at once.

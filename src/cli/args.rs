@@ -1,15 +1,17 @@
 //! The command line, as it is typed.
 //!
 //! clap makes `--help`, the man page and the completions from the doc comments here, and from the
-//! order of the fields. A remark that is not for users goes in a plain comment.
+//! order of the fields. The flags that shape a comparison are [`Flags`]. A remark that is not for users goes in a plain comment.
 
 use std::ffi::OsString;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
-use stdiff::Limits;
+
+use super::flags::Flags;
+use super::offers;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -94,13 +96,10 @@ pub struct DiffArgs {
     #[arg(required = true)]
     pub after: Option<PathBuf>,
     #[command(flatten)]
-    pub input: InputArgs,
-    #[command(flatten)]
-    pub compare: CompareArgs,
-    #[command(flatten)]
-    pub training: TrainingArgs,
-    #[command(flatten)]
-    pub gate: GateArgs,
+    pub flags: Flags<offers::Diff>,
+    /// Exit 0 whatever the verdict; 2 stays 2
+    #[arg(long)]
+    pub exit_zero: bool,
     #[command(flatten)]
     pub output: OutputArgs,
     #[command(flatten)]
@@ -128,17 +127,7 @@ pub struct ShowArgs {
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     #[command(flatten)]
-    pub input: InputArgs,
-    #[command(flatten)]
-    pub alignment: AlignmentArgs,
-    /// Align by exact name and --rename only
-    #[arg(long, help_heading = "Comparison")]
-    pub no_renames: bool,
-    /// Where AFTER is stored as DTYPE, round BEFORE to it first
-    #[arg(long, value_name = "DTYPE", help_heading = "Comparison")]
-    pub cast: Option<String>,
-    #[command(flatten)]
-    pub training: TrainingArgs,
+    pub flags: Flags<offers::Show>,
     #[command(flatten)]
     pub output: OutputArgs,
 }
@@ -163,26 +152,24 @@ pub struct InspectArgs {
     #[arg(long)]
     pub stats: bool,
     #[command(flatten)]
-    pub input: InputArgs,
+    pub flags: Flags<offers::OneCheckpoint>,
     #[command(flatten)]
     pub output: OutputArgs,
 }
 
 #[derive(Args)]
 pub struct SeriesArgs {
-    /// Checkpoints in order, or one folder of checkpoint-N folders
+    /// Checkpoints in order, or one folder of a trainer's steps, such as checkpoint-N
     #[arg(required = true, value_name = "CHECKPOINT")]
     pub checkpoints: Vec<PathBuf>,
     /// What the gate flags, if any are given, compare each step with
     #[arg(long, value_enum, default_value = "previous")]
     pub against: Against,
-    /// Align by exact name only
+    #[command(flatten)]
+    pub flags: Flags<offers::Series>,
+    /// Exit 0 whatever the verdict; 2 stays 2
     #[arg(long)]
-    pub no_renames: bool,
-    #[command(flatten)]
-    pub input: InputArgs,
-    #[command(flatten)]
-    pub gate: GateArgs,
+    pub exit_zero: bool,
     #[command(flatten)]
     pub output: OutputArgs,
     /// Show every family
@@ -206,15 +193,7 @@ pub struct PolicyArgs {
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     #[command(flatten)]
-    pub input: InputArgs,
-    #[command(flatten)]
-    pub alignment: AlignmentArgs,
-    /// Where AFTER is stored as DTYPE, round BEFORE to it first
-    #[arg(long, value_name = "DTYPE", help_heading = "Comparison")]
-    pub cast: Option<String>,
-    /// Merge this PEFT adapter into BEFORE first
-    #[arg(long, value_name = "ADAPTER", help_heading = "Comparison")]
-    pub lora: Option<PathBuf>,
+    pub flags: Flags<offers::Policy>,
 }
 
 #[derive(Args)]
@@ -245,7 +224,7 @@ pub struct FingerprintArgs {
     #[arg(long, value_name = "DTYPE")]
     pub cast: Option<String>,
     #[command(flatten)]
-    pub input: InputArgs,
+    pub flags: Flags<offers::OneCheckpoint>,
 }
 
 #[derive(Args)]
@@ -254,9 +233,7 @@ pub struct GitDiffArgs {
     #[arg(required = true, num_args = 1..=9, allow_hyphen_values = true, value_name = "GIT_ARGS")]
     pub from_git: Vec<OsString>,
     #[command(flatten)]
-    pub input: InputArgs,
-    #[command(flatten)]
-    pub compare: CompareArgs,
+    pub flags: Flags<offers::GitDiff>,
     #[command(flatten)]
     pub rows: RowArgs,
     /// When to use colour
@@ -269,136 +246,7 @@ pub struct GitDiffArgs {
     pub color: ColorChoice,
 }
 
-// The groups from here on are shared between commands. `settings` turns them into options.
-
-#[derive(Args)]
-#[command(next_help_heading = "Input")]
-pub struct InputArgs {
-    /// Take only these tensors, by either side's name; repeatable
-    #[arg(long, value_name = "GLOB")]
-    pub only: Vec<String>,
-    /// Leave these tensors out; repeatable
-    #[arg(long, value_name = "GLOB")]
-    pub ignore: Vec<String>,
-    /// In a folder, read this variant of the weights, such as fp16
-    #[arg(long, value_name = "NAME")]
-    pub variant: Option<String>,
-    /// Take tensors as stored: no decoding of quantized groups, no GGUF name or row mapping
-    #[arg(long)]
-    pub raw: bool,
-    /// How many threads read and compute [default: all cores]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<NonZeroUsize>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Comparison")]
-pub struct AlignmentArgs {
-    /// Compare only BEFORE's tensors that start with this, under the rest of their names
-    #[arg(long, value_name = "PREFIX")]
-    pub before_prefix: Option<String>,
-    /// The same for AFTER, such as `ema.`
-    #[arg(long, value_name = "PREFIX")]
-    pub after_prefix: Option<String>,
-    /// Rewrite BEFORE's names for alignment, with $1 for groups; repeatable, applied in order
-    #[arg(long, value_name = "REGEX=TEXT")]
-    pub rename: Vec<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Comparison")]
-pub struct CompareArgs {
-    #[command(flatten)]
-    pub alignment: AlignmentArgs,
-    /// Align by exact name and --rename only
-    #[arg(long)]
-    pub no_renames: bool,
-    /// Read headers alone
-    #[arg(long)]
-    pub structure_only: bool,
-    /// Also compare every other file of two folders, and fail if one differs or is on one side only
-    #[arg(long)]
-    pub whole: bool,
-    /// Look for causes: a cast, a scale, a transpose, a merged LoRA and more
-    #[arg(long)]
-    pub explain: bool,
-    /// Where AFTER is stored as DTYPE, round BEFORE to it first
-    #[arg(long, value_name = "DTYPE")]
-    pub cast: Option<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Comparison")]
-pub struct TrainingArgs {
-    /// Merge this LoRA (PEFT, diffusers, kohya, ComfyUI) into BEFORE first, to verify a merge
-    #[arg(long, value_name = "ADAPTER")]
-    pub lora: Option<PathBuf>,
-    /// Both sides are LoRA adapters: compare each target's ΔW, not its factors
-    #[arg(long)]
-    pub updates: bool,
-    /// Compare what each side did to this checkpoint; a side may be an adapter
-    #[arg(long, value_name = "BASE")]
-    pub base: Option<PathBuf>,
-}
-
-// A limit may start with a hyphen, so that a negative one is read as a number and not as a flag.
-#[derive(Args)]
-#[command(next_help_heading = "Gate (with no flags: equal names, shapes, dtypes and values)")]
-pub struct GateArgs {
-    /// Every element has |after − before| ≤ A + R·|before|
-    #[arg(long, value_name = "A", allow_hyphen_values = true)]
-    pub atol: Option<f64>,
-    /// The R of --atol; whichever is not given is 0
-    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub rtol: Option<f64>,
-    /// Every element meets torch.testing.assert_close's defaults for the coarser dtype
-    #[arg(long)]
-    pub close: bool,
-    /// No element moved by more than N steps of the coarser dtype
-    #[arg(long, value_name = "N", allow_hyphen_values = true)]
-    pub max_ulps: Option<u64>,
-    /// Each tensor has ‖after − before‖ / ‖before‖ ≤ X, such as 0.05 or 5%
-    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub max_rel_l2: Option<f64>,
-    /// Each tensor's cosine with its former self is at least X
-    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub min_cosine: Option<f64>,
-    /// At most this fraction of each tensor's elements changed
-    #[arg(long, value_name = "F", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub max_changed_fraction: Option<f64>,
-    /// Each tensor's mean moved by at most X
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
-    pub max_mean_delta: Option<f64>,
-    /// Each tensor's standard deviation moved by at most X
-    #[arg(long, value_name = "X", allow_hyphen_values = true)]
-    pub max_std_delta: Option<f64>,
-    /// With --lora: the share of the update that AFTER holds is within X of 1
-    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub applied_within: Option<f64>,
-    /// These tensors keep their shape and values, whatever else is allowed; repeatable
-    #[arg(long, value_name = "GLOB")]
-    pub frozen: Vec<String>,
-    /// These tensors did change; repeatable
-    #[arg(long, value_name = "GLOB")]
-    pub expect_changed: Vec<String>,
-    /// Those that are expected to change have ‖after − before‖ / ‖before‖ ≥ X
-    #[arg(long, value_name = "X", allow_hyphen_values = true, value_parser = Limits::parse_share)]
-    pub min_rel_l2: Option<f64>,
-    /// Let pass: added, removed, tied, reshaped, retyped, renamed, changed, nonfinite, not-compared,
-    /// malformed or metadata; repeatable, or a comma list of bare kinds
-    #[arg(long, value_name = "KIND[:GLOB]")]
-    pub allow: Vec<String>,
-    /// Also fail on changed `metadata`, on `nonfinite` values that both sides have, or on a finding by
-    /// its id, such as `zeroed` or `low-rank`
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    pub deny: Vec<String>,
-    /// Read these settings, rules for groups of tensors, and maps between layouts from a TOML file
-    #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
-    /// Exit 0 whatever the verdict; 2 stays 2
-    #[arg(long)]
-    pub exit_zero: bool,
-}
+// The groups from here on are shared between commands.
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]

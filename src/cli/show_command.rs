@@ -2,7 +2,25 @@
 
 use std::path::Path;
 
+use stdiff::SettingKind;
+
 use super::args::DiffArgs;
+use super::flags::Given;
+
+/// The settings that have a say in which values a tensor's name stands for.
+const SHAPING: [&str; 11] = [
+    "variant",
+    "before-prefix",
+    "after-prefix",
+    "cast",
+    "lora",
+    "base",
+    "policy",
+    "rename",
+    "raw",
+    "no-renames",
+    "updates",
+];
 
 /// Its words, but for the tensor's name.
 pub fn show_command(args: &DiffArgs, before: &Path, after: &Path) -> Vec<String> {
@@ -12,39 +30,15 @@ pub fn show_command(args: &DiffArgs, before: &Path, after: &Path) -> Vec<String>
         printable(before, "BEFORE"),
         printable(after, "AFTER"),
     ];
-    let alignment = &args.compare.alignment;
-    let training = &args.training;
-    let path = |path: Option<&Path>, stand_in| path.map(|path| printable(path, stand_in));
-
-    let mut values = vec![
-        ("--variant", args.input.variant.clone()),
-        ("--before-prefix", alignment.before_prefix.clone()),
-        ("--after-prefix", alignment.after_prefix.clone()),
-        ("--cast", args.compare.cast.clone()),
-        ("--lora", path(training.lora.as_deref(), "ADAPTER")),
-        ("--base", path(training.base.as_deref(), "BASE")),
-        ("--policy", path(args.gate.policy.as_deref(), "FILE")),
-    ];
-    values.extend(
-        alignment
-            .rename
-            .iter()
-            .map(|rule| ("--rename", Some(rule.clone()))),
-    );
-    for (flag, value) in values {
-        if let Some(value) = value {
-            words.extend([flag.to_owned(), value]);
-        }
-    }
-
-    let switches = [
-        ("--raw", args.input.raw),
-        ("--no-renames", args.compare.no_renames),
-        ("--updates", training.updates),
-    ];
-    for (flag, is_on) in switches {
-        if is_on {
-            words.push(flag.to_owned());
+    for name in SHAPING {
+        let given = args.flags.given().iter();
+        for Given { setting, value } in given.filter(|given| given.setting.name == name) {
+            words.push(format!("--{name}"));
+            match setting.kind {
+                SettingKind::Switch => {}
+                SettingKind::Path => words.push(printable(Path::new(value), setting.value_name)),
+                _ => words.push(value.to_string_lossy().into_owned()),
+            }
         }
     }
     words

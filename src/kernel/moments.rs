@@ -2,8 +2,10 @@
 //!
 //! A position counts elements from the start of the tensor, in row-major order.
 
+use serde::{Deserialize, Serialize};
+
 /// The statistics of some elements of one tensor. The sums and extremes are over the finite ones.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Moments {
     /// How many elements are finite.
     pub finite: u64,
@@ -73,7 +75,7 @@ impl Moments {
 /// How two runs of elements differ. A distance is `|after − before|`.
 ///
 /// The distances and sums are over the positions that are finite on both sides.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Difference {
     /// How many positions are finite on both sides.
     pub finite: u64,
@@ -121,7 +123,7 @@ impl Difference {
 }
 
 /// An element that breaks the tolerance.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Outside {
     pub position: u64,
     pub before: f64,
@@ -129,7 +131,7 @@ pub(crate) struct Outside {
 }
 
 /// The statistics of both sides of a pair, and of their difference.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PairMoments {
     pub before: Moments,
     pub after: Moments,
@@ -161,7 +163,7 @@ impl PairMoments {
 }
 
 /// How much of an adapter's update, D = merged − base, is in AFTER. The sums are over finite positions.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AppliedSums {
     /// The sum of (after − base)·D.
     pub products: f64,

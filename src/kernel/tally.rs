@@ -5,6 +5,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use serde::{Deserialize, Serialize};
+
 use super::block::{BLOCK, Pair};
 use super::cpu::vectorized;
 use super::float::FloatFormat;
@@ -234,6 +236,7 @@ fn raise_each(peaks: &mut [u32], differences: &[u32]) {
 }
 
 /// What a [`Tally`] counted.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Spread {
     /// How many values rose, by the biased `f32` exponent of the difference: 256 counts.
     pub rose: Vec<u64>,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::align::Alignment;
 use super::explain::{self, Explanation};
-use super::measure::{self, Measured};
+use super::measure::{self, Executor, Measured};
 use super::options::Options;
 use super::replicas::Disagreements;
 use super::whole::{self, OtherFiles};
@@ -33,31 +34,75 @@ pub(super) const ESTIMATES: &str =
 /// If there can be no verdict: an input cannot be read or changes meanwhile, or the policy is
 /// invalid or would check nothing.
 pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Result<Report> {
-    options.validate()?;
-    let inputs = Sides {
-        before: before.clone(),
-        after: after.clone(),
-    };
-    needs_elements::check(&inputs, options)?;
+    run(before, after, options, None)
+}
 
-    let folders = whole::list(&inputs, options)?;
-    let options = &*whole::with_header_configs(options, &inputs);
-    let transformed = transform::apply(&inputs, options.transforms())?;
-    let sides = &transformed.sides;
-    let alignment = align::align(
+/// As [`compare`], with the values read by an executor's workers, each of which calls [`measure_part`].
+/// The report is the same.
+///
+/// What takes a second look at some tensors stays with the caller: the causes of
+/// [`explain`](Options::explain), renames by content, ties, replicas and [`whole`](Options::whole).
+///
+/// # Errors
+/// As [`compare`], and if a worker fails.
+pub fn compare_in_parts(
+    before: &Checkpoint,
+    after: &Checkpoint,
+    options: &Options,
+    executor: &dyn Executor,
+) -> Result<Report> {
+    run(before, after, options, Some(executor))
+}
+
+/// Reads one part of a [`compare_in_parts`], and returns its sums. The checkpoints and the options are
+/// the worker's own, opened from the same sources.
+///
+/// # Errors
+/// If they are not as the comparison found them, or cannot be read.
+pub fn measure_part(
+    before: &Checkpoint,
+    after: &Checkpoint,
+    options: &Options,
+    part: &[u8],
+) -> Result<Vec<u8>> {
+    let inputs = checked_inputs(before, after, options)?;
+    let aligned = Aligned::new(&inputs, options)?;
+    let sides = &aligned.transformed.sides;
+    let selection = select::select(sides, &aligned.alignment.pairings, &aligned.options)?;
+    let structures = structure::diff(
         sides.before.catalog(),
         sides.after.catalog(),
-        options.inference(),
+        selection.to_read,
     );
-    let options = &*select::reach_leftovers(options, sides, &alignment)?;
+    let sums = measure::measure_part(sides, &structures, &aligned.options, part)?;
+    verify_unchanged(&inputs, options)?;
+    Ok(sums)
+}
+
+fn run(
+    before: &Checkpoint,
+    after: &Checkpoint,
+    options: &Options,
+    executor: Option<&dyn Executor>,
+) -> Result<Report> {
+    let inputs = checked_inputs(before, after, options)?;
+    let folders = whole::list(&inputs, options)?;
+    let Aligned {
+        transformed,
+        alignment,
+        options,
+    } = Aligned::new(&inputs, options)?;
+    let sides = &transformed.sides;
+    let options = &options;
     let policy = &options.policy;
+
     let selection = select::select(sides, &alignment.pairings, options)?;
     let structures = structure::diff(
         sides.before.catalog(),
         sides.after.catalog(),
         selection.to_read,
     );
-    let measured = measure::measure(sides, &structures, options)?;
+    let measured = measure::measure_by(sides, &structures, options, executor)?;
     let measured = rematch::pair_by_content(sides, measured, options)?;
 
     let listing = listing::list(measured, selection.unread, policy)?;
@@ -84,6 +129,41 @@ pub fn compare(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Re
     let diff = outcome.into_diff(&inputs, options);
     let verdict = gate::judge(&diff, &unlisted_renames, policy, listing.patterns);
     Ok(Report::new(diff, verdict))
+}
+
+fn checked_inputs(before: &Checkpoint, after: &Checkpoint, options: &Options) -> Result<Sides> {
+    options.validate()?;
+    let inputs = Sides {
+        before: before.clone(),
+        after: after.clone(),
+    };
+    needs_elements::check(&inputs, options)?;
+    Ok(inputs)
+}
+
+/// Both sides as they are to be compared, with their tensors paired.
+struct Aligned {
+    transformed: Transformed,
+    alignment: Alignment,
+    /// As the inputs have amended them.
+    options: Options,
+}
+
+impl Aligned {
+    fn new(inputs: &Sides, options: &Options) -> Result<Self> {
+        let options = whole::with_header_configs(options, inputs);
+        let transformed = transform::apply(inputs, options.transforms())?;
+        let sides = &transformed.sides;
+        let before = sides.before.catalog();
+        let after = sides.after.catalog();
+        let alignment = align::align(before, after, options.inference());
+        let options = select::reach_leftovers(&options, sides, &alignment)?.into_owned();
+        Ok(Self {
+            transformed,
+            alignment,
+            options,
+        })
+    }
 }
 
 /// Fails if an input changed while it was read: the figures would be of no one checkpoint.

@@ -115,6 +115,7 @@ fn measure_as_added<'a>(
     let options = Options {
         threads: common.threads,
         progress: common.progress.clone(),
+        cancel: common.cancel.clone(),
         ..Options::default()
     };
     let pairings = ids.iter().copied().map(Pairing::Added).collect();

@@ -7,6 +7,7 @@ mod content;
 mod needs_elements;
 mod options;
 mod pairing;
+mod settings;
 
 // The stages, in the order in which they run. Each may use those above it.
 mod align;
@@ -45,12 +46,16 @@ mod fingerprint;
 mod inspect;
 mod series;
 mod show;
+mod weights;
 mod write_policy;
 
-pub use diff::compare;
+pub use diff::{compare, compare_in_parts, measure_part};
 pub use fingerprint::{Fingerprint, FingerprintOptions, fingerprint};
 pub use inspect::{InspectOptions, inspect};
+pub use measure::Executor;
 pub use options::{Options, Progress};
 pub use series::{SeriesOptions, series};
+pub use settings::Settings;
 pub use show::{ShowOptions, show};
+pub use weights::Weights;
 pub use write_policy::{PolicyOptions, write_policy};

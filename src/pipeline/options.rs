@@ -3,10 +3,11 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use crate::checkpoint::Checkpoint;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Focus;
 use crate::policy::{Denial, Limit, Policy};
 use crate::transform::{self, Adapter};
@@ -40,6 +41,8 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// Called, from any thread, as values are read.
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// Set it, from any thread, to end the job soon with [`ErrorKind::Cancelled`].
+    pub cancel: Option<Arc<AtomicBool>>,
     /// With `explain`, look only for the causes that a map can express.
     pub(super) explains_layouts_only: bool,
     /// Where a single pair is measured: what to look for inside it.
@@ -176,6 +179,14 @@ impl Options {
             .threads
             .or_else(|| thread::available_parallelism().ok());
         threads.map_or(1, NonZeroUsize::get).min(MAX_THREADS)
+    }
+
+    pub(super) fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.as_ref().is_some_and(|flag| flag.load(Relaxed)) {
+            let error = Error::new(ErrorKind::Cancelled, "it was cancelled", "run it again");
+            return Err(error);
+        }
+        Ok(())
     }
 
     pub(super) fn report(&self, progress: Progress) {

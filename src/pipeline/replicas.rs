@@ -91,6 +91,7 @@ pub(super) fn check_some(
         }
     }
     let agreements = workers::map(options.thread_count(), &replicas, |replica| {
+        options.check_cancelled()?;
         replica.copies.as_ref().map_or(Ok(false), agree)
     })?;
 

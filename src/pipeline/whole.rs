@@ -168,6 +168,7 @@ impl FilePair {
         let mut before = Vec::new();
         let mut after = Vec::new();
         for Chunk { start, count } in chunks(0..total, CHUNK_BYTES) {
+            options.check_cancelled()?;
             before.resize(count, 0);
             after.resize(count, 0);
             self.before.read(start, &mut before)?;
@@ -193,6 +194,7 @@ impl FilePair {
             no_renames: true,
             threads: options.threads,
             progress: options.progress.clone(),
+            cancel: options.cancel.clone(),
             ..Options::default()
         };
         compare(&before, &after, &equality).ok()

@@ -68,7 +68,7 @@ impl Limit {
     ];
 
     /// The name of its flag, of its key in a policy file, and of its rule in a report.
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Atol => "atol",
             Self::Rtol => "rtol",
@@ -85,14 +85,6 @@ impl Limit {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|limit| limit.name() == name)
-    }
-
-    /// Whether it is a share of something, and so may be written as a percentage.
-    pub(super) fn is_relative(self) -> bool {
-        !matches!(
-            self,
-            Self::Atol | Self::MaxUlps | Self::MaxMeanDelta | Self::MaxStdDelta
-        )
     }
 
     /// Fails unless the limit can have this value.

@@ -8,6 +8,7 @@ mod file;
 mod kinds;
 mod limits;
 mod map;
+mod settings;
 
 use cast::parse_cast;
 pub(crate) use checks::{Checks, Matcher};
@@ -18,6 +19,8 @@ use limits::check_min_rel_l2;
 pub(crate) use limits::{Limit, MIN_REL_L2};
 pub(crate) use map::CheckedMap;
 pub use map::Map;
+pub(crate) use settings::{POLICY_SETTINGS, PolicySetting};
+pub use settings::{Setting, SettingKind};
 
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};

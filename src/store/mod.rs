@@ -51,6 +51,11 @@ pub(crate) trait Store: Send + Sync {
     /// This is a hint that lets a remote store read ahead. Any range may be read without it.
     fn announce(&self, _range: Range<u64>) {}
 
+    /// What a write to it would change besides its length, as any machine sees that.
+    fn version(&self) -> Option<String> {
+        None
+    }
+
     /// Fails if the bytes may have changed since the store was opened.
     fn verify(&self) -> Result<()> {
         Ok(())

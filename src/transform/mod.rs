@@ -19,7 +19,7 @@ pub use lora::Adapter;
 use rename::Renaming;
 
 use crate::catalog::Dtype;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, CheckpointBuilder, OpenOptions};
 use crate::error::Result;
 use crate::names::{Rename, Which};
 use crate::policy::Map;
@@ -122,6 +122,15 @@ pub(crate) fn apply_to_one(
     let mut transformed = apply(&sides, settings)?;
     transformed.sides.before = store_as::apply(&transformed.sides.before, cast)?;
     Ok(transformed)
+}
+
+/// One checkpoint by itself, with the names and the layout that it would have against its source.
+pub(crate) fn as_loaded(checkpoint: &Checkpoint) -> Result<Checkpoint> {
+    let nothing = CheckpointBuilder::new("").build(&OpenOptions::default())?;
+    if gguf::needs_mapping(checkpoint, &nothing) {
+        return gguf::map_alone(checkpoint, &nothing);
+    }
+    Ok(checkpoint.clone())
 }
 
 /// Whether its metadata has what other checkpoints keep in files: an adapter's settings, or the

@@ -14,6 +14,7 @@ mod memo;
 mod packed;
 mod pieces;
 mod rearrange;
+mod reversed;
 mod sliced;
 mod stored;
 mod strided;
@@ -34,6 +35,7 @@ pub(crate) use memo::{Memo, Served};
 pub(crate) use packed::{NibbleOrder, Packing, unpacked};
 pub(crate) use pieces::{Piece, pieces};
 pub(crate) use rearrange::Rearrange;
+pub(crate) use reversed::reversed;
 pub(crate) use sliced::sliced;
 #[cfg(test)]
 pub(crate) use stored::of;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{mem, thread};
 
-use stdiff::{Checkpoint, Format, OpenOptions, Options, Result};
+use stdiff::{Checkpoint, Format, OpenOptions, Result};
 
 use crate::cli::args::DiffArgs;
 use crate::cli::exit::Exit;
@@ -31,14 +31,13 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
     let after = args.after.as_deref().expect("clap requires AFTER");
 
     let mut inputs = vec![before, after];
-    inputs.extend(args.gate.policy.as_deref());
-    inputs.extend(args.training.paths());
+    inputs.extend(args.flags.paths());
     let outputs = Outputs::prepare(&args.output, &FORMATS, &inputs)?;
 
-    let open_options = args.input.open_options();
-    let mut options = options(args, &open_options)?;
+    let settings = args.flags.settings()?;
+    let mut options = settings.options()?;
     options.pictures = outputs.includes(Format::Html);
-    let sides = open_both(before, after, &open_options)?;
+    let sides = open_both(before, after, &settings.open)?;
 
     let report = progress::with_bar(verbosity, options, |options| {
         stdiff::compare(&sides.before, &sides.after, &options)
@@ -54,20 +53,11 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
     // The process is about to end, and freeing 100,000 rows one by one takes a while.
     mem::forget(report);
     mem::forget(sides);
-    if passed || args.gate.exit_zero {
+    if passed || args.exit_zero {
         Ok(Exit::Success)
     } else {
         Ok(Exit::GateFailed)
     }
-}
-
-/// What the flags ask for, with the policy file, the adapter and the base that they name.
-fn options(args: &DiffArgs, open_options: &OpenOptions) -> Result<Options> {
-    let mut options = args.input.options()?;
-    args.compare.apply(&mut options)?;
-    args.gate.apply(&mut options)?;
-    args.training.apply(&mut options, open_options)?;
-    Ok(options)
 }
 
 /// Opens both sides at once: each may wait for a server, or parse a large header.

@@ -2,18 +2,14 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
-use stdiff::{
-    Adapter, Checkpoint, Error, ErrorKind, Fingerprint, FingerprintOptions, Options, Result,
-};
+use stdiff::{Checkpoint, Error, ErrorKind, Fingerprint, FingerprintOptions, Result, Settings};
 
 use crate::cli::args::FingerprintArgs;
 use crate::cli::existing::Existing;
 use crate::cli::exit::Exit;
 use crate::cli::inputs::{is_input, is_same_file};
 use crate::cli::outputs::check_writable;
-use crate::cli::settings::parse_all;
 use crate::cli::terminal::{self, Verbosity};
 use crate::cli::{diagnostics, draft, progress};
 
@@ -26,8 +22,9 @@ pub fn run(args: &FingerprintArgs) -> Result<Exit> {
     if let Some(path) = &args.output {
         check_output(path, args).map_err(|error| error.in_file(path.display()))?;
     }
-    let common = options(args)?;
-    let checkpoint = Checkpoint::open_with(&args.checkpoint, &args.input.open_options())?;
+    let settings = settings(args)?;
+    let common = settings.options()?;
+    let checkpoint = Checkpoint::open_with(&args.checkpoint, &settings.open)?;
 
     let fingerprint = progress::with_bar(verbosity, common, |common| {
         let mut options = FingerprintOptions::default();
@@ -42,18 +39,22 @@ pub fn run(args: &FingerprintArgs) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn options(args: &FingerprintArgs) -> Result<Options> {
-    let mut options = args.input.options()?;
-    options.policy.before_prefix = args.prefix.clone();
-    options.policy.renames = parse_all(&args.rename)?;
+/// Its own flags are the settings for BEFORE, in words for one checkpoint.
+fn settings(args: &FingerprintArgs) -> Result<Settings> {
+    let mut settings = args.flags.settings()?;
+    if let Some(prefix) = &args.prefix {
+        settings.set("before-prefix", prefix)?;
+    }
+    for rule in &args.rename {
+        settings.set("rename", rule)?;
+    }
     if let Some(dtype) = &args.cast {
-        options.policy.set_cast(dtype)?;
+        settings.set("cast", dtype)?;
     }
     if let Some(path) = &args.lora {
-        let adapter = Adapter::open_with(path, &args.input.open_options())?;
-        options.lora = Some(Arc::new(adapter));
+        settings.set("lora", path)?;
     }
-    Ok(options)
+    Ok(settings)
 }
 
 /// A fingerprint may have any name, so no extension keeps it from replacing some other weights.

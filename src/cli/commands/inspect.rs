@@ -13,8 +13,9 @@ pub fn run(args: &InspectArgs) -> Result<Exit> {
     terminal::set_color(args.output.color);
     let outputs = Outputs::prepare(&args.output, &FORMATS, &[&args.checkpoint])?;
 
-    let common = args.input.options()?;
-    let checkpoint = Checkpoint::open_with(&args.checkpoint, &args.input.open_options())?;
+    let settings = args.flags.settings()?;
+    let common = settings.options()?;
+    let checkpoint = Checkpoint::open_with(&args.checkpoint, &settings.open)?;
 
     let inspection = progress::with_bar(args.output.verbosity(), common, |common| {
         stdiff::inspect(&checkpoint, &options(args, common))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use stdiff::{Format, Options, Result, SeriesOptions, Style};
+use stdiff::{Format, OpenOptions, Options, Result, SeriesOptions, Style};
 
 use crate::cli::args::{Against, SeriesArgs};
 use crate::cli::exit::Exit;
@@ -16,34 +16,33 @@ pub fn run(args: &SeriesArgs) -> Result<Exit> {
     let verbosity = args.output.verbosity();
 
     let mut inputs: Vec<&Path> = args.checkpoints.iter().map(PathBuf::as_path).collect();
-    inputs.extend(args.gate.policy.as_deref());
+    inputs.extend(args.flags.paths());
     let outputs = Outputs::prepare(&args.output, &FORMATS, &inputs)?;
 
-    let mut common = args.input.options()?;
-    args.gate.apply(&mut common)?;
-    common.no_renames = args.no_renames;
+    let settings = args.flags.settings()?;
+    let common = settings.options()?;
 
     let series = progress::with_bar(verbosity, common, |common| {
-        stdiff::series(&args.checkpoints, &options(args, common))
+        stdiff::series(&args.checkpoints, &options(args, common, settings.open))
     })?;
     diagnostics::warnings(verbosity, &series.warnings);
     outputs.emit(&style(args), |format, style, out| {
         series.write(format, style, out)
     })?;
 
-    if series.first_failure.is_none() || args.gate.exit_zero {
+    if series.first_failure.is_none() || args.exit_zero {
         Ok(Exit::Success)
     } else {
         Ok(Exit::GateFailed)
     }
 }
 
-fn options(args: &SeriesArgs, common: Options) -> SeriesOptions {
+fn options(args: &SeriesArgs, common: Options, open: OpenOptions) -> SeriesOptions {
     let mut options = SeriesOptions::default();
     options.common = common;
-    options.open = args.input.open_options();
+    options.open = open;
     options.against_first = args.against == Against::First;
-    options.always_gate = args.gate.policy.is_some();
+    options.always_gate = args.flags.has("policy");
     options
 }
 

@@ -1,6 +1,7 @@
 //! Hashes values, and not their bytes: two tensors hash alike just if a comparison finds them equal.
 
 use bytemuck::{bytes_of, cast_slice};
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 use super::BLOCK;
@@ -11,7 +12,7 @@ const NAN_F32: f32 = f32::from_bits(0x7fc0_0000);
 const NAN_F64: f64 = f64::from_bits(0x7ff8_0000_0000_0000);
 
 /// Each is a sum of hashes that are seeded by their positions, so that parts merge in any order.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Hashes {
     pub values: u128,
     /// Of the NaN and infinite elements alone. It tells whether they stayed while others changed.

@@ -18,6 +18,8 @@ pub(crate) use interval::Interval;
 use sketch::Sketcher;
 pub(crate) use sketch::sketch_len;
 
+use serde::{Deserialize, Serialize};
+
 use super::block::with_scratch;
 use super::cpu::level;
 use super::elements::Elements;
@@ -38,7 +40,7 @@ pub(crate) struct Digester {
 }
 
 /// What some elements of a tensor add to its digest.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DigestSums {
     pub hashes: Hashes,
     pub moments: Moments,

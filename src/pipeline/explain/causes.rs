@@ -124,7 +124,10 @@ impl Causes {
             progress.done += pair.bytes();
             options.report(progress);
         };
-        let work = |index| run_detectors(&pairs[index], options);
+        let work = |index| {
+            options.check_cancelled()?;
+            run_detectors(&pairs[index], options)
+        };
         workers::run(threads, pairs.len(), work, accept)
     }
 

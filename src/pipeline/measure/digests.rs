@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::figures;
 use super::job::{Job, Purpose, Sums};
-use super::pass;
+use super::parts::Readers;
 use crate::checkpoint::{Content, Digest, DigestStats, Tensor};
 use crate::error::Result;
 use crate::kernel::DigestSums;
@@ -16,28 +16,43 @@ pub(in crate::pipeline) fn digest_all<'a>(
     tensors: impl Iterator<Item = &'a mut Tensor>,
     options: &Options,
 ) -> Result<()> {
-    let mut tensors: Vec<&mut Tensor> = tensors.collect();
-    tensors.sort_by_key(|tensor| tensor.history.position);
-    let mut jobs = Vec::new();
-    let mut contents = Vec::new();
-    for tensor in tensors {
-        if let Some(values) = tensor.values() {
-            jobs.push(Job {
-                values: values.clone(),
-                count: tensor.descriptor.elements(),
-                purpose: Purpose::Digest,
-            });
-            contents.push(&mut tensor.content);
+    Digesting::new(tensors).run(Readers::Threads, options)
+}
+
+/// The tensors that have values, in the order of their files, and the job that digests each.
+pub(super) struct Digesting<'a> {
+    pub jobs: Vec<Job>,
+    contents: Vec<&'a mut Content>,
+}
+
+impl<'a> Digesting<'a> {
+    pub fn new(tensors: impl Iterator<Item = &'a mut Tensor>) -> Self {
+        let mut tensors: Vec<&mut Tensor> = tensors.collect();
+        tensors.sort_by_key(|tensor| tensor.history.position);
+        let mut jobs = Vec::new();
+        let mut contents = Vec::new();
+        for tensor in tensors {
+            if let Some(values) = tensor.values() {
+                jobs.push(Job {
+                    values: values.clone(),
+                    count: tensor.descriptor.elements(),
+                    purpose: Purpose::Digest,
+                });
+                contents.push(&mut tensor.content);
+            }
         }
+        Self { jobs, contents }
     }
 
-    let mut contents = contents.into_iter();
-    pass::run(&Vec::from_iter(&jobs), options, |sums| {
-        let (Some(content), Sums::Digested(sums)) = (contents.next(), sums) else {
-            unreachable!("each job digests one tensor");
-        };
-        *content = Content::Digest(Arc::new(finish(&sums)));
-    })
+    pub fn run(self, readers: Readers, options: &Options) -> Result<()> {
+        let mut contents = self.contents.into_iter();
+        readers.run(&Vec::from_iter(&self.jobs), options, |sums| {
+            let (Some(content), Sums::Digested(sums)) = (contents.next(), sums) else {
+                unreachable!("each job digests one tensor");
+            };
+            *content = Content::Digest(Arc::new(finish(&sums)));
+        })
+    }
 }
 
 fn finish(sums: &DigestSums) -> Digest {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::Result;
 use crate::kernel::{
     self, AppliedSums, DigestSums, Digester, FloatFormat, Focus, Grid, Lens, Moments, PairMoments,
@@ -46,6 +48,7 @@ pub(super) struct Baseline {
 }
 
 /// What a job has read.
+#[derive(Serialize, Deserialize)]
 pub(super) enum Sums {
     Described(Moments),
     Digested(Box<DigestSums>),
@@ -53,13 +56,15 @@ pub(super) enum Sums {
 }
 
 /// The sums of a job's values, as `after`, against its baseline, as `before`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct PairSums {
     pub moments: PairMoments,
     pub applied: AppliedSums,
     /// `None` unless the baseline has a precision.
     pub max_ulps: Option<u64>,
     pub spread: Option<Spread>,
+    /// Only `show` has one, and that is never run in parts.
+    #[serde(skip)]
     pub lens: Option<Box<Lens>>,
 }
 
@@ -95,6 +100,40 @@ impl Job {
         for view in self.views() {
             view.announce();
         }
+    }
+
+    /// As [`Self::announce`], for some of its elements.
+    pub fn announce_part(&self, elements: Range<u64>) {
+        for view in self.views() {
+            view.announce_part(elements.clone());
+        }
+    }
+
+    /// All that it says of itself, as text that is the same in any process.
+    pub fn outline(&self) -> String {
+        let dtypes = Vec::from_iter(self.views().map(|view| view.dtype().name()));
+        let purpose = match &self.purpose {
+            Purpose::Describe => "describe".to_owned(),
+            Purpose::Digest => "digest".to_owned(),
+            Purpose::Compare(baseline) => format!(
+                "{:?} {:?} {:?} {}",
+                baseline.tolerance,
+                baseline.precision,
+                baseline.grid,
+                baseline.unmerged.is_some()
+            ),
+        };
+        format!("{} {dtypes:?} {purpose}", self.count)
+    }
+
+    /// Whether these are of the kind that [`Self::read`] gives.
+    pub fn could_give(&self, sums: &Sums) -> bool {
+        matches!(
+            (&self.purpose, sums),
+            (Purpose::Describe, Sums::Described(_))
+                | (Purpose::Digest, Sums::Digested(_))
+                | (Purpose::Compare(_), Sums::Compared(_))
+        )
     }
 
     /// The bytes of values, of both sides, in a range of elements.

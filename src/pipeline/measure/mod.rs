@@ -1,7 +1,7 @@
 //! The numeric comparator: reads every element of every tensor, and gives its figures.
 //!
-//! `plan` decides the jobs for each tensor, `pass` runs all jobs on threads, and `measured` turns
-//! each tensor's sums into its entry in the report. Where a side has no values, `with_fingerprint`
+//! `plan` decides the jobs for each tensor, `pass` runs all jobs on threads, or `parts` elsewhere,
+//! and `measured` turns each tensor's sums into its entry in the report. Where a side has no values, `with_fingerprint`
 //! takes the `digests` of the other, and gives an `estimate`.
 
 mod digests;
@@ -10,6 +10,7 @@ mod figures;
 mod job;
 mod line_up;
 mod measured;
+mod parts;
 mod pass;
 mod plan;
 mod profile;
@@ -24,6 +25,7 @@ pub(super) use estimate::Movement;
 pub(super) use figures::{ExactStats, Squares, unravel};
 pub(super) use line_up::{LinedUp, line_up};
 pub(super) use measured::Measured;
+pub use parts::Executor;
 
 use super::options::Options;
 use super::pairing::Tensors;
@@ -32,6 +34,7 @@ use crate::error::Result;
 use crate::policy::Matcher;
 use crate::transform::Sides;
 use job::{Job, Sums};
+use parts::Readers;
 use plan::Plan;
 
 /// Measures each of `structures`, and returns them in the same order.
@@ -40,11 +43,44 @@ pub(super) fn measure<'a>(
     structures: &[Structure],
     options: &Options,
 ) -> Result<Vec<Measured<'a>>> {
-    if sides.has_fingerprint() && !options.structure_only {
-        return with_fingerprint::measure(sides, structures, options);
+    measure_by(sides, structures, options, None)
+}
+
+/// As [`measure`]. An executor's workers take the first pass, which reads every value.
+pub(super) fn measure_by<'a>(
+    sides: &'a Sides,
+    structures: &[Structure],
+    options: &Options,
+    executor: Option<&dyn Executor>,
+) -> Result<Vec<Measured<'a>>> {
+    let readers = match executor {
+        Some(executor) => Readers::Workers { executor, sides },
+        None => Readers::Threads,
+    };
+    if goes_by_digests(sides, options) {
+        return with_fingerprint::measure(sides, structures, options, readers);
     }
-    let measured = measure_once(sides, structures, options)?;
+    let measured = measure_once(sides, structures, options, readers)?;
     try_other_axis_orders(sides, measured, options)
+}
+
+/// A worker's answer to one part of the pass that [`measure_by`] has handed out.
+pub(super) fn measure_part(
+    sides: &Sides,
+    structures: &[Structure],
+    options: &Options,
+    part: &[u8],
+) -> Result<Vec<u8>> {
+    if goes_by_digests(sides, options) {
+        let jobs = with_fingerprint::jobs(sides, structures, options);
+        return parts::answer(&Vec::from_iter(&jobs), sides, options, part);
+    }
+    let planned = plan_all(sides, structures, options);
+    parts::answer(&jobs_of(&planned), sides, options, part)
+}
+
+fn goes_by_digests(sides: &Sides, options: &Options) -> bool {
+    sides.has_fingerprint() && !options.structure_only
 }
 
 /// Where equal axes leave several permutations, the shapes cannot tell which is meant. So a pair that
@@ -65,10 +101,12 @@ fn try_other_axis_orders<'a>(
             });
         }
     }
-    for (index, alternative) in owners
-        .into_iter()
-        .zip(measure_once(sides, &alternatives, options)?)
-    {
+    for (index, alternative) in owners.into_iter().zip(measure_once(
+        sides,
+        &alternatives,
+        options,
+        Readers::Threads,
+    )?) {
         if alternative.differs_less_than(&measured[index]) {
             measured[index] = alternative;
         }
@@ -94,7 +132,16 @@ fn measure_once<'a>(
     sides: &'a Sides,
     structures: &[Structure],
     options: &Options,
+    readers: Readers,
 ) -> Result<Vec<Measured<'a>>> {
+    let planned = plan_all(sides, structures, options);
+    let mut collector = Collector::new(sides, structures, &planned);
+    readers.run(&jobs_of(&planned), options, |sums| collector.accept(sums))?;
+    Ok(collector.finish())
+}
+
+/// In the order in which they are to be read.
+fn plan_all(sides: &Sides, structures: &[Structure], options: &Options) -> Vec<Planned> {
     let mut order: Vec<usize> = (0..structures.len()).collect();
     order.sort_by_cached_key(|&index| ReadOrder::of(structures[index].pairing.tensors(sides)));
     let matcher = Matcher::new(&options.policy);
@@ -105,15 +152,12 @@ fn measure_once<'a>(
             plan: Plan::new(pairing.tensors(sides), change, options, &matcher),
         }
     };
-    let planned: Vec<Planned> = order.into_iter().map(plan).collect();
-    let jobs: Vec<&Job> = planned
-        .iter()
-        .flat_map(|planned| planned.plan.jobs())
-        .collect();
+    order.into_iter().map(plan).collect()
+}
 
-    let mut collector = Collector::new(sides, structures, &planned);
-    pass::run(&jobs, options, |sums| collector.accept(sums))?;
-    Ok(collector.finish())
+fn jobs_of(planned: &[Planned]) -> Vec<&Job> {
+    let jobs = planned.iter().flat_map(|planned| planned.plan.jobs());
+    jobs.collect()
 }
 
 /// The order of the files, so that a disk or a server is read from front to back: AFTER's, and

@@ -22,56 +22,124 @@ struct Task {
     start: u64,
 }
 
-impl Task {
-    /// The elements of one of its jobs that it reads.
-    fn elements_of(&self, job: &Job) -> Range<u64> {
-        self.start..job.count.min(self.start + TASK_ELEMENTS)
+/// Some jobs, cut into tasks, which go by their numbers.
+pub(super) struct Pass<'a> {
+    pub jobs: &'a [&'a Job],
+    tasks: Vec<Task>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(jobs: &'a [&'a Job]) -> Self {
+        let tasks = cut_into_tasks(jobs);
+        Self { jobs, tasks }
+    }
+
+    /// Runs the jobs on threads, and hands each one's sums to `accept`, in the order of the jobs.
+    pub fn run(&self, options: &Options, accept: impl FnMut(Sums) + Send) -> Result<()> {
+        for job in self.jobs {
+            job.announce();
+        }
+        let work = |task| {
+            options.check_cancelled()?;
+            self.read(task)
+        };
+        let mut merger = Merger::new(self, options, accept);
+        let merge = |task, sums| merger.add(task, sums);
+        workers::run(options.thread_count(), self.task_count(), work, merge)
+    }
+
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// The bytes of values that all the tasks read.
+    pub fn bytes(&self) -> u64 {
+        let bytes = self.jobs.iter().map(|job| job.bytes_in(0..job.count));
+        bytes.fold(0, u64::saturating_add)
+    }
+
+    pub fn bytes_of(&self, task: usize) -> u64 {
+        let shares = self.shares(task);
+        shares.map(|share| share.job.bytes_in(share.elements)).sum()
+    }
+
+    /// Tells the stores that this task is the next to be read.
+    pub fn announce(&self, task: usize) {
+        for share in self.shares(task) {
+            share.job.announce_part(share.elements);
+        }
+    }
+
+    /// The sums of each of a task's jobs.
+    pub fn read(&self, task: usize) -> Result<Vec<Sums>> {
+        let shares = self.shares(task);
+        shares.map(|share| share.job.read(share.elements)).collect()
+    }
+
+    /// Whether sums that came from elsewhere are of the kinds that [`Self::read`] gives.
+    pub fn could_give(&self, task: usize, sums: &[Sums]) -> bool {
+        let mut pairs = self.shares(task).zip(sums);
+        sums.len() == self.tasks[task].jobs.len()
+            && pairs.all(|(share, sums)| share.job.could_give(sums))
+    }
+
+    fn shares(&self, task: usize) -> impl Iterator<Item = Share<'a>> {
+        let Task { ref jobs, start } = self.tasks[task];
+        self.jobs[jobs.clone()].iter().map(move |job| Share {
+            job,
+            elements: start..job.count.min(start + TASK_ELEMENTS),
+        })
     }
 }
 
-/// Runs the jobs, and hands each one's sums to `accept`, in the order of the jobs.
-pub(super) fn run(
-    jobs: &[&Job],
-    options: &Options,
-    mut accept: impl FnMut(Sums) + Send,
-) -> Result<()> {
-    let mut progress = Progress { done: 0, total: 0 };
-    for job in jobs {
-        job.announce();
-        progress.total = progress.total.saturating_add(job.bytes_in(0..job.count));
+/// What a task reads of one of its jobs.
+struct Share<'a> {
+    job: &'a Job,
+    elements: Range<u64>,
+}
+
+/// Makes the sums of whole jobs from those of tasks, which have to come in order.
+pub(super) struct Merger<'a, Accept> {
+    pass: &'a Pass<'a>,
+    options: &'a Options,
+    accept: Accept,
+    /// The sums of the chunks so far of the job that is not finished.
+    unfinished: Option<Sums>,
+    progress: Progress,
+}
+
+impl<'a, Accept: FnMut(Sums)> Merger<'a, Accept> {
+    pub fn new(pass: &'a Pass, options: &'a Options, accept: Accept) -> Self {
+        Self {
+            pass,
+            options,
+            accept,
+            unfinished: None,
+            progress: Progress {
+                done: 0,
+                total: pass.bytes(),
+            },
+        }
     }
 
-    let tasks = cut_into_tasks(jobs);
-    let work = |index: usize| -> Result<Vec<Sums>> {
-        let task = &tasks[index];
-        jobs[task.jobs.clone()]
-            .iter()
-            .map(|job| job.read(task.elements_of(job)))
-            .collect()
-    };
-    // The sums of the chunks so far of the job that is not finished.
-    let mut unfinished: Option<Sums> = None;
-    let merge = |index: usize, chunks: Vec<Sums>| {
-        let task = &tasks[index];
-        for (job, chunk) in jobs[task.jobs.clone()].iter().zip(chunks) {
-            let sums = match unfinished.take() {
+    pub fn add(&mut self, task: usize, chunks: Vec<Sums>) {
+        for (share, chunk) in self.pass.shares(task).zip(chunks) {
+            let sums = match self.unfinished.take() {
                 Some(mut earlier) => {
                     earlier.merge(&chunk);
                     earlier
                 }
                 None => chunk,
             };
-            let elements = task.elements_of(job);
-            if elements.end == job.count {
-                accept(sums);
+            if share.elements.end == share.job.count {
+                (self.accept)(sums);
             } else {
-                unfinished = Some(sums);
+                self.unfinished = Some(sums);
             }
-            progress.done = progress.done.saturating_add(job.bytes_in(elements));
         }
-        options.report(progress);
-    };
-    workers::run(options.thread_count(), tasks.len(), work, merge)
+        self.progress.done = self.progress.done.saturating_add(self.pass.bytes_of(task));
+        self.options.report(self.progress);
+    }
 }
 
 fn cut_into_tasks(jobs: &[&Job]) -> Vec<Task> {

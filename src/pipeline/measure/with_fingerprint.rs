@@ -3,11 +3,13 @@
 
 use std::slice;
 
-use super::digests::{self, digest_all};
+use super::digests::{self, Digesting};
 use super::estimate::Movement;
+use super::job::Job;
 use super::line_up::{Obstacle, rounding};
 use super::measure_once;
 use super::measured::Measured;
+use super::parts::Readers;
 use crate::checkpoint::{Digest, Tensor};
 use crate::error::Result;
 use crate::names::Which;
@@ -42,12 +44,10 @@ pub(super) fn measure<'a>(
     sides: &'a Sides,
     structures: &[Structure],
     options: &Options,
+    readers: Readers,
 ) -> Result<Vec<Measured<'a>>> {
-    let mut rows: Vec<Row> = structures
-        .iter()
-        .map(|structure| Row::new(structure.pairing.tensors(sides), options))
-        .collect();
-    digest_all(rows.iter_mut().flat_map(Row::tensors_mut), options)?;
+    let mut rows = rows(sides, structures, options);
+    Digesting::new(rows.iter_mut().flat_map(Row::tensors_mut)).run(readers, options)?;
 
     let mut all = Vec::with_capacity(rows.len());
     for (structure, row) in structures.iter().zip(rows) {
@@ -55,7 +55,7 @@ pub(super) fn measure<'a>(
             Measured::from_headers(structure.clone(), structure.pairing.tensors(sides))
         } else {
             // The usual way says why it is not compared, and finds a NaN in its parts.
-            measure_once(sides, slice::from_ref(structure), options)?.remove(0)
+            measure_once(sides, slice::from_ref(structure), options, Readers::Threads)?.remove(0)
         };
         for side in [Which::Before, Which::After] {
             if let Some(digest) = row.digest(side) {
@@ -68,6 +68,17 @@ pub(super) fn measure<'a>(
         all.push(measured);
     }
     Ok(all)
+}
+
+/// The jobs that [`measure`] gives its readers.
+pub(super) fn jobs(sides: &Sides, structures: &[Structure], options: &Options) -> Vec<Job> {
+    let mut rows = rows(sides, structures, options);
+    Digesting::new(rows.iter_mut().flat_map(Row::tensors_mut)).jobs
+}
+
+fn rows(sides: &Sides, structures: &[Structure], options: &Options) -> Vec<Row> {
+    let row = |structure: &Structure| Row::new(structure.pairing.tensors(sides), options);
+    structures.iter().map(row).collect()
 }
 
 /// Copies of a row's tensors, whose values are to be replaced by digests.

@@ -1,8 +1,7 @@
 //! The policy file: TOML whose keys are the names of the flags.
 //!
-//! The top level and each `[[rule]]` take the same limits besides their own keys. serde's
-//! `flatten` would lose the line numbers, so [`PolicyFile::read_table`] takes the limits out
-//! first, and serde reads the rest.
+//! A key of the top level is one of the [`settings`](super::settings). A `[[rule]]` takes some of those
+//! too, and serde reads the rest of it.
 
 mod draft;
 mod quote;
@@ -17,15 +16,15 @@ use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
+use toml::de::{DeString, DeTable, DeValue, ValueDeserializer};
 
-use super::cast::parse_cast;
-use super::{Allowance, Limit, Limits, Map, Policy, Rule, check_min_rel_l2};
+use super::settings::ON;
+use super::{Map, Policy, PolicySetting, Rule, SettingKind};
 use crate::error::{Error, Result};
 use crate::text::{self, abridge};
 pub(crate) use draft::{Commented, Draft};
 pub(crate) use quote::percentage;
-use tables::{MAP_KEYS, MapTable, RULE_KEYS, RuleTable, TOP_LEVEL_KEYS, TopLevel};
+use tables::{MAP_KEYS, MapTable, RULE_KEYS, RuleTable, rule_keys, top_level_keys};
 use values::{Number, Strings};
 
 /// Far more than anyone types. It keeps a checkpoint that is given by mistake from being read whole.
@@ -35,12 +34,6 @@ const QUOTED_CHARACTERS: usize = 80;
 /// An unknown key within this many edits of a known one is taken for a typo.
 const MAX_TYPO_EDITS: usize = 2;
 const SEE_THE_MANUAL: &str = "see the example in docs/gate.md";
-
-/// A table of the file.
-struct Table<T> {
-    limits: Limits,
-    fields: T,
-}
 
 impl Policy {
     /// Reads a policy file.
@@ -98,24 +91,43 @@ impl<'a> PolicyFile<'a> {
         })?;
         let rules = root.get_mut().remove("rule");
         let maps = root.get_mut().remove("map");
-        let Table::<TopLevel> { limits, fields } = self.read_table(root, TOP_LEVEL_KEYS)?;
-        let cast = fields.cast.map(|dtype| self.parse(dtype, parse_cast));
-        Ok(Policy {
-            limits,
-            only: self.list(fields.only)?,
-            ignore: self.list(fields.ignore)?,
-            frozen: self.list(fields.frozen)?,
-            expect_changed: self.list(fields.expect_changed)?,
-            allow: self.allowances(fields.allow)?,
-            deny: self.list(fields.deny)?,
-            renames: self.list(fields.rename)?,
-            cast: cast.transpose()?,
-            min_rel_l2: self.min_rel_l2(fields.min_rel_l2)?,
-            before_prefix: fields.before_prefix,
-            after_prefix: fields.after_prefix,
-            rules: self.each_table("rule", rules, Self::rule)?,
-            maps: self.each_table("map", maps, Self::map)?,
-        })
+        let mut policy = Policy::default();
+        for (key, value) in root.into_inner() {
+            match PolicySetting::named(key.get_ref()) {
+                Some(setting) => self.apply(setting, value, &mut policy)?,
+                None => return Err(self.unknown_key(&key, &top_level_keys())),
+            }
+        }
+        policy.rules = self.each_table("rule", rules, Self::rule)?;
+        policy.maps = self.each_table("map", maps, Self::map)?;
+        Ok(policy)
+    }
+
+    /// Gives a setting its value as a flag would, once the value is seen to have the right type.
+    fn apply(
+        &self,
+        known: &PolicySetting,
+        value: Spanned<DeValue>,
+        policy: &mut Policy,
+    ) -> Result<()> {
+        let span = value.span();
+        let one = |text: String| vec![Spanned::new(span.clone(), text)];
+        let texts = match known.setting.kind {
+            SettingKind::Switch => {
+                self.require_true(value)?;
+                one(ON.to_owned())
+            }
+            SettingKind::Count | SettingKind::Number | SettingKind::Share => {
+                one(self.deserialize::<Number>(value)?.text)
+            }
+            SettingKind::Text | SettingKind::Path => one(self.deserialize(value)?),
+            SettingKind::List => Strings::each(Some(self.deserialize(value)?)),
+        };
+        for text in texts {
+            let outcome = known.apply(policy, text.get_ref());
+            outcome.map_err(|error| self.locate(error, text.span()))?;
+        }
+        Ok(())
     }
 
     /// Reads the `[[key]]` tables.
@@ -143,14 +155,29 @@ impl<'a> PolicyFile<'a> {
 
     fn rule(&self, table: Spanned<DeTable>) -> Result<Rule> {
         let span = table.span();
-        let Table::<RuleTable> { limits, fields } = self.read_table(table, RULE_KEYS)?;
+        // The settings that a rule shares with the top level.
+        let mut shared = Policy::default();
+        let mut own = DeTable::new();
+        for (key, value) in table.into_inner() {
+            let name: &str = key.get_ref();
+            if RULE_KEYS.contains(&name) {
+                own.insert(key, value);
+            } else if let Some(setting) = PolicySetting::named(name)
+                && rule_keys().contains(&name)
+            {
+                self.apply(setting, value, &mut shared)?;
+            } else {
+                return Err(self.unknown_key(&key, &rule_keys()));
+            }
+        }
+        let own: RuleTable = self.deserialize(Spanned::new(span.clone(), DeValue::Table(own)))?;
         let rule = Rule {
-            patterns: self.list(fields.patterns)?,
-            limits,
-            frozen: fields.frozen,
-            expect_changed: fields.expect_changed,
-            min_rel_l2: self.min_rel_l2(fields.min_rel_l2)?,
-            allow: self.allowances(fields.allow)?,
+            patterns: self.list(own.patterns)?,
+            limits: shared.limits,
+            frozen: own.frozen,
+            expect_changed: own.expect_changed,
+            min_rel_l2: shared.min_rel_l2,
+            allow: shared.allow,
         };
         if rule.patterns.is_empty() {
             let error = Error::usage("this rule matches nothing", "add match = \"GLOB\"");
@@ -163,7 +190,7 @@ impl<'a> PolicyFile<'a> {
         let span = table.span();
         for key in table.get_ref().keys() {
             if !MAP_KEYS.contains(&key.get_ref().as_ref()) {
-                return Err(self.locate(unknown_key(key.get_ref(), MAP_KEYS), key.span()));
+                return Err(self.unknown_key(key, MAP_KEYS));
             }
         }
         let value = Spanned::new(span.clone(), DeValue::Table(table.into_inner()));
@@ -184,50 +211,6 @@ impl<'a> PolicyFile<'a> {
         };
         map.check()?;
         Ok(map)
-    }
-
-    fn min_rel_l2(&self, number: Option<Spanned<Number>>) -> Result<Option<f64>> {
-        let Some(number) = number else {
-            return Ok(None);
-        };
-        let locate = |error| self.locate(error, number.span());
-        let value = match number.get_ref() {
-            Number::Plain(value) => *value,
-            Number::Percentage(text) => Limits::parse_share(text).map_err(locate)?,
-        };
-        check_min_rel_l2(value).map_err(locate)?;
-        Ok(Some(value))
-    }
-
-    /// Reads a table's limits, and its `own_keys` as a `T`.
-    fn read_table<T: DeserializeOwned>(
-        &self,
-        table: Spanned<DeTable>,
-        own_keys: &[&str],
-    ) -> Result<Table<T>> {
-        let span = table.span();
-        let mut limits = Limits::default();
-        let mut own = DeTable::new();
-        for (key, value) in table.into_inner() {
-            let name: &str = key.get_ref();
-            if name == Limit::Close.name() {
-                self.require_true(value)?;
-                limits.close = true;
-            } else if let Some(limit) = Limit::named(name) {
-                let number = limit_value(limit, self.deserialize(value)?);
-                limits.set(
-                    limit,
-                    number.map_err(|error| self.locate(error, key.span()))?,
-                );
-            } else if own_keys.contains(&name) {
-                own.insert(key, value);
-            } else {
-                let known_keys = [own_keys, &Limit::ALL.map(Limit::name)].concat();
-                return Err(self.locate(unknown_key(name, &known_keys), key.span()));
-            }
-        }
-        let fields = self.deserialize(Spanned::new(span, DeValue::Table(own)))?;
-        Ok(Table { limits, fields })
     }
 
     /// `close = false` reads as if it lifted an earlier `close`. No limit is lifted: it is replaced.
@@ -252,17 +235,13 @@ impl<'a> PolicyFile<'a> {
             .collect()
     }
 
-    fn allowances(&self, strings: Option<Spanned<Strings>>) -> Result<Vec<Allowance>> {
-        let mut allowances = Vec::new();
-        for text in Strings::each(strings) {
-            allowances.extend(self.parse(text, Allowance::parse_list)?);
-        }
-        Ok(allowances)
-    }
-
     /// Parses a string as its flag would.
     fn parse<T>(&self, text: Spanned<String>, parse: fn(&str) -> Result<T>) -> Result<T> {
         parse(text.get_ref()).map_err(|error| self.locate(error, text.span()))
+    }
+
+    fn unknown_key(&self, key: &Spanned<DeString>, known_keys: &[&str]) -> Error {
+        self.locate(unknown_key(key.get_ref(), known_keys), key.span())
     }
 
     fn expected(&self, what: &str, found: &Spanned<DeValue>) -> Error {
@@ -293,28 +272,12 @@ impl<'a> PolicyFile<'a> {
     }
 }
 
-fn limit_value(limit: Limit, number: Number) -> Result<f64> {
-    let value = match number {
-        Number::Plain(value) => value,
-        Number::Percentage(text) if limit.is_relative() => Limits::parse_share(&text)?,
-        Number::Percentage(text) => {
-            let cause = format!("{} is no share, and cannot be {text}", limit.name());
-            return Err(Error::usage(
-                cause,
-                "give a plain number, or use rtol or max-rel-l2",
-            ));
-        }
-    };
-    limit.check(value)?;
-    Ok(value)
-}
-
 fn unknown_key(key: &str, known_keys: &[&str]) -> Error {
     let nearest = known_keys
         .iter()
         .min_by_key(|known| strsim::levenshtein(known, key));
     let typo_of = nearest.filter(|known| strsim::levenshtein(known, key) <= MAX_TYPO_EDITS);
-    let advice = if TOP_LEVEL_KEYS.contains(&key) || Limit::named(key).is_some() {
+    let advice = if top_level_keys().contains(&key) {
         "move it above the first [[rule]] or [[map]]".to_owned()
     } else if let Some(known) = typo_of {
         format!("did you mean \"{known}\"?")
@@ -327,6 +290,7 @@ fn unknown_key(key: &str, known_keys: &[&str]) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::Limit;
 
     fn refusal(text: &str) -> String {
         Policy::from_toml(text).unwrap_err().to_string()

@@ -1,44 +1,19 @@
-//! The keys of each table of a policy file, besides the limits.
+//! The keys of each table of a policy file.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::values::{Number, Strings};
+use super::values::Strings;
+use crate::policy::{Limit, MIN_REL_L2, POLICY_SETTINGS};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(super) struct TopLevel {
-    pub only: Option<Spanned<Strings>>,
-    pub ignore: Option<Spanned<Strings>>,
-    pub frozen: Option<Spanned<Strings>>,
-    pub expect_changed: Option<Spanned<Strings>>,
-    pub allow: Option<Spanned<Strings>>,
-    pub deny: Option<Spanned<Strings>>,
-    pub rename: Option<Spanned<Strings>>,
-    pub cast: Option<Spanned<String>>,
-    pub min_rel_l2: Option<Spanned<Number>>,
-    pub before_prefix: Option<String>,
-    pub after_prefix: Option<String>,
+pub(super) fn top_level_keys() -> Vec<&'static str> {
+    let settings = POLICY_SETTINGS.iter().map(|known| known.setting.name);
+    settings.chain(["rule", "map"]).collect()
 }
 
-pub(super) const TOP_LEVEL_KEYS: &[&str] = &[
-    "only",
-    "ignore",
-    "frozen",
-    "expect-changed",
-    "allow",
-    "deny",
-    "rename",
-    "cast",
-    "min-rel-l2",
-    "before-prefix",
-    "after-prefix",
-    "rule",
-    "map",
-];
-
+/// The keys of a `[[rule]]` that are no settings, or that take other values than those.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct RuleTable {
@@ -46,11 +21,19 @@ pub(super) struct RuleTable {
     pub patterns: Option<Spanned<Strings>>,
     pub frozen: Option<bool>,
     pub expect_changed: Option<bool>,
-    pub min_rel_l2: Option<Spanned<Number>>,
-    pub allow: Option<Spanned<Strings>>,
 }
 
-pub(super) const RULE_KEYS: &[&str] = &["match", "frozen", "expect-changed", "min-rel-l2", "allow"];
+pub(super) const RULE_KEYS: &[&str] = &["match", "frozen", "expect-changed"];
+
+/// All that a `[[rule]]` takes.
+pub(super) fn rule_keys() -> Vec<&'static str> {
+    [
+        RULE_KEYS,
+        &[MIN_REL_L2, "allow"],
+        &Limit::ALL.map(Limit::name),
+    ]
+    .concat()
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -49,12 +49,10 @@ impl<'de> Visitor<'de> for StringsVisitor {
     }
 }
 
-/// A limit's value.
-pub(super) enum Number {
-    /// With or without a decimal point.
-    Plain(f64),
-    /// A string such as `"5%"`.
-    Percentage(String),
+/// A limit's value: a number, or a string such as `"5%"`.
+pub(super) struct Number {
+    /// As a flag would have it.
+    pub text: String,
 }
 
 impl<'de> Deserialize<'de> for Number {
@@ -76,14 +74,17 @@ impl Visitor<'_> for NumberVisitor {
         if !text.trim_end().ends_with('%') {
             return Err(E::invalid_type(de::Unexpected::Str(text), &self));
         }
-        Ok(Number::Percentage(text.to_owned()))
+        let text = text.to_owned();
+        Ok(Number { text })
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Number, E> {
-        Ok(Number::Plain(number))
+        let text = number.to_string();
+        Ok(Number { text })
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Number, E> {
-        Ok(Number::Plain(number as f64))
+        let text = number.to_string();
+        Ok(Number { text })
     }
 }

@@ -10,6 +10,7 @@ mod stamp;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::UNIX_EPOCH;
 
 use super::Store;
 use super::positional::read_exact_at;
@@ -88,6 +89,11 @@ impl Store for LocalFile {
             1..=coalesce::MAX_READ => coalesce::read(self, offset, out),
             _ => self.read_directly(offset, out),
         }
+    }
+
+    fn version(&self) -> Option<String> {
+        let since_epoch = self.stamp.modified?.duration_since(UNIX_EPOCH).ok()?;
+        Some(since_epoch.as_nanos().to_string())
     }
 
     fn verify(&self) -> Result<()> {

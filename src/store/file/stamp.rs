@@ -9,7 +9,7 @@ use std::time::SystemTime;
 #[derive(PartialEq)]
 pub(super) struct Stamp {
     pub len: u64,
-    modified: Option<SystemTime>,
+    pub modified: Option<SystemTime>,
     #[cfg(unix)]
     inode: Inode,
     #[cfg(not(unix))]

@@ -13,7 +13,7 @@ use super::names::GgufName;
 use super::rounding::{self, Expected};
 use crate::catalog::Dtype;
 use crate::checkpoint::Tensor;
-use crate::view;
+use crate::view::{self, View};
 
 /// torch's `exp` and ours are each within one unit in the last place.
 const EXP_ERROR: f32 = 2.0 * f32::EPSILON;
@@ -59,6 +59,15 @@ pub(super) fn repeat(
         }
     }
     repeated.into_iter().map(Operation::note).collect()
+}
+
+/// For a GGUF that has no other side to repeat it on.
+pub(super) fn undo(architecture: &Architecture, converted: &mut [Tensor]) {
+    for tensor in converted {
+        if let Some(operation) = Operation::of(tensor, architecture) {
+            tensor.map_values(|values| operation.undone(values));
+        }
+    }
 }
 
 fn by_name(tensors: &mut [Tensor]) -> HashMap<Arc<str>, &mut Tensor> {
@@ -110,16 +119,19 @@ impl Operation {
     /// An adapter has put its own copy, which is not converted, in the place of a GGUF's tensor. So
     /// only the values that it replaced are in other terms than the rest.
     fn undo_in_base(self, adapted: &mut Tensor) {
-        let undo = move |values: &mut [f32]| {
+        let base = adapted.history.unmerged.take();
+        adapted.history.unmerged = base.map(|values| self.undone(values));
+    }
+
+    fn undone(self, converted: View) -> View {
+        view::map_floats(converted, move |values| {
             for value in values {
                 *value = match self {
                     Self::PlusOne => *value - 1.0,
                     Self::NegatedExp => (-*value).ln(),
                 };
             }
-        };
-        let base = adapted.history.unmerged.take();
-        adapted.history.unmerged = base.map(|values| view::map_floats(values, undo));
+        })
     }
 
     fn note(self) -> String {

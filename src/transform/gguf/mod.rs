@@ -76,6 +76,17 @@ pub(super) fn map(
     gguf.with_tensors(tensors)
 }
 
+/// As [`map`], with the converter's arithmetic undone as nearly as F32 can. `nothing` has no tensors.
+pub(super) fn map_alone(gguf: &Checkpoint, nothing: &Checkpoint) -> Result<Checkpoint> {
+    let mapped = map(gguf, nothing, &mut Vec::new())?;
+    let Some(architecture) = Architecture::named(stated_architecture(gguf)) else {
+        return Ok(mapped);
+    };
+    let mut tensors = mapped.to_tensors();
+    arithmetic::undo(architecture, &mut tensors);
+    mapped.with_tensors(tensors)
+}
+
 /// Does to `other` what the converter computes, adds and drops. `gguf` has been through [`map`].
 pub(super) fn repeat_conversion(
     gguf: &mut Checkpoint,

@@ -74,13 +74,13 @@ impl<'a> Change<'a> {
 
 /// Compares the sides if both have something to compare, and otherwise lists the one that is there.
 fn show_content(args: &GitDiffArgs, before_side: &Side, after_side: &Side) -> Result<()> {
+    let settings = args.flags.settings()?;
+    let options = settings.options()?;
     let Versions {
         before,
         after,
         notes,
-    } = Versions::open(before_side, after_side, args.input.open_options())?;
-    let mut options = args.input.options()?;
-    args.compare.apply(&mut options)?;
+    } = Versions::open(before_side, after_side, settings.open)?;
     let mut style = terminal::style_for_stdout(&args.rows.style());
     style.verdict = false;
 

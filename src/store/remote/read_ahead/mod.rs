@@ -117,6 +117,10 @@ impl Store for RemoteFile {
         Ok(())
     }
 
+    fn version(&self) -> Option<String> {
+        self.object.version.clone()
+    }
+
     fn announce(&self, range: Range<u64>) {
         let mut state = self.read_ahead.shared.lock();
         state.cache.announce(self.span(range));
