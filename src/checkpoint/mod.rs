@@ -27,7 +27,7 @@ use contents::Contents;
 pub(crate) use digest::{Digest, DigestStats};
 pub(crate) use format::fingerprint;
 use metadata_types::MetadataTypes;
-pub(crate) use replica::{Copies, Replica};
+pub(crate) use replica::{Copies, Evidence, Replica};
 use resolve::{Dir, Root};
 pub(crate) use resolve::{Inventory, is_readable};
 pub(crate) use tensor::{Base, Content, History, Renamer, Tensor, TensorRef, Update};

@@ -11,8 +11,14 @@ pub(crate) struct Replica {
     pub tensor: Arc<str>,
     /// The file that has this copy.
     pub file: Arc<str>,
-    /// `None` if the headers show it to differ: it is missing, or has another dtype or shape.
-    pub copies: Option<Copies>,
+    pub evidence: Evidence,
+}
+
+/// What tells whether a replica differs.
+pub(crate) enum Evidence {
+    /// The headers show that it does: it is missing, or has another dtype or shape.
+    Headers,
+    Values(Copies),
 }
 
 pub(crate) struct Copies {

@@ -18,11 +18,11 @@ const MAX_PREFIXES_NAMED: usize = 3;
 
 /// A note for each side on which a prefix would pair most of the other's tensors, and leave out the rest.
 pub(super) fn notes(inputs: &Sides, policy: &Policy) -> Vec<String> {
-    let states_layout = policy.before_prefix.is_some()
+    let user_gave_layout = policy.before_prefix.is_some()
         || policy.after_prefix.is_some()
         || !policy.renames.is_empty()
         || !policy.maps.is_empty();
-    if states_layout {
+    if user_gave_layout {
         return Vec::new();
     }
     let mut notes = Vec::new();
@@ -56,26 +56,32 @@ fn prefixes<'a>(state: &'a Catalog, model: &Catalog) -> Vec<&'a str> {
     if state.tensors().len() <= model.tensors().len() {
         return Vec::new();
     }
+    let mut counts = names_by_prefix(state, model);
+    let most = counts.values().copied().max().unwrap_or(0);
+    let without_prefix = counts.get("").copied().unwrap_or(0);
+    if most <= without_prefix || most <= model.tensors().len() / 2 {
+        return Vec::new();
+    }
+    let leaves_out_some = |prefix: &str| {
+        let mut tensors = state.tensors().iter();
+        tensors.any(|tensor| !tensor.name().starts_with(prefix))
+    };
+    counts.retain(|prefix, count| *count == most && leaves_out_some(prefix));
+    counts.into_keys().collect()
+}
+
+/// How many of the names of `model` there are in `state` under each prefix, the empty one too.
+fn names_by_prefix<'a>(state: &'a Catalog, model: &Catalog) -> BTreeMap<&'a str, usize> {
     let wanted: HashSet<&str> = model.tensors().iter().map(|tensor| tensor.name()).collect();
-    let mut found = BTreeMap::<&str, usize>::new();
+    let mut counts = BTreeMap::new();
     for tensor in state.tensors() {
         let name = tensor.name();
         let ends = name.match_indices('.').map(|(dot, _)| dot + 1);
         for end in [0].into_iter().chain(ends.take(MAX_PREFIX_SEGMENTS)) {
             if wanted.contains(&name[end..]) {
-                *found.entry(&name[..end]).or_default() += 1;
+                *counts.entry(&name[..end]).or_default() += 1;
             }
         }
     }
-    let most = found.values().copied().max().unwrap_or(0);
-    let as_they_are = found.get("").copied().unwrap_or(0);
-    if most <= as_they_are || most <= wanted.len() / 2 {
-        return Vec::new();
-    }
-    found.retain(|_, count| *count == most);
-    let leaves_out_some = |prefix: &&str| {
-        let mut tensors = state.tensors().iter();
-        tensors.any(|tensor| !tensor.name().starts_with(prefix))
-    };
-    found.into_keys().filter(leaves_out_some).collect()
+    counts
 }

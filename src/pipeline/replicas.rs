@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::content::Run;
 use super::options::Options;
-use crate::checkpoint::{Copies, Origin, Replica};
+use crate::checkpoint::{Copies, Evidence, Origin, Replica};
 use crate::error::Result;
 use crate::names::natural;
 use crate::result::{Diff, Finding};
@@ -82,17 +82,22 @@ pub(super) fn check_some(
     let mut replicas = Vec::from_iter(&origin.replicas);
     replicas.retain(|replica| is_wanted(&replica.tensor));
     if options.structure_only {
-        replicas.retain(|replica| replica.copies.is_none());
+        replicas.retain(|replica| matches!(replica.evidence, Evidence::Headers));
     }
-    for copies in replicas.iter().flat_map(|replica| &replica.copies) {
-        if copies.are_equal.get().is_none() {
+    for replica in &replicas {
+        if let Evidence::Values(copies) = &replica.evidence
+            && copies.are_equal.get().is_none()
+        {
             copies.first.announce();
             copies.other.announce();
         }
     }
     let agreements = workers::map(options.thread_count(), &replicas, |replica| {
         options.check_cancelled()?;
-        replica.copies.as_ref().map_or(Ok(false), agree)
+        match &replica.evidence {
+            Evidence::Headers => Ok(false),
+            Evidence::Values(copies) => agree(copies),
+        }
     })?;
 
     let mut differing = Vec::new();

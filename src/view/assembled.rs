@@ -42,12 +42,12 @@ pub(crate) fn assembled(
         return Ok(concatenated(Vec::new(), 0, dtype.clone()));
     }
     blocks.retain(|block| !block.region.iter().any(Range::is_empty));
-    let mut assembly = Assembly {
+    let mut cutter = Cutter {
         dtype,
         corner: Vec::new(),
         cuts_left: blocks.len() * MAX_CUTS_PER_BLOCK,
     };
-    assembly.join(shape, blocks)
+    cutter.join(shape, blocks)
 }
 
 /// The length of each axis of a region.
@@ -55,14 +55,14 @@ pub(crate) fn shape_of(region: &[Range<u64>]) -> Vec<u64> {
     region.iter().map(|range| range.end - range.start).collect()
 }
 
-struct Assembly<'a> {
+struct Cutter<'a> {
     dtype: &'a Dtype,
     /// Where the current slab starts, on each axis that has been cut so far.
     corner: Vec<u64>,
     cuts_left: usize,
 }
 
-impl Assembly<'_> {
+impl Cutter<'_> {
     /// Joins the blocks of one slab, which has this shape, along the next axis.
     fn join(&mut self, shape: &[u64], blocks: Vec<Block>) -> Result<View, BadCover> {
         let axis = self.corner.len();

@@ -6,6 +6,7 @@ use super::file_names::{self, MODEL_CONFIG, USUAL_NAMES, UsualNames};
 use super::index::Index;
 use super::listing::Listing;
 use super::manifest::{self, WEIGHTS_KEY};
+use super::search::{Scope, Search};
 use super::{numbering, variants};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::some_of;
@@ -167,6 +168,26 @@ pub(super) fn ambiguous(listing: &Listing, candidates: &[String]) -> Error {
     .in_file(listing.dir.label(""))
 }
 
+/// Points at the nearest subfolders that have weights, if there are any.
+fn advice_on_subfolders(listing: &Listing) -> String {
+    let advice = "name the weights file, or the folder that holds it";
+    if listing.len().is_none() {
+        return format!("{advice}; this one cannot be listed, so only the usual names were tried");
+    }
+    let search = Search::run(listing.dir, Scope::WeightFiles);
+    let mut folders = Vec::from_iter(
+        search
+            .files
+            .iter()
+            .filter_map(|file| Some(file.rsplit_once('/')?.0)),
+    );
+    folders.dedup();
+    if folders.is_empty() {
+        return advice.to_owned();
+    }
+    format!("{advice}: {}", some_of(&folders, MAX_FILES_NAMED))
+}
+
 /// Why [`find`] found nothing.
 pub(super) fn not_found(listing: &Listing, variant: Option<&str>) -> Error {
     if let Some(variant) = variant
@@ -187,7 +208,7 @@ pub(super) fn not_found(listing: &Listing, variant: Option<&str>) -> Error {
     }
     let advice = match others.iter().find_map(|file| file_names::variant_of(file)) {
         Some(other_variant) => format!("pass --variant {other_variant}, or name a file"),
-        None => "name the weights file, or the folder that holds it".to_owned(),
+        None => advice_on_subfolders(listing),
     };
     Error::new(ErrorKind::NotFound, cause, advice).in_file(listing.dir.label(""))
 }

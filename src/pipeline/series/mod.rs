@@ -14,6 +14,7 @@ use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::{Error, Result};
 use crate::names::Parts;
 use crate::result::{Report, Series, SeriesSchema, Side, Status, Step, TensorDiff, Verdict};
+use crate::text::escape;
 use curves::{Curves, Reference};
 use notes::Notes;
 
@@ -100,6 +101,7 @@ impl Run<'_> {
     fn add_step(&mut self, current: Checkpoint) -> Result<()> {
         self.notes.add(&current);
         let mut report = compare(&self.first, &current, &self.options.common)?;
+        self.warn_of_faults(&report);
         let from_first = report.diff.summary.clone();
         let gate_against_first = self.record(Reference::First, &report);
 
@@ -125,6 +127,25 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Without a gate, nothing else would say that a checkpoint is malformed.
+    fn warn_of_faults(&mut self, report: &Report) {
+        if self.has_gate() {
+            return;
+        }
+        let mut faults = Vec::new();
+        if self.steps.is_empty() {
+            faults.extend(&report.diff.before.malformed);
+        }
+        faults.extend(&report.diff.after.malformed);
+        for fault in faults {
+            self.warnings.push(format!("malformed: {}", escape(fault)));
+        }
+    }
+
+    fn has_gate(&self) -> bool {
+        self.options.always_gate || self.options.common.policy.is_custom()
+    }
+
     /// Takes in one comparison of the current step. Returns its verdict, if that is the step's gate.
     fn record(&mut self, reference: Reference, report: &Report) -> Option<Verdict> {
         let step = self.steps.len();
@@ -136,8 +157,7 @@ impl Run<'_> {
         } else {
             Reference::Previous
         };
-        let has_gate = self.options.always_gate || self.options.common.policy.is_custom();
-        if reference != gated || !has_gate {
+        if reference != gated || !self.has_gate() {
             return None;
         }
         // Every step has the same policy, and would repeat them.

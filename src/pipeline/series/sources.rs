@@ -77,13 +77,14 @@ fn step_prefix(names: &[String]) -> Result<&'static str> {
     let [usual, ..] = STEP_PREFIXES;
     let is_used = |prefix: &&str| names.iter().any(|name| step_of(name, prefix).is_some());
     match Vec::from_iter(STEP_PREFIXES.into_iter().filter(is_used))[..] {
+        [] => Ok(usual),
         [only] => Ok(only),
-        [first, second, ..] if first != usual => Err(Error::new(
+        [first, ..] if first == usual => Ok(usual),
+        [first, second, ..] => Err(Error::new(
             ErrorKind::Ambiguous,
             format!("the folder holds the steps of two runs: {first}N and {second}N"),
             "give the checkpoints of one, in order",
         )),
-        _ => Ok(usual),
     }
 }
 

@@ -148,3 +148,47 @@ fn the_manual_shows_what_is_printed() {
         assert_eq!(dir.run(args).stdout, shown);
     }
 }
+
+#[test]
+fn the_empty_file_of_an_idle_thread_is_part_of_the_save() {
+    let dir = with_save("dcp-rows");
+    super::copy_case(&dir, "dcp-rows", "threads");
+    dir.write("threads/__0_1.distcp", "");
+    dir.run("save threads --whole").assert_success();
+}
+
+#[test]
+fn tensors_that_share_one_long_list_of_chunks_are_refused() {
+    const COUNT: usize = 1500;
+    let object = |class: &str, attributes: &str| {
+        format!("ctorch.distributed.checkpoint.metadata\n{class}\n)R({attributes}db")
+    };
+    let text = |text: &str| format!("U{}{text}", text.len() as u8 as char);
+    let empty = format!("{}(I0\nt{}(I0\nt", text("offsets"), text("sizes"));
+    let chunks = object("ChunkStorageMetadata", &empty).repeat(COUNT);
+    let properties = object(
+        "TensorProperties",
+        &format!("{}ctorch\nfloat32\n", text("dtype")),
+    );
+    let attributes = format!(
+        "{}{properties}{}(I0\nt{}({chunks}l",
+        text("properties"),
+        text("size"),
+        text("chunks")
+    );
+    let tensor = object("TensorStorageMetadata", &attributes);
+    let items = String::from_iter((0..COUNT).map(|index| text(&index.to_string()) + "g0\n"));
+    let tables = format!(
+        "{}({items}d{}}}",
+        text("state_dict_metadata"),
+        text("storage_data")
+    );
+    let dir = TestDir::new();
+    dir.write(
+        "save/.metadata",
+        format!("{tensor}p0\n0{}.", object("Metadata", &tables)),
+    );
+
+    dir.run("inspect save")
+        .assert_refused(&["a million chunks"]);
+}

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{bump, remove, with_save};
-use crate::support::{TestDir, assert_contains};
+use crate::support::{TestDir, assert_contains, offset_of};
 
 const STAGE_3_OPTIMIZER: &str = "save/global_step0/zero_pp_rank_2_mp_rank_00_optim_states.pt";
 
@@ -118,4 +118,28 @@ fn what_needs_the_models_code_is_refused_with_the_reason() {
         dir.run("inspect save")
             .assert_refused(&["without the model's code", reason]);
     }
+}
+
+#[test]
+fn tensor_parallelism_shows_in_the_first_ranks_file_alone() {
+    let dir = with_save("zero2");
+    let file = "save/global_step0/mp_rank_00_model_states.pt";
+    let mut bytes = fs::read(dir.path(file)).unwrap();
+    let key = offset_of(&bytes, b"mp_world_size");
+    let number = key + offset_of(&bytes[key..], b"K\x01") + 1;
+    bytes[number] = 2;
+    dir.write(file, bytes);
+
+    dir.run("inspect save").assert_refused(&["tensor-parallel"]);
+}
+
+#[test]
+fn a_placeholder_whose_values_are_in_no_file_is_not_compared() {
+    let dir = with_save("zero3");
+    for rank in 0..3 {
+        let file = format!("save/global_step0/zero_pp_rank_{rank}_mp_rank_00_model_states.pt");
+        // The first is its key in the module's state dict.
+        super::replace(&dir, &file, b"up.bias", b"up.lost");
+    }
+    assert_eq!(dir.json("save save").violations(), ["up.lost not-compared"]);
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{bump, copy_case, remove, with_save};
 use crate::support::TestDir;
 
-const WHOLE_MODELS: [&str; 8] = [
+const WHOLE_MODELS: [&str; 9] = [
     "dcp-rows",
     "dcp-mesh",
     "dcp-no-collectives",
@@ -15,6 +15,7 @@ const WHOLE_MODELS: [&str; 8] = [
     "ranks-rows",
     "ranks-mesh",
     "ranks-replicas",
+    "ranks-off-mesh",
     "ranks-sharded-tensor",
 ];
 
@@ -157,4 +158,30 @@ fn shards_that_overlap_are_refused() {
     super::replace(&dir, file, b"[3, 0]", b"[2, 0]");
     dir.run("inspect save")
         .assert_refused(&["overlap", "[2, 0]"]);
+}
+
+#[test]
+fn a_file_of_any_other_name_does_not_displace_a_save() {
+    for (case, file) in [("dcp-rows", "stats.safetensors"), ("zero3", "mine.pt")] {
+        let dir = with_save(case);
+        fs::copy(
+            dir.path("model.safetensors"),
+            dir.path(&format!("save/{file}")),
+        )
+        .unwrap();
+
+        dir.run("save save")
+            .assert_refused(&[file, "both a distributed checkpoint"]);
+    }
+}
+
+#[test]
+fn sharded_safetensors_need_every_file_of_the_model() {
+    let dir = with_save("dcp-safetensors");
+    for rank in 1..=3 {
+        let name = |count| format!("save/shard-0000{rank}-model-00001-of-0000{count}.safetensors");
+        super::rename(&dir, &name(1), &name(2));
+    }
+    dir.run("save save")
+        .assert_refused(&["model-00002-of-00002", "missing"]);
 }

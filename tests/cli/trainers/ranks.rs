@@ -130,3 +130,10 @@ fn a_step_stands_for_its_actor_and_not_for_its_data_loader() {
 
     assert_contains(&outcome.stdout, "critic/model_world_size_4_rank_0.pt");
 }
+
+#[test]
+fn a_shard_that_repeats_its_storage_without_end_is_refused() {
+    let dir = TestDir::in_fixtures("trainers");
+    dir.run("inspect ranks-expanded")
+        .assert_refused(&["its views expand"]);
+}

@@ -1,7 +1,7 @@
 //! A run's folder, with a folder for each step.
 
 use super::{copy_case, with_save};
-use crate::support::TestDir;
+use crate::support::{TestDir, assert_contains, read_fixture};
 
 #[test]
 fn series_follows_each_trainers_steps_in_the_order_of_their_numbers() {
@@ -67,4 +67,44 @@ fn a_step_that_is_named_has_to_be_in_the_run() {
     dir.write("save/latest", "../save/global_step0");
     dir.run("inspect save")
         .assert_refused(&["latest", "no folder within"]);
+}
+
+#[test]
+fn the_state_of_a_data_loader_is_never_taken_for_the_model() {
+    let dir = with_save("zero3");
+    let loader = read_fixture("formats/zip.bin");
+    dir.write("save/dl_state_dict.bin", &loader);
+    for step in ["megatron", "unknown"] {
+        dir.write(&format!("{step}/data.pt"), &loader);
+    }
+    copy_case(&dir, "dcp-rows", "megatron/actor/dist_ckpt");
+    dir.write("unknown/actor/other.pt", &loader);
+
+    dir.run("save save/global_step0").assert_success();
+    dir.run("model.safetensors megatron").assert_success();
+    dir.run("unknown unknown")
+        .assert_refused(&["holds it: actor"]);
+}
+
+#[test]
+fn another_programs_latest_does_not_get_in_the_way() {
+    let dir = TestDir::new();
+    for (folder, latest) in [("version", "1.2.0"), ("path", "/srv/models")] {
+        dir.write(
+            &format!("{folder}/model.onnx"),
+            read_fixture("onnx/net.onnx"),
+        );
+        dir.write(&format!("{folder}/latest"), latest);
+    }
+    dir.run("version path").assert_success();
+}
+
+#[test]
+fn a_series_without_a_gate_warns_of_a_replica_that_differs() {
+    let dir = with_save("ranks-replicas");
+    super::bump(&dir, "save/model_world_size_4_rank_3.pt", 21.5);
+
+    let outcome = dir.run("series model.safetensors save").assert_success();
+
+    assert_contains(&outcome.stderr, "the ranks disagree");
 }

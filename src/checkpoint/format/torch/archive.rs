@@ -18,7 +18,7 @@ use crate::catalog::{Dtype, Storage};
 use crate::checkpoint::format::sniff::{self, Format};
 use crate::checkpoint::format::tally::Tally;
 use crate::checkpoint::{Contents, Tensor};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::store::{self, Member, Store};
 
 const PICKLE_FILE: &str = "data.pkl";
@@ -49,12 +49,14 @@ struct Section {
     root_name: &'static str,
 }
 
+const MAIN_SECTION: Section = Section {
+    pickle_file: PICKLE_FILE,
+    storage_folder: "data/",
+    root_name: "",
+};
+
 const SECTIONS: [Section; 2] = [
-    Section {
-        pickle_file: PICKLE_FILE,
-        storage_folder: "data/",
-        root_name: "",
-    },
+    MAIN_SECTION,
     Section {
         pickle_file: "constants.pkl",
         storage_folder: "constants/",
@@ -85,20 +87,34 @@ pub(crate) fn read_archive(
     pickle_member: &Member,
     members: &[Arc<Member>],
 ) -> Result<Contents> {
-    read(store, &Archive::new(pickle_member, members), "", None)
+    let archive = Archive::new(pickle_member, members);
+    Ok(read(store, &archive, Holds::Checkpoint)?.contents)
 }
 
 /// Reads an archive that holds one value of a larger state, which has this name.
 pub(super) fn read_item(store: &Arc<dyn Store>, name: &str) -> Result<Contents> {
-    read(store, &Archive::of(&members_of(store)?)?, name, None)
+    let members = members_of(store)?;
+    Ok(read(store, &Archive::of(&members)?, Holds::Item { name })?.contents)
 }
 
-/// Reads one rank's archive. What it holds of sharded tensors is added to `sharded`.
-pub(super) fn read_rank(
-    store: &Arc<dyn Store>,
-    sharded: &mut Vec<LocalShards>,
-) -> Result<Contents> {
-    read(store, &Archive::of(&members_of(store)?)?, "", Some(sharded))
+/// Reads the archive that one of several ranks saved.
+pub(super) fn read_rank(store: &Arc<dyn Store>) -> Result<Listed> {
+    read(store, &Archive::of(&members_of(store)?)?, Holds::OneRank)
+}
+
+/// What an archive is the whole of.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds<'a> {
+    Checkpoint,
+    Item { name: &'a str },
+    OneRank,
+}
+
+/// What was found in an archive.
+pub(super) struct Listed {
+    pub contents: Contents,
+    /// Its parts of sharded tensors, if it is one rank's.
+    pub sharded: Vec<LocalShards>,
 }
 
 /// An archive's pickle and storages, of which nothing is listed yet.
@@ -112,10 +128,9 @@ pub(super) struct Opened {
 pub(super) fn open(store: &Arc<dyn Store>) -> Result<Opened> {
     let members = members_of(store)?;
     let archive = Archive::of(&members)?;
-    let [section, _] = &SECTIONS;
     Ok(Opened {
         pickle: read_pickle(archive.pickle, 0)?,
-        storages: archive.storages(section)?,
+        storages: archive.storages(&MAIN_SECTION)?,
         faults: Vec::from_iter(archive.fault_of(store.as_ref())),
     })
 }
@@ -133,7 +148,11 @@ fn members_of(store: &Arc<dyn Store>) -> Result<Vec<Arc<Member>>> {
 }
 
 fn not_torch() -> Error {
-    Error::invalid("this is not one ZIP archive, as torch.save writes it")
+    Error::new(
+        ErrorKind::Invalid,
+        "this is not one ZIP archive, as torch.save writes it",
+        "it is damaged, or was saved in another format; save it again with the default one",
+    )
 }
 
 fn read_pickle(member: &Member, held_bytes: usize) -> Result<Pickle> {
@@ -142,13 +161,12 @@ fn read_pickle(member: &Member, held_bytes: usize) -> Result<Pickle> {
     pickle::read(reader, member.len(), held_bytes)
 }
 
-/// All names start with `name`, which may be empty.
-fn read(
-    store: &Arc<dyn Store>,
-    archive: &Archive,
-    name: &str,
-    mut sharded: Option<&mut Vec<LocalShards>>,
-) -> Result<Contents> {
+fn read(store: &Arc<dyn Store>, archive: &Archive, holds: Holds) -> Result<Listed> {
+    let name = match holds {
+        Holds::Item { name } => name,
+        Holds::Checkpoint | Holds::OneRank => "",
+    };
+    let mut sharded = Vec::new();
     let mut contents = Contents::default();
     contents.malformed.extend(archive.fault_of(store.as_ref()));
     let mut tally = Tally::default();
@@ -168,7 +186,7 @@ fn read(
                 root,
                 &mut contents,
                 &mut tally,
-                sharded.as_deref_mut(),
+                (holds == Holds::OneRank).then_some(&mut sharded),
             )?;
             sections_read.push(section);
         }
@@ -193,8 +211,10 @@ fn read(
             }
         }
     }
-    budget::check_expansion(&contents.tensors, store.len())?;
-    Ok(contents)
+    let shards = sharded.iter().flat_map(|tensor| &tensor.shards);
+    let locals = shards.map(|shard| &shard.local);
+    budget::check_expansion(contents.tensors.iter().chain(locals), store.len())?;
+    Ok(Listed { contents, sharded })
 }
 
 struct Archive<'a> {

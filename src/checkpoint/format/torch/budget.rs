@@ -67,9 +67,12 @@ impl Budget {
 }
 
 /// Fails if the tensors of a file of `file_len` bytes repeat its storages too often.
-pub(super) fn check_expansion(tensors: &[Tensor], file_len: u64) -> Result<()> {
+pub(super) fn check_expansion<'a>(
+    tensors: impl IntoIterator<Item = &'a Tensor>,
+    file_len: u64,
+) -> Result<()> {
     let bytes = tensors
-        .iter()
+        .into_iter()
         .map(|tensor| tensor.descriptor.bytes())
         .fold(0, u64::saturating_add);
     if bytes > MAX_EXPANDED_BYTES && bytes > file_len.saturating_mul(MAX_EXPANSION_RATIO) {

@@ -77,7 +77,7 @@ impl DTensor {
         !self.placements.iter().any(is_pending)
     }
 
-    /// A rank that is not has no part of the tensor.
+    /// Whether the rank that saved it is one of its mesh. Any other has no part of the tensor.
     pub fn is_on_mesh(&self, pickle: &Pickle) -> bool {
         let coordinates = pickle.attribute(self.mesh, COORDINATES);
         !coordinates.is_some_and(|coordinates| pickle.is_none(coordinates))
@@ -89,12 +89,11 @@ impl DTensor {
         if coordinates.len() != self.placements.len() {
             return None;
         }
-        let mut placements = self.placements.clone();
-        if !has_usual_order(pickle, self.spec)? {
-            placements.fill(Placement::Unknown);
+        if !has_usual_order(pickle, self.spec) {
+            return Some(Position::Unknown);
         }
         Some(Position::OnMesh {
-            placements,
+            placements: self.placements.clone(),
             coordinates,
         })
     }
@@ -163,20 +162,18 @@ fn parse_placement(pickle: &Pickle, id: Id) -> Placement {
 }
 
 /// Whether the axes of the mesh cut the tensor from left to right. Older releases know no other order.
-fn has_usual_order(pickle: &Pickle, spec: Id) -> Option<bool> {
+fn has_usual_order(pickle: &Pickle, spec: Id) -> bool {
     let order = match pickle.attribute(spec, "shard_order") {
-        Some(order) if !pickle.is_none(order) => pickle.list(order)?,
-        _ => return Some(true),
+        Some(order) if !pickle.is_none(order) => order,
+        _ => return true,
     };
-    for &entry in order.iter().take(MAX_MESH_RANK) {
-        let &[_tensor_axis, mesh_axes] = pickle.list(pickle.call(entry)?.arguments)? else {
-            return None;
-        };
-        if !pickle.dimensions(mesh_axes)?.is_sorted() {
-            return Some(false);
-        }
-    }
-    Some(order.len() <= MAX_MESH_RANK)
+    let mesh_axes = |entry: Id| match pickle.list(pickle.call(entry)?.arguments)? {
+        &[_tensor_axis, mesh_axes] => pickle.dimensions(mesh_axes),
+        _ => None,
+    };
+    let is_usual = |&entry: &Id| mesh_axes(entry).is_some_and(|axes| axes.is_sorted());
+    let entries = pickle.list(order);
+    entries.is_some_and(|entries| entries.len() <= MAX_MESH_RANK && entries.iter().all(is_usual))
 }
 
 fn name_in_package(global: &str) -> Option<&str> {

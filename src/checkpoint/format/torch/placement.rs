@@ -6,9 +6,6 @@ use std::ops::Range;
 use crate::error::{Error, ErrorKind, Result};
 use crate::view::Region;
 
-/// A split factor is the number of tensor-parallel ranks. This bounds the work on one placement.
-const MAX_RUNS: u64 = 1024;
-
 /// How a tensor is spread along one axis of a mesh.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Placement {
@@ -18,7 +15,8 @@ pub(super) enum Placement {
     Shard {
         axis: u64,
     },
-    /// The axis is first split `split_factor` ways, and each rank has one chunk of every part.
+    /// The same, of an axis that later axes of the mesh have cut `split_factor` ways already. FSDP2
+    /// places a weight so once tensor parallelism has cut it.
     StridedShard {
         axis: u64,
         split_factor: u64,
@@ -37,38 +35,59 @@ pub(super) struct MeshAxis {
     pub ranks: u64,
 }
 
-/// The region that a rank holds of a tensor of `shape`. Each axis of the mesh, from left to right,
-/// divides what those before it left.
+/// The region that a rank holds of a tensor of `shape`.
 pub(super) fn local_region(shape: &[u64], mesh: &[MeshAxis]) -> Result<Region> {
-    let mut held: Vec<Indices> = shape.iter().map(|&len| Indices::all(len)).collect();
-    for mesh_axis in mesh {
+    let mut region = Vec::new();
+    for (&len, cuts) in shape.iter().zip(cuts_by_axis(shape, mesh)?) {
+        let mut indices = 0..len;
+        for cut in cuts {
+            indices = chunk(indices, cut.coordinate, cut.ranks);
+        }
+        region.push(indices);
+    }
+    Ok(region.into())
+}
+
+/// For each axis of the tensor, the axes of the mesh that cut it, in the order in which they do.
+fn cuts_by_axis(shape: &[u64], mesh: &[MeshAxis]) -> Result<Vec<Vec<MeshAxis>>> {
+    let mut cuts_by_axis = vec![Vec::new(); shape.len()];
+    for &mesh_axis in mesh.iter().rev() {
         let placement = mesh_axis.placement;
         let (axis, split_factor) = match placement {
             Placement::Replicate => continue,
             Placement::Shard { axis } => (axis, 1),
             Placement::StridedShard { axis, split_factor } => (axis, split_factor),
             Placement::Partial => return Err(unassembled("it is a sum that was not yet taken")),
-            Placement::Unknown => {
-                return Err(unassembled(
-                    "its placement or the order of its cuts is of an unknown kind",
-                ));
-            }
+            Placement::Unknown => return Err(unassembled("its placement is of an unknown kind")),
         };
-        let Some(indices) = held.get_mut(axis as usize) else {
+        let Some(later_cuts) = cuts_by_axis.get_mut(axis as usize) else {
             let cause = format!("it is placed as {placement}, and has no such axis");
             return Err(Error::invalid(cause));
         };
-        if split_factor == 0 || split_factor > MAX_RUNS / indices.runs.len().max(1) as u64 {
-            return Err(unassembled(&format!("it is split {split_factor} ways")));
-        }
-        let mut kept = Indices::default();
-        for part in 0..split_factor {
-            let part = indices.chunk(part, split_factor);
-            kept.append(part.chunk(mesh_axis.coordinate, mesh_axis.ranks));
-        }
-        *indices = kept;
+        let Some(position) = cuts_that_split(later_cuts, split_factor) else {
+            return Err(unassembled("a rank's rows are not adjacent"));
+        };
+        later_cuts.insert(position, mesh_axis);
     }
-    held.into_iter().map(Indices::into_range).collect()
+    Ok(cuts_by_axis)
+}
+
+/// How many of the first `cuts` it takes to make just this many parts.
+fn cuts_that_split(cuts: &[MeshAxis], parts: u64) -> Option<usize> {
+    let parts_after = |count: usize| {
+        let ranks = cuts[..count].iter().map(|cut| cut.ranks);
+        ranks.fold(1, u64::saturating_mul)
+    };
+    (0..=cuts.len()).find(|&count| parts_after(count) == parts)
+}
+
+/// One of `count` chunks, as `torch.chunk` cuts them: the last ones are short, or empty.
+fn chunk(indices: Range<u64>, index: u64, count: u64) -> Range<u64> {
+    let len = indices.end - indices.start;
+    let chunk_len = len.div_ceil(count);
+    let skipped = chunk_len.saturating_mul(index).min(len);
+    let start = indices.start + skipped;
+    start..start + chunk_len.min(len - skipped)
 }
 
 /// The error for a tensor whose parts do not say how they fit together.
@@ -78,60 +97,6 @@ pub(super) fn unassembled(reason: &str) -> Error {
         format!("its shards cannot be put together: {reason}"),
         "save its full_tensor()",
     )
-}
-
-/// Some indices of one axis, in order.
-#[derive(Default)]
-struct Indices {
-    /// None is empty, and none ends where the next starts.
-    runs: Vec<Range<u64>>,
-}
-
-impl Indices {
-    fn all(len: u64) -> Self {
-        let mut indices = Self::default();
-        indices.push(0..len);
-        indices
-    }
-
-    /// One of `count` chunks, as `torch.chunk` cuts them: the last ones are short, or empty.
-    fn chunk(&self, index: u64, count: u64) -> Self {
-        let total: u64 = self.runs.iter().map(|run| run.end - run.start).sum();
-        let mut to_take = total.div_ceil(count);
-        let mut to_skip = to_take.saturating_mul(index);
-        let mut chunk = Self::default();
-        for run in &self.runs {
-            let skipped = to_skip.min(run.end - run.start);
-            let start = run.start + skipped;
-            let taken = to_take.min(run.end - start);
-            chunk.push(start..start + taken);
-            to_skip -= skipped;
-            to_take -= taken;
-        }
-        chunk
-    }
-
-    fn append(&mut self, later: Self) {
-        for run in later.runs {
-            self.push(run);
-        }
-    }
-
-    fn push(&mut self, run: Range<u64>) {
-        match self.runs.last_mut() {
-            _ if run.is_empty() => {}
-            Some(last) if last.end == run.start => last.end = run.end,
-            _ => self.runs.push(run),
-        }
-    }
-
-    fn into_range(self) -> Result<Range<u64>> {
-        match &self.runs[..] {
-            [] => Ok(0..0),
-            [run] => Ok(run.clone()),
-            _ => Err(unassembled("a rank's rows are not adjacent")),
-        }
-    }
 }
 
 impl fmt::Display for Placement {
@@ -171,7 +136,7 @@ mod tests {
     #[test]
     fn the_last_ranks_are_short_or_empty() {
         let found = [0, 1, 2, 3].map(|rank| rows(5, &[at(ROWS, rank, 4)]));
-        assert_eq!(found, [0..2, 2..4, 4..5, 0..0]);
+        assert_eq!(found, [0..2, 2..4, 4..5, 5..5]);
     }
 
     #[test]
@@ -182,6 +147,20 @@ mod tests {
     #[test]
     fn a_strided_shard_divides_what_the_next_one_will_leave() {
         assert_eq!(rows(8, &[at(STRIDED_ROWS, 0, 2), at(ROWS, 1, 2)]), 4..6);
+    }
+
+    #[test]
+    fn uneven_rows_are_cut_by_tensor_parallelism_first() {
+        let of_rank = |fsdp, tp| rows(9, &[at(STRIDED_ROWS, fsdp, 4), at(ROWS, tp, 2)]);
+
+        assert_eq!(
+            [0, 1, 2, 3].map(|fsdp| of_rank(fsdp, 0)),
+            [0..2, 2..4, 4..5, 5..5]
+        );
+        assert_eq!(
+            [0, 1, 2, 3].map(|fsdp| of_rank(fsdp, 1)),
+            [5..6, 6..7, 7..8, 8..9]
+        );
     }
 
     #[test]

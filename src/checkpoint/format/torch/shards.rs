@@ -11,7 +11,8 @@ use crate::checkpoint::Tensor;
 
 const SHARDED_TENSOR: &str = "torch.distributed._shard.sharded_tensor.api.ShardedTensor";
 
-/// One rank's shards of one tensor. Each `Local` is first a value of the pickle, and then a tensor.
+/// One rank's shards of one tensor. `Local` is how it holds their values: as an [`Id`] while the pickle
+/// is parsed, and as a [`Tensor`] from then on.
 pub(super) struct LocalShards<Local = Tensor> {
     pub name: String,
     /// The dtype and the shape of the whole tensor.
@@ -37,6 +38,8 @@ pub(super) enum Position {
         /// One for each placement.
         coordinates: Vec<u64>,
     },
+    /// The axes of its mesh cut it in an order of their own.
+    Unknown,
 }
 
 impl LocalShards<Id> {

@@ -17,73 +17,80 @@ const MEGATRON_COMMON: &str = "common.pt";
 
 /// `None` if the folder is not such a save.
 pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
-    let has_data = !listing
-        .matching(|file| file.ends_with(DATA_SUFFIX))
-        .is_empty();
-    let is_save = has_data || is_megatron(listing)?;
-    // Other programs write a `.metadata` too, beside weights of their own.
-    if !is_save && !listing.weight_files().is_empty() {
-        return Ok(None);
+    let backend = megatron_backend(listing)?;
+    if let Some(backend) = backend
+        .as_deref()
+        .filter(|&backend| backend != "torch_dist")
+    {
+        // Its `common.pt` would pass for the whole checkpoint.
+        let error = Error::new(
+            ErrorKind::Unsupported,
+            format!("stdiff does not read Megatron's format \"{backend}\""),
+            "load it, and save it as torch_dist",
+        );
+        return Err(error.in_file(listing.dir.label(MEGATRON_CONFIG)));
     }
-    if listing.dir.open(METADATA)?.is_some() {
+
+    let has_other_signs = backend.is_some() || !data_files(listing).is_empty();
+    // Other programs write a `.metadata` too, beside weights of their own.
+    let metadata_is_ours = has_other_signs || listing.weight_files().is_empty();
+    if metadata_is_ours && listing.dir.open(METADATA)?.is_some() {
         return read_indexed(listing).map(Some);
     }
-    if !is_save {
-        return Ok(None);
+    if has_other_signs {
+        return read_by_indexes(listing, &indexes_of_ranks(listing)?).map(Some);
     }
-    read_lists(listing, &lists_of_ranks(listing)?).map(Some)
+    Ok(None)
 }
 
 /// Reads a folder that has a `.metadata`.
 pub(in crate::checkpoint::resolve) fn read_indexed(listing: &Listing) -> Result<Contents> {
-    read_lists(listing, &[METADATA.to_owned()])
+    read_by_indexes(listing, &[METADATA.to_owned()])
 }
 
-fn read_lists(listing: &Listing, list_files: &[String]) -> Result<Contents> {
+fn read_by_indexes(listing: &Listing, index_files: &[String]) -> Result<Contents> {
     let dir = listing.dir;
-    let lists = ranks::read_each(dir, list_files, "other ranks have theirs", Metadata::read)?;
-    let files = open_files(dir, &lists)?;
-    let mut contents = dcp::assemble(lists, &files, dir.folder.concurrency())
-        .map_err(|error| error.in_file(dir.label(&list_files[0])))?;
-    if is_megatron(listing)? && listing.has(MEGATRON_COMMON)? {
-        for common in dir.read_files(&[MEGATRON_COMMON.to_owned()], "the folder lists it")? {
-            contents.absorb(common, "");
-        }
+    let indexes = ranks::read_each(dir, index_files, "other ranks have theirs", Metadata::read)?;
+    let files = open_files(dir, &indexes)?;
+    let mut contents = dcp::assemble(indexes, &files, dir.folder.concurrency())
+        .map_err(|error| error.in_file(dir.label(&index_files[0])))?;
+
+    let common = listing.existing(&[MEGATRON_COMMON.to_owned()])?;
+    for common in dir.read_files(&common, "the folder lists it")? {
+        contents.absorb(common, "");
     }
+    // A writer's thread that had nothing to write leaves an empty file.
+    let mut unlisted = data_files(listing);
+    unlisted.retain(|file| !files.contains_key(file));
+    let unlisted = listing.open_all(&unlisted)?.into_iter();
+    contents
+        .stores
+        .extend(unlisted.filter(|store| store.len() == 0));
     contents.own_every_file();
     Ok(contents)
 }
 
-/// Fails for Megatron's other formats, whose `common.pt` would pass for the whole checkpoint.
-fn is_megatron(listing: &Listing) -> Result<bool> {
+fn data_files(listing: &Listing) -> Vec<String> {
+    listing.matching(|file| file.ends_with(DATA_SUFFIX))
+}
+
+/// The format that Megatron says it has saved in. `None` if the folder is not Megatron's.
+fn megatron_backend(listing: &Listing) -> Result<Option<String>> {
     /// Its real ones have four short keys.
     const MAX_CONFIG_BYTES: u64 = 64 << 10;
     if !listing.has(MEGATRON_CONFIG)? {
-        return Ok(false);
+        return Ok(None);
     }
     let store = listing.open(MEGATRON_CONFIG)?;
     if store.len() > MAX_CONFIG_BYTES {
-        return Ok(false);
+        return Ok(None);
     }
-    let Ok(config) = json::parse(&store.text()?) else {
-        return Ok(false);
-    };
-    match config["sharded_backend"].as_str() {
-        None => Ok(false),
-        Some("torch_dist") => Ok(true),
-        Some(backend) => {
-            let error = Error::new(
-                ErrorKind::Unsupported,
-                format!("stdiff does not read Megatron's format \"{backend}\""),
-                "load it, and save it as torch_dist",
-            );
-            Err(error.in_file(store.name()))
-        }
-    }
+    let config = json::parse(&store.text()?).unwrap_or_default();
+    Ok(config["sharded_backend"].as_str().map(str::to_owned))
 }
 
 /// With `use_collectives=False`, each rank lists its own chunks.
-fn lists_of_ranks(listing: &Listing) -> Result<Vec<String>> {
+fn indexes_of_ranks(listing: &Listing) -> Result<Vec<String>> {
     if listing
         .matching(|file| rank_of(file).is_some() && file.ends_with(METADATA))
         .is_empty()
@@ -112,13 +119,13 @@ fn rank_of(file: &str) -> Option<u64> {
     rank.parse().ok()
 }
 
-fn open_files(dir: Dir, lists: &[Metadata]) -> Result<Files> {
+fn open_files(dir: Dir, indexes: &[Metadata]) -> Result<Files> {
     let mut stored_paths = Vec::new();
-    for list in lists {
-        for path in list.files() {
+    for index in indexes {
+        for path in index.files() {
             let Some(file) = confined_path(path) else {
                 let cause = format!("it names \"{path}\", which is outside its folder");
-                return Err(Error::invalid(cause).in_file(list.name()));
+                return Err(Error::invalid(cause).in_file(index.name()));
             };
             stored_paths.push((path, file));
         }

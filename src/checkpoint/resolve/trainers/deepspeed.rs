@@ -19,8 +19,7 @@ const RANK_PREFIX: &str = "zero_pp_rank_";
 /// The optimizer's files of a run in BF16 have this before that.
 const BF16_PREFIX: &str = "bf16_";
 
-const UNREAD: &str =
-    "ZeRO's master weights are compared, and not the optimizer's moments or any 16-bit copy";
+const UNREAD: &str = "ZeRO's master weights are compared, and not their 16-bit copy, the optimizer's moments or any client_state";
 
 /// `None` if the folder is not such a step.
 pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
@@ -44,7 +43,7 @@ pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
     let expected = BTreeSet::from_iter(optimizer_files.iter().chain(&model_files));
     if let Some(other) = saved.iter().find(|file| !expected.contains(file)) {
         let cause = format!(
-            "this is no part of the one that {} is of",
+            "one starts with {}, and this file is not of that one",
             optimizer_file(0)
         );
         return Err(ranks::stale(dir, other, &cause));

@@ -1,20 +1,22 @@
-//! The folders that distributed trainers write, known by the names of their files.
+//! The folders that distributed trainers write, known by the names of their files. The first row that
+//! fits decides.
 //!
 //! | a folder with | is |
 //! |---|---|
+//! | weights under a name that a loader looks for | no trainer's: that export stands for it |
 //! | `.metadata` or `__0_0.distcp` | a save of [`dcp`] |
 //! | `shard-00001-model-00001-of-00001.safetensors` | the same, as [`sharded_safetensors`] |
-//! | `model_world_size_2_rank_0.pt`, or that in `actor/` | [`verl`]'s |
+//! | `model_world_size_2_rank_0.pt` | [`verl`]'s |
 //! | `zero_pp_rank_0_mp_rank_00_optim_states.pt` | a step of [`deepspeed`] |
-//! | `latest` or `latest_checkpointed_iteration.txt` | a run, which stands for the step that is named there |
+//! | `actor/`, `latest` or `latest_checkpointed_iteration.txt` | a [`pointer`](mod@pointer) to a folder that is one of those |
 
 mod dcp;
 mod deepspeed;
+mod pointer;
 mod ranks;
 mod sharded_safetensors;
 mod verl;
 
-use super::dir::{Dir, confined_path};
 use super::listing::Listing;
 use super::{file_names, layout, manifest};
 use crate::checkpoint::Contents;
@@ -23,26 +25,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::store::NamedFile;
 pub(super) use dcp::read_indexed;
 
-/// The files in which DeepSpeed, and then Megatron and verl, name their last finished step.
-const LATEST_TAG: &str = "latest";
-const LATEST_ITERATION: &str = "latest_checkpointed_iteration.txt";
-/// No folder has a longer name, so a longer file is not one of those.
-const MAX_TAG_BYTES: u64 = 255;
-
-/// Whether the folder has weights that some loader takes as they are. Those then stand for it, as
-/// when transformers' `Trainer` saves a model beside DeepSpeed's state.
-fn has_exported_weights(listing: &Listing) -> Result<bool> {
-    if listing.len().is_none() {
-        return Ok(layout::find(listing, None)?.is_some());
-    }
-    let exported = listing.matching(|file| {
-        file_names::loader_of(file).is_some()
-            || (file_names::is_safetensors(file)
-                && !file_names::is_trainer_state(file)
-                && !sharded_safetensors::is_shard(file))
-    });
-    Ok(!exported.is_empty() || manifest::configured_weights(listing)?.is_some())
-}
+/// The longest chain of pointers: a run names its step, whose `actor/` has a `dist_ckpt/`.
+const MAX_POINTERS: usize = 3;
 
 /// Whether a file stands for its whole folder. Fails for one that means nothing without it.
 pub(super) fn is_index(file: &NamedFile) -> Result<bool> {
@@ -59,37 +43,58 @@ pub(super) fn is_index(file: &NamedFile) -> Result<bool> {
 
 /// Reads the headers of a trainer's folder. `None` if it is not one.
 pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
-    if has_exported_weights(listing)? {
+    if has_export(listing)? {
         return Ok(None);
     }
-    if let Some(contents) = read_step(listing)? {
+    read_through_pointers(listing, MAX_POINTERS)
+}
+
+/// As when transformers' `Trainer` saves a model beside DeepSpeed's state.
+fn has_export(listing: &Listing) -> Result<bool> {
+    if listing.len().is_none() {
+        return Ok(layout::find(listing, None)?.is_some());
+    }
+    let usual = listing.matching(|file| file_names::loader_of(file).is_some());
+    Ok(!usual.is_empty() || manifest::configured_weights(listing)?.is_some())
+}
+
+fn read_through_pointers(listing: &Listing, pointers_left: usize) -> Result<Option<Contents>> {
+    if let Some(contents) = read_save(listing)? {
+        // Other torch files lie beside many saves, but a safetensors file would be an export.
+        let rivals = listing.matching(|file| {
+            file_names::is_safetensors(file)
+                && !file_names::is_trainer_state(file)
+                && !sharded_safetensors::is_shard(file)
+        });
+        refuse_rivals(listing, &rivals)?;
         return Ok(Some(contents));
     }
-    let may_be_model =
-        |file: &str| file_names::is_readable(file) && !file_names::is_trainer_state(file);
-    if !listing.matching(may_be_model).is_empty() {
+    if pointers_left == 0 {
         return Ok(None);
     }
-    let Some(step) = latest_step(listing)? else {
+    let Some(pointer) = pointer::find(listing)? else {
         return Ok(None);
     };
-    let prefix = listing.dir.path_of(&format!("{}/", step.folder));
-    let step_listing = Listing::of(listing.dir.at(&prefix))?;
-    let Some(mut contents) = read_step(&step_listing)? else {
-        if step_listing.len() == Some(0) {
-            let why = format!("{} names it", step.named_in);
-            return Err(listing.dir.missing(&step.folder, &why));
+    let prefix = listing.dir.path_of(&format!("{}/", pointer.folder));
+    let target = Listing::of(listing.dir.at(&prefix))?;
+    let rivals = listing.matching(pointer::may_be_model);
+    let Some(mut contents) = read_through_pointers(&target, pointers_left - 1)? else {
+        if rivals.is_empty()
+            && !listing
+                .weight_files()
+                .iter()
+                .any(|file| file_names::is_onnx(file))
+        {
+            return Err(pointer.dead_end(listing, &target));
         }
         return Ok(None);
     };
-    let run = listing.dir.label("");
-    let Step { folder, named_in } = step;
-    let note = format!("{run} stands for its {folder}, which {named_in} names");
-    contents.notes.push(note);
+    refuse_rivals(listing, &rivals)?;
+    contents.notes.extend(pointer.note(listing));
     Ok(Some(contents))
 }
 
-fn read_step(listing: &Listing) -> Result<Option<Contents>> {
+fn read_save(listing: &Listing) -> Result<Option<Contents>> {
     let readers = [
         dcp::read,
         sharded_safetensors::read,
@@ -101,12 +106,26 @@ fn read_step(listing: &Listing) -> Result<Option<Contents>> {
             return Ok(Some(contents));
         }
     }
-    refuse_megatron_ranks(listing.dir)?;
+    refuse_megatron_ranks(listing)?;
     Ok(None)
 }
 
+/// Either may be the model, so neither is passed over for the other.
+fn refuse_rivals(listing: &Listing, rivals: &[String]) -> Result<()> {
+    let Some(rival) = rivals.first() else {
+        return Ok(());
+    };
+    let error = Error::new(
+        ErrorKind::Ambiguous,
+        format!("the folder holds both a distributed checkpoint and {rival}"),
+        "name that file, or else the save's .metadata or its step's folder",
+    );
+    Err(error.in_file(listing.dir.label("")))
+}
+
 /// Megatron's older format has a folder for each rank, and does not say along which axes they split.
-fn refuse_megatron_ranks(dir: Dir) -> Result<()> {
+fn refuse_megatron_ranks(listing: &Listing) -> Result<()> {
+    let dir = listing.dir;
     for second_rank in ["mp_rank_01", "mp_rank_01_000", "mp_rank_00_001"] {
         if dir
             .open(&format!("{second_rank}/model_optim_rng.pt"))?
@@ -117,57 +136,4 @@ fn refuse_megatron_ranks(dir: Dir) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// One step of a run.
-struct Step {
-    folder: String,
-    named_in: &'static str,
-}
-
-fn latest_step(listing: &Listing) -> Result<Option<Step>> {
-    if let Some(tag) = read_tag(listing, LATEST_TAG)? {
-        return Ok(Some(Step {
-            folder: tag,
-            named_in: LATEST_TAG,
-        }));
-    }
-    let Some(mut folder) = read_tag(listing, LATEST_ITERATION)? else {
-        return Ok(None);
-    };
-    // Megatron may also write `release`, which is its folder's name.
-    if let Ok(step) = folder.parse::<u64>() {
-        folder = format!("global_step_{step}");
-        if !listing
-            .dir
-            .folder
-            .subfolders(listing.dir.prefix)?
-            .contains(&folder)
-        {
-            folder = format!("iter_{step:07}");
-        }
-    }
-    Ok(Some(Step {
-        folder,
-        named_in: LATEST_ITERATION,
-    }))
-}
-
-fn read_tag(listing: &Listing, file: &str) -> Result<Option<String>> {
-    if !listing.has(file)? {
-        return Ok(None);
-    }
-    let store = listing.open(file)?;
-    if store.len() > MAX_TAG_BYTES {
-        return Ok(None);
-    }
-    let text = store.text()?;
-    let tag = text.trim();
-    match confined_path(tag) {
-        Some(folder) => Ok(Some(folder)),
-        None => {
-            let cause = format!("it names \"{tag}\", which is no folder within its own");
-            Err(Error::invalid(cause).in_file(store.name()))
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! A folder that `HuggingFaceStorageWriter` wrote from every rank, and did not consolidate.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,11 +10,39 @@ use crate::checkpoint::format::distributed::sharded_safetensors;
 use crate::checkpoint::resolve::listing::Listing;
 use crate::error::Result;
 
+/// What a file's name says: which of the consolidated model's files it has one rank's share of.
+struct ModelFile {
+    number: u64,
+    count: u64,
+}
+
+impl ModelFile {
+    fn of(file: &str) -> Option<Self> {
+        static SHARD: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"^shard-[0-9]+-model-([0-9]+)-of-([0-9]+)\.safetensors$";
+            Regex::new(pattern).expect("a valid regex")
+        });
+        let (_, [number, count]) = SHARD.captures(file)?.extract();
+        Some(Self {
+            number: number.parse().ok()?,
+            count: count.parse().ok()?,
+        })
+    }
+}
+
 pub(super) fn is_shard(file: &str) -> bool {
-    static SHARD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^shard-[0-9]+-model-[0-9]+-of-[0-9]+\.safetensors$").expect("a valid regex")
-    });
-    SHARD.is_match(file)
+    ModelFile::of(file).is_some()
+}
+
+/// A pattern for the files of the first model file of which no rank has a share.
+fn first_gap(names: &[String]) -> Option<String> {
+    let files = Vec::from_iter(names.iter().filter_map(|name| ModelFile::of(name)));
+    let count = files.iter().map(|file| file.count).max()?;
+    let numbers = BTreeSet::from_iter(files.iter().map(|file| file.number));
+    let number = (1..=count).find(|number| !numbers.contains(number))?;
+    Some(format!(
+        "shard-*-model-{number:05}-of-{count:05}.safetensors"
+    ))
 }
 
 /// `None` if the folder is not such a save.
@@ -24,6 +53,9 @@ pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
     let files = dir.read_files(&names, "the folder lists it")?;
     if !files.iter().any(sharded_safetensors::is_sharded) {
         return Ok(None);
+    }
+    if let Some(gap) = first_gap(&names) {
+        return Err(dir.missing(&gap, "the numbers of the other files promise it"));
     }
     let folder = dir.label("");
     let mut contents =

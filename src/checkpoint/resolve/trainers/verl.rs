@@ -11,31 +11,14 @@ use crate::checkpoint::format::distributed::rank_files::{self, RankFile};
 use crate::checkpoint::resolve::listing::Listing;
 use crate::error::Result;
 
-/// Where a step has the model that is being trained. The critic lies beside it.
-const ACTOR_FOLDER: &str = "actor/";
-/// All that a step has outside the models' folders: the state of its data loader.
-const LOADER_STATE: &str = "data.pt";
-
-/// `None` if the folder is neither a model's nor a step's.
+/// `None` if the folder is not such a save.
 pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
-    if listing
-        .weight_files()
-        .iter()
-        .any(|file| file != LOADER_STATE)
-    {
-        return read_model(listing);
-    }
-    let prefix = listing.dir.path_of(ACTOR_FOLDER);
-    read_model(&Listing::of(listing.dir.at(&prefix))?)
-}
-
-fn read_model(listing: &Listing) -> Result<Option<Contents>> {
     let dir = listing.dir;
+    let rank_files = listing.matching(|file| world_size_of(file).is_some());
+    let model_files = Vec::from_iter(rank_files.iter().filter(|file| file.starts_with("model_")));
     // The optimizer's files tell the size too, so that the loss of all the model's is seen.
-    let saved = listing.matching(|file| world_size_of(file).is_some());
-    let found = Vec::from_iter(saved.iter().filter(|file| file.starts_with("model_")));
-    let first = found.first().copied().or(saved.first());
-    let Some(size) = first.and_then(|file| world_size_of(file)) else {
+    let witness = model_files.first().copied().or(rank_files.first());
+    let Some(size) = witness.and_then(|file| world_size_of(file)) else {
         return Ok(None);
     };
 
@@ -44,8 +27,11 @@ fn read_model(listing: &Listing) -> Result<Option<Contents>> {
     })
     .map_err(|error| error.in_file(dir.label("")))?;
     let expected = BTreeSet::from_iter(&names);
-    if let Some(other) = found.into_iter().find(|file| !expected.contains(file)) {
-        let cause = format!("this is none of the {size} ranks of the other");
+    if let Some(other) = model_files
+        .into_iter()
+        .find(|file| !expected.contains(file))
+    {
+        let cause = format!("one is of {size} ranks, and this file is not of that one");
         return Err(ranks::stale(dir, other, &cause));
     }
     let why = format!("{size} ranks saved the model");

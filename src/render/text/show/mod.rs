@@ -36,7 +36,9 @@ pub fn write(out: &mut dyn Write, closeup: &Closeup, style: &Style) -> io::Resul
     }
     canvas.gap();
     sections::malformed(canvas, &closeup.before.malformed)?;
-    sections::malformed(canvas, &closeup.after.malformed)?;
+    if closeup.after.malformed != closeup.before.malformed {
+        sections::malformed(canvas, &closeup.after.malformed)?;
+    }
     sections::notes(canvas, &closeup.notes, style.detail())
 }
 

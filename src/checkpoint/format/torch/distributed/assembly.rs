@@ -3,7 +3,7 @@
 //! Ranks are added in order. Where several hold the same elements, the first counts, and the others
 //! become [`Replica`]s, for the pipeline to check against it.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::mem;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::catalog::{Dtype, TensorDescriptor, element_count};
 use crate::checkpoint::format::tally::Tally;
-use crate::checkpoint::{Content, Contents, Copies, Replica, Tensor};
+use crate::checkpoint::{Content, Contents, Copies, Evidence, Replica, Tensor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::view::{self, BadCover, Block, Region, View};
 
@@ -34,7 +34,7 @@ pub(super) struct Shard {
 /// The names of the tensors in one rank's file.
 pub(super) struct Holding<'a> {
     pub file: &'a str,
-    pub names: Vec<&'a str>,
+    pub names: HashSet<&'a str>,
 }
 
 #[derive(Default)]
@@ -81,26 +81,14 @@ impl Assembly {
             return Err(disagreement(tensor.name(), file));
         }
         let first = &mut first.tensor;
-        let is_alike = first.dtype() == tensor.dtype() && first.shape() == tensor.shape();
-        let copies = match (&first.content, tensor.content) {
-            _ if !is_alike => None,
-            (Content::Values(values), Content::Values(other)) => Some(Copies::new(
-                values.clone(),
-                other,
-                first.descriptor.elements(),
-            )),
-            (Content::Bytes(bytes), Content::Bytes(other)) => {
-                Some(Copies::new(bytes.clone(), other, first.descriptor.bytes()))
-            }
-            _ => {
-                first.content = undecoded();
-                return Ok(());
-            }
+        let Some(evidence) = evidence(first, &tensor) else {
+            first.content = undecoded();
+            return Ok(());
         };
         self.contents.replicas.push(Replica {
             tensor: first.descriptor.shared_name(),
             file: file.clone(),
-            copies,
+            evidence,
         });
         Ok(())
     }
@@ -130,22 +118,13 @@ impl Assembly {
 
     /// Where every rank saves every name: notes, for each name, the first file that lacks it.
     pub fn add_absences(&mut self, ranks: &[Holding]) {
-        // How many ranks in a row have each name, from the first on.
-        let mut holders = BTreeMap::<&str, usize>::new();
-        for (rank, holding) in ranks.iter().enumerate() {
-            for name in &holding.names {
-                let count = holders.entry(name).or_default();
-                if *count == rank {
-                    *count += 1;
-                }
-            }
-        }
-        for (name, count) in holders {
-            if let Some(lacking) = ranks.get(count) {
+        let names = BTreeSet::from_iter(ranks.iter().flat_map(|rank| &rank.names));
+        for &name in names {
+            if let Some(lacking) = ranks.iter().find(|rank| !rank.names.contains(name)) {
                 self.contents.replicas.push(Replica {
                     tensor: name.into(),
                     file: lacking.file.into(),
-                    copies: None,
+                    evidence: Evidence::Headers,
                 });
             }
         }
@@ -210,6 +189,23 @@ pub(super) fn values_of(local: &Tensor) -> Option<View> {
     (values.dtype() == local.dtype()).then(|| values.clone())
 }
 
+/// What tells whether two copies of a whole tensor differ. `None` if nothing can.
+fn evidence(first: &Tensor, other: &Tensor) -> Option<Evidence> {
+    if first.dtype() != other.dtype() || first.shape() != other.shape() {
+        return Some(Evidence::Headers);
+    }
+    let copies = match (&first.content, &other.content) {
+        (Content::Values(values), Content::Values(other)) => {
+            Copies::new(values.clone(), other.clone(), first.descriptor.elements())
+        }
+        (Content::Bytes(bytes), Content::Bytes(other)) => {
+            Copies::new(bytes.clone(), other.clone(), first.descriptor.bytes())
+        }
+        _ => return None,
+    };
+    Some(Evidence::Values(copies))
+}
+
 fn join(
     whole: &TensorDescriptor,
     shards: Vec<Shard>,
@@ -233,7 +229,7 @@ fn join(
             Entry::Occupied(entry) => replicas.push(Replica {
                 tensor: whole.shared_name(),
                 file: shard.file,
-                copies: Some(Copies::new(
+                evidence: Evidence::Values(Copies::new(
                     blocks[*entry.get()].values.clone(),
                     values,
                     view::shape_of(&region).iter().product(),
@@ -289,7 +285,7 @@ fn undecoded() -> Content {
 fn disagreement(name: &str, file: &str) -> Error {
     let error = Error::new(
         ErrorKind::Invalid,
-        "a lower rank gives it another dtype or shape, or cuts it otherwise",
+        "the save has this name twice, in two dtypes or shapes, or both whole and in shards",
         "the folder may hold files of two saves; save to an empty one",
     );
     error.of_tensor(name).in_file(file)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::super::archive;
+use super::super::archive::{self, Listed};
 use super::super::placement::{self, MeshAxis};
 use super::super::shards::{LocalShard, LocalShards, Position};
 use super::assembly::{self, Assembly, Holding, Shard, Whole};
@@ -23,8 +23,10 @@ pub(crate) struct RankFile {
 
 impl RankFile {
     pub fn read(store: &Arc<dyn Store>) -> Result<Self> {
-        let mut sharded = Vec::new();
-        let mut contents = archive::read_rank(store, &mut sharded)?;
+        let Listed {
+            mut contents,
+            sharded,
+        } = archive::read_rank(store)?;
         contents.stores.push(store.clone());
         let rank = Self {
             file: store.name().into(),
@@ -129,6 +131,9 @@ fn add_local_shards(
 fn region_of(shard: &LocalShard, whole_shape: &[u64], mesh_shape: &[u64]) -> Result<Region> {
     match &shard.position {
         Position::Offsets(offsets) => assembly::region_at(offsets, shard.local.shape()),
+        Position::Unknown => Err(placement::unassembled(
+            "its mesh does not cut it from left to right",
+        )),
         Position::OnMesh {
             placements,
             coordinates,

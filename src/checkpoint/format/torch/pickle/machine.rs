@@ -120,6 +120,7 @@ impl<R: BufRead> Machine<'_, R> {
             op::MARK => self.marks.push(self.stack.len()),
             op::DUP => {
                 self.stack.push(self.top()?);
+                // The value is now on the stack twice.
                 self.pin();
             }
             op::EMPTY_TUPLE => {
@@ -338,6 +339,7 @@ impl<R: BufRead> Machine<'_, R> {
         if self.memo.insert(key, id).is_none() {
             self.memo_len += 1;
         }
+        // The memo holds it, and all that it holds.
         self.pin();
         Ok(())
     }
@@ -363,6 +365,7 @@ impl<R: BufRead> Machine<'_, R> {
         Ok(())
     }
 
+    /// Keeps every value so far from being dropped.
     fn pin(&mut self) {
         self.pinned = self.pickle.values.len();
     }
@@ -373,6 +376,7 @@ impl<R: BufRead> Machine<'_, R> {
             None => self.add(Value::List(Vec::new())),
         };
         self.empty_tuple = Some(id);
+        // Later objects will be made from it.
         self.pin();
         id
     }
@@ -403,6 +407,7 @@ impl<R: BufRead> Machine<'_, R> {
         if Some(id) == self.empty_tuple {
             return Err(self.not_a_container());
         }
+        // What goes into a pinned value has to live as long as that does.
         if (id as usize) < self.pinned {
             self.pin();
         }

@@ -64,6 +64,9 @@ impl Walk<'_> {
         }
         if let Some(dtensor) = &outline.dtensor {
             self.visit_rest_of_dtensor(dtensor, name)?;
+            if !dtensor.is_on_mesh(self.pickle) {
+                self.enter_if_empty(dtensor.local, name)?;
+            }
         }
         self.tally.count_record(name, &parsed.shape)?;
         if let Some(sharded) = &mut self.sharded {
@@ -76,6 +79,18 @@ impl Walk<'_> {
             });
         }
         Ok(true)
+    }
+
+    /// A rank that is not on a tensor's mesh saves an empty local tensor, which is no stray data.
+    fn enter_if_empty(&mut self, local: Id, name: &str) -> Result<()> {
+        let rebuilt =
+            rebuild::tensor_of(self.pickle, local, name, self.storages, &mut self.budget)?;
+        if let Some(rebuilt) = rebuilt
+            && rebuilt.tensor.descriptor.elements() == 0
+        {
+            self.ledger.enter(rebuilt.source);
+        }
+        Ok(())
     }
 
     /// Visits what a `DTensor` has besides its local tensor.

@@ -13,7 +13,7 @@ use crate::view::{Values, View};
 
 /// A chunk of a tensor of this dtype, whose archive is `window`.
 pub(super) fn values(window: Window, name: Arc<str>, dtype: Dtype, shape: Vec<u64>) -> View {
-    Arc::new(Chunk {
+    Arc::new(LazyChunk {
         window,
         name,
         dtype,
@@ -22,7 +22,7 @@ pub(super) fn values(window: Window, name: Arc<str>, dtype: Dtype, shape: Vec<u6
     })
 }
 
-struct Chunk {
+struct LazyChunk {
     window: Window,
     /// The name of its tensor, for messages.
     name: Arc<str>,
@@ -31,7 +31,7 @@ struct Chunk {
     opened: OnceLock<Result<View>>,
 }
 
-impl Chunk {
+impl LazyChunk {
     fn open(&self) -> Result<View> {
         let store: Arc<dyn Store> = Arc::new(self.window.clone());
         let contents = archive::read_item(&store, "")?;
@@ -56,7 +56,7 @@ impl Chunk {
     }
 }
 
-impl Values for Chunk {
+impl Values for LazyChunk {
     fn dtype(&self) -> &Dtype {
         &self.dtype
     }

@@ -16,6 +16,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::view::Region;
 
+/// More than the pickle can hold, unless its tensors share their lists of chunks.
+const MAX_CHUNKS_LISTED: usize = 2_000_000;
+
 /// A `.metadata`, or one rank's `__<rank>.metadata`.
 pub(crate) struct Metadata {
     pub(super) store: Arc<dyn Store>,
@@ -50,7 +53,7 @@ impl Metadata {
         let mut records = Records::default();
         let pickle = pickle::read_condensed(store, &mut records)?;
         if records.is_full() {
-            return Err(Error::limit("it is past the limit of a million chunks"));
+            return Err(too_many_chunks());
         }
         if class_name(&pickle, pickle.root) != Some("Metadata") {
             return Err(Error::new(
@@ -63,13 +66,14 @@ impl Metadata {
             pickle: &pickle,
             records: &records,
             unclaimed: HashMap::default(),
+            chunks_listed: 0,
         };
         reader.list_locations()?;
         Ok(Self {
             store: store.clone(),
             items: reader.items()?,
             fault: reader
-                .fault()
+                .unclaimed_data()
                 .map(|fault| format!("{}: {fault}", store.name())),
         })
     }
@@ -100,6 +104,7 @@ struct Reader<'a> {
     records: &'a Records,
     /// What is stored, and is no item's yet.
     unclaimed: HashMap<&'a Key, &'a Location>,
+    chunks_listed: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -157,6 +162,10 @@ impl<'a> Reader<'a> {
             return Err(unexpected("description"));
         };
 
+        self.chunks_listed += listed.len();
+        if self.chunks_listed > MAX_CHUNKS_LISTED {
+            return Err(too_many_chunks());
+        }
         let mut boxes = Vec::with_capacity(listed.len());
         for &chunk in listed {
             match self.record(chunk) {
@@ -164,7 +173,7 @@ impl<'a> Reader<'a> {
                 _ => return Err(unexpected("list of chunks")),
             }
         }
-        // An empty chunk may start where another does. It is stored too, but need not be.
+        // Chunks with elements claim their data first, since an empty one may start at the same offsets.
         boxes.sort_by_key(|chunk| chunk.is_empty());
         let mut chunks = Vec::with_capacity(boxes.len());
         for chunk in boxes {
@@ -212,7 +221,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Data that is stored and never loaded is not compared, so it has to be named.
-    fn fault(&self) -> Option<String> {
+    fn unclaimed_data(&self) -> Option<String> {
         let name = self.unclaimed.keys().map(|key| &key.name).min()?;
         Some(format!(
             "it stores data for \"{name}\" that it lists as no chunk of a tensor"
@@ -228,6 +237,10 @@ impl<'a> Reader<'a> {
     fn record(&self, id: Id) -> Option<&'a Record> {
         self.records.get(self.pickle, id)
     }
+}
+
+fn too_many_chunks() -> Error {
+    Error::limit("it is past the limit of a million chunks")
 }
 
 fn unexpected(part: &str) -> Error {

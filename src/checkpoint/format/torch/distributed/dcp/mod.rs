@@ -33,19 +33,19 @@ const MAX_FILES_NAMED: usize = 3;
 /// The open files of a save, by the paths that [`Metadata::files`] gave.
 pub(crate) type Files = BTreeMap<String, Arc<dyn Store>>;
 
-/// `lists` is the save's one `.metadata`, or else each rank's own, in order. `threads` is how many
+/// `indexes` is the save's one `.metadata`, or else each rank's own, in order. `threads` is how many
 /// small reads are worth making at once.
-pub(crate) fn assemble(lists: Vec<Metadata>, files: &Files, threads: usize) -> Result<Contents> {
+pub(crate) fn assemble(indexes: Vec<Metadata>, files: &Files, threads: usize) -> Result<Contents> {
     let mut assembly = Assembly::default();
-    let note = check_lengths(&lists, files)?;
+    let note = check_lengths(&indexes, files)?;
     assembly.contents.notes.extend(note);
-    for list in lists {
-        assembly.contents.malformed.extend(list.fault);
-        add_plain_items(&list.items, files, threads, &mut assembly)?;
-        for item in list.items {
-            add_tensor(item, files, list.store.name(), &mut assembly)?;
+    for index in indexes {
+        assembly.contents.malformed.extend(index.fault);
+        add_plain_items(&index.items, files, threads, &mut assembly)?;
+        for item in index.items {
+            add_tensor(item, files, index.store.name(), &mut assembly)?;
         }
-        assembly.contents.stores.push(list.store);
+        assembly.contents.stores.push(index.store);
     }
     let mut contents = assembly.finish()?;
     contents.stores.extend(files.values().cloned());
@@ -58,9 +58,9 @@ pub(crate) fn assemble(lists: Vec<Metadata>, files: &Files, threads: usize) -> R
 ///
 /// Returns a note on the bytes that no item has. No loader reads those, and a planner that lets
 /// several ranks write one chunk leaves some.
-fn check_lengths(lists: &[Metadata], files: &Files) -> Result<Option<String>> {
+fn check_lengths(indexes: &[Metadata], files: &Files) -> Result<Option<String>> {
     let mut ranges_by_file = BTreeMap::<&str, Vec<_>>::new();
-    for location in lists.iter().flat_map(Metadata::locations) {
+    for location in indexes.iter().flat_map(Metadata::locations) {
         let ranges = ranges_by_file.entry(&location.file).or_default();
         ranges.push(location.range());
     }

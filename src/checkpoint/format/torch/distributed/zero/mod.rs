@@ -35,7 +35,11 @@ pub(crate) fn assemble(partitions: &[Partition], states: Vec<ModelState>) -> Res
     assembly.contents.tensors = parameters;
     let mut modules = Vec::new();
     for state in states {
-        modules.push(rest_of_module(state, &superseded)?);
+        modules.push(rest_of_module(
+            state,
+            &superseded,
+            partitions[0].partitioning,
+        )?);
     }
     let holdings = modules.iter().map(|module| Holding {
         file: module.stores[0].name(),
@@ -104,7 +108,11 @@ fn aliased(tensors: &[Tensor], aliases: &[Alias]) -> Vec<Tensor> {
 }
 
 /// What the module's state dict has besides the parameters that were found elsewhere.
-fn rest_of_module(state: ModelState, superseded: &HashSet<String>) -> Result<Contents> {
+fn rest_of_module(
+    state: ModelState,
+    superseded: &HashSet<String>,
+    partitioning: Partitioning,
+) -> Result<Contents> {
     let mut module = state.module;
     module.stores.push(state.store);
     module
@@ -113,6 +121,9 @@ fn rest_of_module(state: ModelState, superseded: &HashSet<String>) -> Result<Con
     for tensor in &mut module.tensors {
         if state.buffers.contains(tensor.name()) {
             widen(tensor)?;
+        } else if partitioning == Partitioning::Parameters && tensor.descriptor.elements() == 0 {
+            let reason = "ZeRO-3 saved a placeholder for it, and its values are in no file";
+            tensor.content = Content::Unknown(reason.into());
         }
     }
     Ok(module)

@@ -43,6 +43,7 @@ impl ModelState {
     pub fn read(store: &Arc<dyn Store>) -> Result<Self> {
         let mut saved = Saved::open(store)?;
         refuse_experts(&saved)?;
+        refuse_tensor_parallelism(&saved)?;
         let Some(module) = saved.item("module") else {
             return Err(needs_model_code("its layers are the stages of a pipeline"));
         };
@@ -68,6 +69,17 @@ fn refuse_experts(saved: &Saved) -> Result<()> {
         if layers.is_some_and(|layers| !layers.is_empty()) {
             return Err(needs_model_code("its experts have ranks of their own"));
         }
+    }
+    Ok(())
+}
+
+/// The other ranks' files would show it too, but they may be lost, or in a folder that cannot be listed.
+fn refuse_tensor_parallelism(saved: &Saved) -> Result<()> {
+    let ranks = saved
+        .item("mp_world_size")
+        .and_then(|id| saved.pickle().unsigned(id));
+    if ranks.is_some_and(|ranks| ranks > 1) {
+        return Err(needs_model_code("its ranks are tensor-parallel"));
     }
     Ok(())
 }

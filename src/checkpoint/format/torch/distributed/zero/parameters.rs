@@ -67,10 +67,13 @@ pub(super) fn from_pieces(groups: &[Vec<Parameter>], ranks: &[Partition]) -> Res
     let mut offset = 0;
     for parameter in parameters() {
         let len = piece_len(parameter);
-        let holders = parameter.elements.div_ceil(len.max(1)).max(1);
         let mut pieces = Vec::new();
-        for vector in &vectors[..holders as usize] {
+        for vector in &vectors {
             pieces.push(vector.run(offset, len)?);
+            // The ranks after this one hold only padding.
+            if pieces.len() as u64 * len >= parameter.elements {
+                break;
+            }
         }
         tensors.push(Flat::join(&pieces)?.parameter(0, parameter)?);
         offset += len;

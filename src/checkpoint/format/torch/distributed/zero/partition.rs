@@ -44,7 +44,7 @@ impl Partition {
             _ => {
                 return Err(Error::new(
                     ErrorKind::Unsupported,
-                    "this is not of ZeRO stage 1, 2 or 3",
+                    "it has no partition of ZeRO stage 1, 2 or 3, as when DeepSpeed's BF16_Optimizer saved it",
                     "name the model_states.pt file beside it",
                 ));
             }
