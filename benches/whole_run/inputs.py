@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gguf
 import torch
+import trainers
 from huggingface_hub import hf_hub_download
 from ports import LAYERS, Port, Tensors, interleave_head_halves
 from safetensors.torch import load_file, save_file
@@ -81,6 +82,20 @@ class Inputs:
         path = self.folder / f"{side.value}.bin"
         if not path.exists():
             torch.save(self._load(side), path)
+        return path
+
+    def distributed(self, axis: int) -> Path:
+        """AFTER as four ranks save it, each with a quarter of every tensor along `axis`."""
+        path = self.folder / f"dcp-axis{axis}"
+        if not path.exists():
+            trainers.save_over_ranks(self.original(Side.AFTER), path, ranks=4, axis=axis)
+        return path
+
+    def distributed_widely(self) -> Path:
+        """AFTER in the files of 1,024 ranks."""
+        path = self.folder / "dcp-1024"
+        if not path.exists():
+            trainers.save_over_simulated_ranks(self.original(Side.AFTER), path, ranks=1024)
         return path
 
     def tenfold(self, side: Side) -> Path:

@@ -14,6 +14,7 @@ from pathlib import Path
 import ports
 import seaweedfs
 import torch
+import trainers
 from inputs import Inputs, Side
 from measure import Command, measure, measure_against
 from nginx import Server, serving
@@ -21,6 +22,7 @@ from nginx import Server, serving
 ROOT = Path(__file__).resolve().parents[2]
 STDIFF = os.environ.get("STDIFF", ROOT / "target/release/stdiff")
 TORCH_LOOP: Command = [sys.executable, Path(__file__).with_name("torch_loop.py")]
+WITH_FEW_OPEN_FILES: Command = ["prlimit", "--nofile=256"]
 
 MANY_TENSORS = 100_000
 LATENCY_TENSORS = 10_000
@@ -79,6 +81,9 @@ def named_cases(inputs: Inputs, server: Server, later_servers: ExitStack) -> Cas
         "tenfold": lambda: against_cat(inputs.tenfold(Side.BEFORE), inputs.tenfold(Side.AFTER)),
         "many": lambda: against_cat(inputs.many(Side.BEFORE, MANY_TENSORS), inputs.many(Side.AFTER, MANY_TENSORS)),
         "torch-files": lambda: against_cat(inputs.pickled(Side.BEFORE), inputs.pickled(Side.AFTER)),
+        "dcp-rows": lambda: distributed_case(inputs, inputs.distributed(trainers.ROWS)),
+        "dcp-columns": lambda: distributed_case(inputs, inputs.distributed(trainers.COLUMNS)),
+        "dcp-1024": lambda: distributed_case(inputs, inputs.distributed_widely()),
         "Q8_0": lambda: against_cat(before, inputs.gguf("Q8_0")),
         "Q4_K_M": lambda: against_cat(before, inputs.gguf("Q4_K_M")),
         "fp8": lambda: against_cat(before, inputs.quantized("fp8")),
@@ -123,6 +128,12 @@ def cast_case(inputs: Inputs, before_dtype: torch.dtype, after_dtype: torch.dtyp
     before = inputs.cast(Side.BEFORE, before_dtype)
     after = inputs.cast(Side.AFTER, after_dtype)
     return against_cat(before, after)
+
+
+def distributed_case(inputs: Inputs, save: Path) -> Case:
+    before = inputs.original(Side.BEFORE)
+    command: Command = [*WITH_FEW_OPEN_FILES, STDIFF, before, save]
+    return Case(command, "plain run", [*WITH_FEW_OPEN_FILES, STDIFF, before, inputs.original(Side.AFTER)])
 
 
 def renamed_case(inputs: Inputs) -> Case:

@@ -112,7 +112,8 @@ pub(crate) struct Origin {
 
 impl Checkpoint {
     /// Opens a file, a shard index, a model folder, a diffusers pipeline, a distributed trainer's
-    /// folder or a fingerprint: by its path, as `hf://owner/name[@revision][/path]`, or by its URL.
+    /// folder or a fingerprint: by its path, as `hf://owner/name[@revision][/path]`, by its URL, or in
+    /// a bucket.
     ///
     /// # Errors
     /// If the path is missing, ambiguous or damaged. The error names the file and the cause.

@@ -51,7 +51,7 @@ fn in_trainer_output(folder: &Path, place: &Place) -> Result<Sources> {
     let mut passed_over = Vec::new();
     for name in names {
         if let Some(step) = step_of(&name, prefix) {
-            by_step.push((step, folder.join(name)));
+            by_step.push((step, within(folder, &name)));
         } else if name.starts_with(prefix) {
             passed_over.push(name);
         }
@@ -85,6 +85,16 @@ fn step_prefix(names: &[String]) -> Result<&'static str> {
             format!("the folder holds the steps of two runs: {first}N and {second}N"),
             "give the checkpoints of one, in order",
         )),
+    }
+}
+
+/// An address has `/` between its parts on any system.
+fn within(folder: &Path, name: &str) -> PathBuf {
+    match folder.to_str() {
+        Some(address) if address.contains("://") => {
+            format!("{}/{name}", address.trim_end_matches('/')).into()
+        }
+        _ => folder.join(name),
     }
 }
 
