@@ -110,9 +110,7 @@ fn read_model(
         }
         Err(error) => Err(error),
     };
-    outcome.or_else(|error| {
-        onnx::read_with_data_named_like_checkpoints(listing, variant, decode_quantized).ok_or(error)
-    })
+    outcome.or_else(|error| onnx::read_instead(error, listing, variant, decode_quantized))
 }
 
 /// Reads a file of `dir`, and any other files there that it stands for.

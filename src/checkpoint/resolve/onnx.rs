@@ -6,15 +6,19 @@
 use std::sync::Arc;
 
 use super::dir::{Dir, confined_path};
-use super::layout::{self, Layout};
+use super::layout::Layout;
 use super::listing::Listing;
 use super::{DecodeQuantized, file_names, model};
 use crate::checkpoint::Contents;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
+use crate::text::some_of;
 use crate::workers;
 
-/// Reads a folder in which [`layout::find`] found nothing. `None` if it stands for no ONNX model.
+/// How many models an error names before it counts the rest.
+const MAX_MODELS_NAMED: usize = 6;
+
+/// Reads a folder in which [`find`](super::layout::find) found nothing. `None` if it stands for no ONNX model.
 pub(super) fn read_lone(
     listing: &Listing,
     variant: Option<&str>,
@@ -32,16 +36,30 @@ pub(super) fn read_lone(
     Ok(is_alone.then_some(contents))
 }
 
-/// Reads a folder whose files gave no checkpoint, in case they are a model's data, as `weights.bin` may be.
-pub(super) fn read_with_data_named_like_checkpoints(
+/// Reads a folder whose files gave `error`, in case they are a model's data, as `weights.bin` may be.
+pub(super) fn read_instead(
+    error: Error,
     listing: &Listing,
     variant: Option<&str>,
     decode_quantized: DecodeQuantized,
-) -> Option<Contents> {
+) -> Result<Contents> {
     if named_like_checkpoints(listing).is_empty() {
-        return None;
+        return Err(error);
     }
-    read_lone(listing, variant, decode_quantized).ok()?
+    match read_lone(listing, variant, decode_quantized) {
+        Ok(export) => export.ok_or(error),
+        Err(of_export) if is_real_cause(&of_export, &error, listing) => Err(of_export),
+        Err(_) => Err(error),
+    }
+}
+
+/// Whether the export's error explains the folder better than the one from its other files.
+fn is_real_cause(of_export: &Error, of_others: &Error, listing: &Listing) -> bool {
+    let is_at_fault = |file: &String| of_export.file() == Some(&listing.dir.label(file));
+    let is_in_its_data = named_like_checkpoints(listing).iter().any(is_at_fault);
+    // External data has no format, so that error is what a damaged model's data gives.
+    let may_be_its_data = of_others.kind() == ErrorKind::NotACheckpoint;
+    is_in_its_data || may_be_its_data
 }
 
 fn named_like_checkpoints(listing: &Listing) -> Vec<String> {
@@ -55,7 +73,13 @@ fn model_file(listing: &Listing, variant: Option<&str>) -> Result<Option<String>
         files = listing.matching(file_names::is_onnx);
     }
     if files.len() > 1 {
-        return Err(layout::ambiguous(listing, &files));
+        let models = some_of(&files, MAX_MODELS_NAMED);
+        let error = Error::new(
+            ErrorKind::Ambiguous,
+            format!("the folder holds more than one ONNX model: {models}"),
+            "name the file that you mean; parts, such as an encoder and a decoder, are compared one at a time",
+        );
+        return Err(error.in_file(listing.dir.label("")));
     }
     Ok(files.pop())
 }

@@ -56,7 +56,7 @@ fn two_models_under_other_names_are_ambiguous() {
     let dir = with_exports(&["decoder.onnx", "encoder.onnx"]);
 
     dir.run("inspect m")
-        .assert_refused(&["more than one", "decoder.onnx, encoder.onnx"]);
+        .assert_refused(&["decoder.onnx, encoder.onnx", "one at a time"]);
 }
 
 #[test]
