@@ -25,7 +25,7 @@ pub use builder::{ByteSource, CheckpointBuilder, Element, Layout};
 use composite::Composite;
 use contents::Contents;
 pub(crate) use digest::{Digest, DigestStats};
-pub(crate) use format::fingerprint;
+pub(crate) use format::{ONNX_GRAPH_KEY, fingerprint};
 use metadata_types::MetadataTypes;
 pub(crate) use replica::{Copies, Evidence, Replica};
 use resolve::{Dir, Root};
@@ -172,11 +172,6 @@ impl Checkpoint {
     /// Whether it is a [`Fingerprint`](crate::Fingerprint), and so has no values.
     pub fn is_fingerprint(&self) -> bool {
         self.origin.is_fingerprint
-    }
-
-    /// The outline and hash of its graph, if it is an ONNX model or the fingerprint of one.
-    pub(crate) fn onnx_graph(&self) -> Option<&String> {
-        self.metadata().get(format::ONNX_GRAPH_KEY)
     }
 
     pub(crate) fn origin(&self) -> &Origin {

@@ -72,7 +72,7 @@ pub(crate) struct Transformed {
 /// What the converter computes is repeated on the other side once both have their final values.
 pub(crate) fn apply(sides: &Sides, settings: Settings) -> Result<Transformed> {
     gguf::refuse_to_map_fingerprint(sides)?;
-    let mut notes = Vec::from_iter(onnx::note_on_graphs(sides));
+    let mut notes = onnx::notes_on_graphs(sides);
     let sides = onnx::match_stored_forms(sides, &mut notes)?;
     let sides = resolve_adapters(&sides, settings)?;
     let mut sides = keep_subtrees(sides, settings, &mut notes)?;

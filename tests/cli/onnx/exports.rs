@@ -1,8 +1,8 @@
 //! The weights that torch's exporters store transposed, under made-up names.
 
-use super::proto::{Message, floats, model, node};
+use super::proto::{I2, Message, RAW_DATA, floats, model, node, tensor};
 use super::{fixture, fixtures, names, with_models};
-use crate::support::{TestDir, assert_contains, assert_empty};
+use crate::support::{TestDir, assert_contains, assert_empty, assert_lacks};
 
 const ANONYMOUS: &str = "onnx::MatMul_1";
 
@@ -58,6 +58,89 @@ fn a_small_model_cannot_have_a_tensor_copied_without_end() {
 }
 
 #[test]
+fn copies_of_narrow_integers_count_by_their_elements() {
+    const ELEMENTS: usize = 1 << 20;
+    let copying = |index| node("Identity_0", "Identity", &["w"], &format!("copy.{index}"));
+    let nodes = Vec::from_iter((0..2000).map(copying));
+    let weight = tensor("w", I2, &[ELEMENTS as i64]).with(RAW_DATA, vec![0; ELEMENTS / 4]);
+    let dir = TestDir::new();
+    dir.write("m", model(&nodes, &[weight]));
+
+    dir.run("inspect m").assert_refused(&["m: ", "256 times"]);
+}
+
+#[test]
+fn the_note_says_where_a_linear_is_only_assumed() {
+    let screen_of = |file| fixtures().run(&format!("inspect {file}")).stdout;
+
+    assert_contains(&screen_of("net.onnx"), "assuming a Linear for 7");
+    assert_contains(&screen_of("net_dynamo.onnx"), "7 MatMul weights named");
+    assert_lacks(&screen_of("net_dynamo.onnx"), "assuming");
+}
+
+#[test]
+fn another_class_than_linear_needs_the_record_that_it_used_its_own_weight() {
+    for file in ["own_linear.onnx", "own_linear_dynamic.onnx"] {
+        let names = names(&fixtures(), file);
+
+        assert!(names.contains(&"1.weight".to_owned()), "{names:?}");
+        assert!(!names.contains(&"2.weight".to_owned()), "{names:?}");
+    }
+    let report = fixtures().json("own_linear.safetensors own_linear.onnx --only 1.weight");
+    assert_eq!(report.counts(), "1 unchanged");
+}
+
+#[test]
+fn two_modules_with_one_scope_get_no_name_and_a_note() {
+    let dir = fixtures();
+
+    let mut named = names(&dir, "namesakes.onnx");
+    named.retain(|name| !name.starts_with("onnx::MatMul_"));
+
+    assert_eq!(named, ["embed.weight"]);
+    let screen = dir.run("inspect namesakes.onnx").stdout;
+    assert_contains(&screen, "no module for 2 anonymous weights");
+}
+
+#[test]
+fn a_scope_is_shared_also_with_a_module_that_has_no_matrix() {
+    for (of_product, of_other) in [("/q/MatMul", "/q_1/Relu"), ("/q_1/MatMul", "/q/Relu")] {
+        let nodes = [
+            product(of_product, ANONYMOUS),
+            node(of_other, "Relu", &["x"], "y"),
+        ];
+
+        assert_eq!(names_in(&nodes, &[matrix(ANONYMOUS)]), [ANONYMOUS]);
+    }
+}
+
+#[test]
+fn a_bias_tells_two_modules_with_one_scope_apart() {
+    let nodes = [
+        product("/q/MatMul", "val_1"),
+        node("/q/Add", "Add", &["inner.q.bias", "/q/MatMul"], "y"),
+        product("/q_1/MatMul", "val_2"),
+    ];
+    let bias = floats("inner.q.bias", &[2], &[0.0; 2]);
+
+    let names = names_in(&nodes, &[matrix("val_1"), matrix("val_2"), bias]);
+
+    assert_eq!(names, ["inner.q.bias", "inner.q.weight", "val_2"]);
+}
+
+#[test]
+fn a_number_that_repeats_no_scope_is_part_of_the_name() {
+    let nodes = [
+        product("/linear_1/MatMul", "val_1"),
+        product("/linear_2/MatMul", "val_2"),
+    ];
+
+    let names = names_in(&nodes, &[matrix("val_1"), matrix("val_2")]);
+
+    assert_eq!(names, ["linear_1.weight", "linear_2.weight"]);
+}
+
+#[test]
 fn a_change_is_at_its_index_in_the_modules_weight() {
     let closeup = fixtures().json("show net.safetensors net_tuned.onnx layers.1.q.weight");
 
@@ -71,13 +154,6 @@ fn raw_keeps_what_is_stored() {
 
     assert_eq!(report.counts(), "13 unchanged");
     assert_empty(report.list("notes"));
-}
-
-#[test]
-fn a_side_that_has_only_the_stored_form_is_met_in_that() {
-    let report = fixtures().json("net.onnx net_stored.safetensors");
-
-    assert_eq!(report.counts(), "13 unchanged");
 }
 
 #[test]

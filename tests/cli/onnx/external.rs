@@ -2,7 +2,7 @@
 
 use stdiff::{Checkpoint, ErrorKind};
 
-use super::proto::{F32, model, tensor};
+use super::proto::{F32, I2, model, tensor};
 use super::{fixture, fixtures};
 use crate::support::{TestDir, assert_contains, assert_empty};
 
@@ -115,6 +115,50 @@ fn padding_before_a_tensor_is_not_worth_a_note() {
 }
 
 #[test]
+fn other_bytes_than_zeros_are_no_padding() {
+    let dir = TestDir::new();
+    for (folder, filling) in [("a", 1), ("b", 2)] {
+        let first = tensor("v", F32, &[]).external("data", 0);
+        let aligned = tensor("w", F32, &[]).external("data", 4096);
+        let mut data = [0; 4100];
+        data[2000] = filling;
+        dir.write(
+            &format!("{folder}/model.onnx"),
+            model(&[], &[first, aligned]),
+        );
+        dir.write(&format!("{folder}/data"), data);
+    }
+
+    assert_contains(&dir.run("a b").assert_success().stdout, "4092 bytes of");
+    dir.run("a b --whole").assert_gate_failed();
+}
+
+#[test]
+fn data_that_is_named_like_a_checkpoint_does_not_hide_the_real_fault() {
+    let dir = pointing_at("weights.bin", 60);
+    dir.write("m/weights.bin", [b'?'; 40]);
+    dir.run("inspect m")
+        .assert_refused(&["weights.bin", "expected at least 64 bytes"]);
+
+    dir.write("m/model.onnx", &fixture("net.onnx")[..100]);
+    dir.run("inspect m")
+        .assert_refused(&["model.onnx", "truncated"]);
+}
+
+#[test]
+fn shared_data_of_narrow_integers_counts_by_its_elements() {
+    const ELEMENTS: i64 = 1 << 20;
+    let sharing = |index| tensor(&format!("w{index}"), I2, &[ELEMENTS]).external("data", 0);
+    let tensors = Vec::from_iter((0..2000).map(sharing));
+    let dir = TestDir::new();
+    dir.write("model.onnx", model(&[], &tensors));
+    dir.write("data", vec![0; ELEMENTS as usize / 4]);
+
+    dir.run("inspect model.onnx")
+        .assert_refused(&["64 times its external data"]);
+}
+
+#[test]
 fn an_offset_that_overflows_is_refused() {
     let dir = pointing_at("data", u64::MAX);
     dir.write("m/data", [0; 4]);
@@ -171,4 +215,23 @@ fn a_server_is_asked_for_the_data_beside_the_model() {
         let report = fixtures().json(&format!("external.safetensors {}/{path}", server.url));
         assert_eq!(report.counts(), "3 unchanged", "{path}");
     }
+}
+
+#[cfg(feature = "remote")]
+#[test]
+fn padding_on_a_server_is_checked_too() {
+    use crate::support::server::{Response, Server};
+
+    let weight = tensor("w", F32, &[]).external("data", 4096);
+    let first = tensor("v", F32, &[]).external("data", 0);
+    let file = model(&[], &[first, weight]);
+    let server = Server::start(move |request| match request.target.as_str() {
+        "/m/model.onnx" => Response::ranged(request, file.as_ref()),
+        "/m/data" => Response::ranged(request, &[1; 4100]),
+        _ => Response::status(404),
+    });
+
+    let outcome = fixtures().run(&format!("inspect {}/m/model.onnx --stats", server.url));
+
+    assert_contains(&outcome.assert_success().stdout, "4092 bytes of");
 }

@@ -30,6 +30,23 @@ fn another_graph_is_pointed_out_and_can_be_denied() {
 }
 
 #[test]
+fn a_pipeline_names_the_component_whose_graph_differs() {
+    let index =
+        r#"{"unet": ["diffusers", "OnnxRuntimeModel"], "vae": ["diffusers", "OnnxRuntimeModel"]}"#;
+    let dir = TestDir::new();
+    for (folder, unet) in [("a", "net.onnx"), ("b", "net_tanh.onnx")] {
+        dir.write(&format!("{folder}/model_index.json"), index);
+        dir.write(&format!("{folder}/unet/model.onnx"), fixture(unet));
+        dir.write(&format!("{folder}/vae/model.onnx"), fixture("net.onnx"));
+    }
+
+    let screen = dir.run("a b").assert_success().stdout;
+
+    assert_contains(&screen, "the two ONNX graphs of unet differ");
+    assert_lacks(&screen, "graphs of vae");
+}
+
+#[test]
 fn other_weights_are_no_other_graph() {
     let outcome = fixtures().run("net.onnx net_tuned.onnx");
 

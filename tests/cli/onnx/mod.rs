@@ -10,7 +10,9 @@ mod graph;
 mod manual;
 mod proto;
 mod quantized;
+mod stored_forms;
 mod tensors;
+mod tied;
 
 use crate::support::{TestDir, read_fixture};
 

@@ -21,6 +21,8 @@ pub const INT: u64 = 3;
 pub const TEXT: u64 = 4;
 pub const TENSOR: u64 = 5;
 pub const SUBGRAPH: u64 = 6;
+pub const FLOATS: u64 = 7;
+pub const INTS: u64 = 8;
 // TensorProto.
 pub const DIMS: u64 = 1;
 const DATA_TYPE: u64 = 2;
@@ -38,6 +40,7 @@ const VALUE: u64 = 2;
 pub const F32: i64 = 1;
 pub const I8: i64 = 3;
 pub const I64: i64 = 7;
+pub const I2: i64 = 26;
 
 // Wire types.
 const VARINT: u64 = 0;

@@ -2,6 +2,7 @@
 
 use super::proto::{I8, INT, Message, RAW_DATA, floats, message, model, node, tensor};
 use super::{fixtures, names, with_models};
+use crate::support::assert_empty;
 
 const PARTS: [&str; 3] = ["w_quantized", "w_scale", "w_zero_point"];
 
@@ -77,4 +78,75 @@ fn codes_that_are_not_decoded_meet_no_limit_on_drift() {
     dir.run("a a").assert_success();
     dir.run("a b --max-rel-l2 0.1").assert_gate_failed();
     dir.run("a b --max-rel-l2 0.1 --raw").assert_success();
+}
+
+#[test]
+fn a_quantized_gemm_and_a_quantized_dynamo_export_pair_with_their_source() {
+    for sides in [
+        "gemm.safetensors gemm_dynamic.onnx",
+        "net.safetensors net_dynamo_dynamic.onnx",
+    ] {
+        let report = fixtures().json(&format!("{sides} --allow retyped --max-rel-l2 0.02"));
+
+        assert_empty(&report.violations());
+    }
+}
+
+/// The weight is 8 under any `scale`, and the nodes may take it.
+fn with_scale(nodes: &[Message], scale: i8) -> Message {
+    let parts = [
+        integers(PARTS[0], &[1, 1], &[8 / scale]),
+        floats(PARTS[1], &[], &[f32::from(scale)]),
+        integers(PARTS[2], &[], &[0]),
+    ];
+    model(nodes, &parts)
+}
+
+fn violations_of_another_scale(nodes: &[Message]) -> Vec<String> {
+    let dir = with_models(&with_scale(nodes, 1), &with_scale(nodes, 8));
+    dir.json("a b").violations()
+}
+
+/// A node that takes a quantized `x`, the weight, and then `rest`.
+fn taking_weight(operator: &str, rest: &[&str]) -> Message {
+    let inputs = [&["x", "x_scale", "x_zero"], &PARTS[..], rest].concat();
+    node("", operator, &inputs, "y")
+}
+
+/// An integer product with the codes, and `value` turned into floats by the weight's scale.
+fn scaling(value: &str) -> Vec<Message> {
+    vec![
+        node("", "MatMulInteger", &["x", PARTS[0]], "product"),
+        node("", "Cast", &[value], "floats"),
+        node("", "Mul", &["x_scale", PARTS[1]], "scales"),
+        node("", "Mul", &["floats", "scales"], "y"),
+    ]
+}
+
+#[test]
+fn a_scale_that_also_scales_something_else_stays_listed() {
+    let adding_bias = node("", "Add", &["product", "bias"], "sum");
+    for nodes in [
+        vec![taking_weight("QLinearConv", &["y_scale", "y_zero", "bias"])],
+        vec![taking_weight("QGemm", &["bias"])],
+        vec![taking_weight("QLinearMatMul", &[PARTS[1], "y_zero"])],
+        [scaling("sum"), vec![adding_bias]].concat(),
+        vec![
+            node("", "DequantizeLinear", &PARTS, "y"),
+            node("", "DequantizeLinear", &["bias", PARTS[1]], "z"),
+        ],
+    ] {
+        assert_eq!(violations_of_another_scale(&nodes), ["w_scale changed"]);
+    }
+}
+
+#[test]
+fn a_scale_that_only_decodes_its_weight_is_not_listed() {
+    for nodes in [
+        vec![taking_weight("QLinearConv", &["y_scale", "y_zero"])],
+        vec![taking_weight("QGemm", &["", "y_scale"])],
+        scaling("product"),
+    ] {
+        assert_empty(&violations_of_another_scale(&nodes));
+    }
 }

@@ -1,6 +1,6 @@
 //! Every type of tensor, in every place, as the `onnx` package reads it.
 
-use super::proto::{RAW_DATA, TEXT, message, model, node, tensor};
+use super::proto::{FLOATS, INTS, RAW_DATA, TEXT, message, model, node, tensor};
 use super::{fixture, fixtures, names, with_models};
 use crate::support::{TestDir, assert_contains};
 
@@ -61,6 +61,29 @@ fn a_long_attribute_is_a_tensor_and_a_short_one_a_setting() {
 
     assert_eq!(names(&dir, "a"), [""; 0]);
     assert_eq!(names(&dir, "b"), ["y.engine"]);
+}
+
+#[test]
+fn a_short_list_of_floats_and_a_vectorizers_vocabulary_are_tensors() {
+    let with_value = |operator: &str, attribute: &str, value: u8| {
+        let list = match attribute {
+            "pool_int64s" => message().packed(INTS, &[value.into()]),
+            _ => message().float(FLOATS, value.into()),
+        };
+        let learned = node("", operator, &["x"], "y").attribute(attribute, list);
+        model(&[learned], &[])
+    };
+    for (operator, attribute) in [
+        ("TfIdfVectorizer", "weights"),
+        ("TfIdfVectorizer", "pool_int64s"),
+        ("ImageScaler", "bias"),
+    ] {
+        let [before, after] = [1, 2].map(|value| with_value(operator, attribute, value));
+
+        let report = with_models(&before, &after).json("a b");
+
+        assert_eq!(report.violations(), [format!("y.{attribute} changed")]);
+    }
 }
 
 #[test]

@@ -20,17 +20,17 @@ pub(super) fn of(model: &Model, new_names: &NewNames) -> u128 {
     };
     digest.hash(model.remainder_hash);
     digest.graph(&model.graph);
-    for routine in &model.routines {
-        digest.text(&routine.name);
-        digest.graph(&routine.graph);
-        digest.attributes(&routine.defaults);
+    for side_graph in &model.side_graphs {
+        digest.text(&side_graph.name);
+        digest.graph(&side_graph.graph);
+        digest.attributes(&side_graph.defaults);
     }
     digest.hasher.finish_128()
 }
 
 /// What stands for a value in the hash.
 #[derive(Clone, Copy)]
-enum Identity {
+enum HashedAs {
     Name,
     /// How many values were computed before it.
     Ordinal(usize),
@@ -40,7 +40,7 @@ struct Digest<'a> {
     hasher: XxHash3_128,
     new_names: &'a NewNames,
     /// The values of the graph at hand and of those around it, the outermost first.
-    scopes: Vec<HashMap<&'a str, Identity>>,
+    scopes: Vec<HashMap<&'a str, HashedAs>>,
     values_seen: usize,
 }
 
@@ -48,10 +48,10 @@ impl<'a> Digest<'a> {
     fn graph(&mut self, graph: &'a Graph) {
         self.scopes.push(HashMap::default());
         for record in &graph.initializers {
-            self.define(record.name(), Identity::Name);
+            self.define(record.name(), HashedAs::Name);
         }
         for input in &graph.inputs {
-            self.define(&input.name, Identity::Name);
+            self.define(&input.name, HashedAs::Name);
         }
         self.ports(&graph.inputs);
         self.count(graph.nodes.len());
@@ -83,9 +83,9 @@ impl<'a> Digest<'a> {
         self.count(node.outputs.len());
         for output in &node.outputs {
             if is_named || output.is_empty() {
-                self.define(output, Identity::Name);
+                self.define(output, HashedAs::Name);
             } else {
-                self.define(output, Identity::Ordinal(self.values_seen));
+                self.define(output, HashedAs::Ordinal(self.values_seen));
                 self.values_seen += 1;
             }
             self.value(output);
@@ -107,14 +107,14 @@ impl<'a> Digest<'a> {
         }
     }
 
-    fn define(&mut self, name: &'a str, identity: Identity) {
+    fn define(&mut self, name: &'a str, hashed_as: HashedAs) {
         let scope = self.scopes.last_mut().expect("a value is in a graph");
-        scope.insert(name, identity);
+        scope.insert(name, hashed_as);
     }
 
     fn value(&mut self, name: &str) {
-        let identity = self.scopes.iter().rev().find_map(|scope| scope.get(name));
-        if let Some(&Identity::Ordinal(ordinal)) = identity {
+        let hashed_as = self.scopes.iter().rev().find_map(|scope| scope.get(name));
+        if let Some(&HashedAs::Ordinal(ordinal)) = hashed_as {
             self.hasher.write(b"#");
             self.count(ordinal);
         } else {

@@ -29,12 +29,12 @@ pub(super) fn all<'a>(model: &'a Model, tally: &mut Tally) -> Result<Vec<Listed<
         tally,
     };
     walk.graph(&model.graph, &Rc::from(""))?;
-    for routine in &model.routines {
-        let scope = walk.scope("", &routine.name)?;
-        walk.graph(&routine.graph, &scope)?;
-        for default in &routine.defaults {
+    for side_graph in &model.side_graphs {
+        let scope = walk.scope("", &side_graph.name)?;
+        walk.graph(&side_graph.graph, &scope)?;
+        for default in &side_graph.defaults {
             if default.may_hold_tensors() {
-                let name = format!("{}.{}", routine.name, default.name);
+                let name = format!("{}.{}", side_graph.name, default.name);
                 walk.attribute(default, &name, &scope)?;
             }
         }

@@ -34,6 +34,10 @@ pub(crate) use model::Model as OnnxModel;
 pub(crate) use restore::restore_onnx_weights;
 pub(super) use signature::is_model;
 
+/// A few bytes of a file can ask for a tensor to be read again. Up to this much, 1 GiB of F32, that is
+/// not limited. It is in elements, since a comparison takes as long for two bits as for a float.
+const FREELY_REPEATED_ELEMENTS: u64 = 1 << 28;
+
 pub(super) fn read(store: &Arc<dyn Store>, open_beside: OpenBeside) -> Result<Contents> {
     let model = parse::model(store)?;
     let mut tally = Tally::default();

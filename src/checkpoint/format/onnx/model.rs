@@ -16,7 +16,7 @@ pub(crate) struct Model {
     pub(super) properties: Vec<Entry>,
     pub(super) graph: Graph,
     /// Its functions, and the graphs that train it.
-    pub(super) routines: Vec<Routine>,
+    pub(super) side_graphs: Vec<SideGraph>,
     /// Of the fields that may bear on what it computes, and are not kept otherwise.
     pub(super) remainder_hash: u128,
     /// How much of that is in fields that `onnx.proto` did not have when this was written.
@@ -29,9 +29,9 @@ pub(super) struct Entry {
     pub value: String,
 }
 
-/// A graph that is neither the main one nor part of a node.
+/// A function or a training graph: one that is neither the main graph nor part of a node.
 #[derive(Default)]
-pub(super) struct Routine {
+pub(super) struct SideGraph {
     pub name: String,
     pub graph: Graph,
     /// What a function takes for the attributes that its caller leaves out.
@@ -44,6 +44,8 @@ pub(super) struct Graph {
     pub outputs: Vec<Port>,
     pub nodes: Vec<Node>,
     pub initializers: Vec<Record>,
+    /// For a constant that `dynamo=True` computed: its name, and what from.
+    pub folded_from: Vec<Entry>,
 }
 
 /// An input or an output of a graph.
@@ -192,12 +194,13 @@ impl Record {
 }
 
 impl Graph {
-    /// It, and every graph within its nodes, at any depth.
-    pub fn with_subgraphs(&self) -> Vec<&Self> {
-        let mut graphs = vec![self];
+    /// Every graph within its nodes, at any depth.
+    fn subgraphs(&self) -> Vec<&Self> {
+        let mut graphs = Vec::new();
         for attribute in self.nodes.iter().flat_map(|node| &node.attributes) {
             for subgraph in &attribute.graphs {
-                graphs.extend(subgraph.with_subgraphs());
+                graphs.push(subgraph);
+                graphs.extend(subgraph.subgraphs());
             }
         }
         graphs
@@ -205,11 +208,17 @@ impl Graph {
 }
 
 impl Model {
-    /// The main graph, and then those within its nodes and those of the routines.
+    /// The main graph, and then the others.
     pub(super) fn graphs(&self) -> Vec<&Graph> {
-        let mut graphs = self.graph.with_subgraphs();
-        for routine in &self.routines {
-            graphs.extend(routine.graph.with_subgraphs());
+        [vec![&self.graph], self.other_graphs()].concat()
+    }
+
+    /// The graphs within the main one's nodes, and the side graphs with those within theirs.
+    pub(super) fn other_graphs(&self) -> Vec<&Graph> {
+        let mut graphs = self.graph.subgraphs();
+        for side_graph in &self.side_graphs {
+            graphs.push(&side_graph.graph);
+            graphs.extend(side_graph.graph.subgraphs());
         }
         graphs
     }

@@ -46,6 +46,16 @@ impl Bytes {
     }
 }
 
+/// Codes of `bits` each, with `columns` of them to every `row_bytes`.
+fn in_rows(bits: u32, columns: u64, row_bytes: u64) -> Packing {
+    Packing {
+        bits,
+        columns,
+        row_bytes,
+        nibble_order: NibbleOrder::LowFirst,
+    }
+}
+
 /// The files that values may be in.
 struct Sources<'a> {
     file: &'a Arc<dyn Store>,
@@ -96,7 +106,11 @@ impl Sources<'_> {
         // Codes that would straddle bytes have a value each in a list. Others are packed there too.
         let is_typed = matches!(dense.data, Data::Typed(_));
         let is_packed = !is_typed || u8::BITS.is_multiple_of(narrow.bits);
-        let len = if is_packed { size } else { elements };
+        let (len, packing) = if is_packed {
+            (size, in_rows(narrow.bits, elements, size))
+        } else {
+            (elements, in_rows(narrow.bits, 1, 1))
+        };
         let bytes = match &dense.data {
             Data::Typed(list) => self.decoded(name, list, len, 1)?,
             data => self.as_written(data, Some(len))?,
@@ -109,12 +123,6 @@ impl Sources<'_> {
                 bytes.len()
             )));
         }
-        let packing = Packing {
-            bits: narrow.bits,
-            columns: if is_packed { elements } else { 1 },
-            row_bytes: if is_packed { size } else { 1 },
-            nibble_order: NibbleOrder::LowFirst,
-        };
         let codes = view::unpacked(view::stored(bytes.store, bytes.range, &Dtype::U8), packing);
 
         let mut dtype = narrow.dtype;

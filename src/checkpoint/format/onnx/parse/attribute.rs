@@ -20,33 +20,34 @@ use crate::error::Result;
 /// No setting of an operator is this long. A compiled network in a string is.
 const MAX_SETTING_BYTES: u64 = 1 << 10;
 
-/// The kind of operator that an attribute belongs to.
+/// What decides which of an operator's attributes are weights.
 #[derive(Clone, Copy)]
-pub(super) enum Owner {
+pub(super) enum OperatorKind {
     Constant,
-    Standard,
-    /// Trees, linear models and encoders.
-    Classical,
-    Custom,
+    /// It keeps what it learned in its attributes: a tree, a linear model, a vocabulary.
+    Fitted,
+    Other,
 }
 
-impl Owner {
+impl OperatorKind {
     pub fn of(operator: &Operator) -> Self {
-        match operator.domain.as_str() {
-            "" if operator.is("Constant") => Self::Constant,
-            "" => Self::Standard,
-            "ai.onnx.ml" => Self::Classical,
-            _ => Self::Custom,
+        if operator.is("Constant") {
+            Self::Constant
+        } else if operator.domain == "ai.onnx.ml" || operator.is("TfIdfVectorizer") {
+            Self::Fitted
+        } else {
+            Self::Other
         }
     }
 
     fn has_weights_in(self, list: &List) -> bool {
         let is_long = list.span.end - list.span.start > MAX_SETTING_BYTES;
+        // One integer or one string is a count or a mode, such as `n_targets` or `post_transform`.
+        let is_count_or_mode = matches!(list.number, attribute::I | attribute::S);
         match self {
             Self::Constant => true,
-            Self::Classical => is_long || !matches!(list.number, attribute::I | attribute::S),
-            Self::Custom => is_long || list.number == attribute::FLOATS,
-            Self::Standard => is_long,
+            Self::Fitted => is_long || !is_count_or_mode,
+            Self::Other => is_long || list.number == attribute::FLOATS,
         }
     }
 }
@@ -65,7 +66,11 @@ struct Draft {
 }
 
 impl Parser {
-    pub(super) fn attribute(&mut self, mut rest: Range<u64>, owner: Owner) -> Result<Attribute> {
+    pub(super) fn attribute(
+        &mut self,
+        mut rest: Range<u64>,
+        operator: OperatorKind,
+    ) -> Result<Attribute> {
         let mut draft = Draft::default();
         while let Some(field) = self.wire.next_field(&mut rest)? {
             self.add_attribute_field(&mut draft, &field)?;
@@ -78,7 +83,7 @@ impl Parser {
             draft.lists.entry(empty.number).or_insert(empty);
         }
         for list in draft.lists.into_values() {
-            if owner.has_weights_in(&list) {
+            if operator.has_weights_in(&list) {
                 let record = self.list_as_tensor(list)?;
                 self.keep(&mut draft.attribute.tensors, record)?;
             } else {

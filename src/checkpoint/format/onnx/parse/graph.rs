@@ -6,9 +6,10 @@ use twox_hash::XxHash3_128;
 
 use super::Parser;
 use super::annotation::Annotation;
-use super::attribute::Owner;
-use crate::checkpoint::format::onnx::model::{Graph, Node, Port, Record};
+use super::attribute::OperatorKind;
+use crate::checkpoint::format::onnx::model::{Entry, Graph, Node, Port, Record};
 use crate::checkpoint::format::onnx::schema::{entry, graph, node, value_info};
+use crate::checkpoint::format::onnx::wire::Field;
 use crate::checkpoint::format::tally::check_name;
 use crate::error::{Error, Result};
 
@@ -20,6 +21,15 @@ pub(super) const STANDARD_DOMAIN: &str = "ai.onnx";
 
 const NAME_SCOPES_KEY: &str = "pkg.torch.onnx.name_scopes";
 const CLASS_HIERARCHY_KEY: &str = "pkg.torch.onnx.class_hierarchy";
+const FOLDED_FROM_KEY: &str = "pkg.onnxscript.optimizer.folded_from";
+/// The longest of these keys. A longer one is not read.
+const MAX_KEY_BYTES: u64 = FOLDED_FROM_KEY.len() as u64;
+
+/// An entry of `metadata_props`. Its value, which may be a long stack trace, is yet to be read.
+struct Property {
+    key: Vec<u8>,
+    value: Field,
+}
 
 impl Parser {
     pub(super) fn merge_graph(&mut self, graph: &mut Graph, mut rest: Range<u64>) -> Result<()> {
@@ -52,7 +62,12 @@ impl Parser {
                     self.keep(&mut graph.outputs, port)?;
                 }
                 graph::QUANTIZATION_ANNOTATION => self.add_to_remainder(&field)?,
-                graph::VALUE_INFO => self.check(&field, Annotation::ValueInfo)?,
+                graph::VALUE_INFO => {
+                    self.check(&field, Annotation::ValueInfo)?;
+                    if let Some(entry) = self.folded_from(field.delimited()?)? {
+                        self.keep(&mut graph.folded_from, entry)?;
+                    }
+                }
                 graph::METADATA_PROPS => self.check(&field, Annotation::Flat)?,
                 graph::NAME | graph::DOC_STRING => {}
                 _ => self.unknown(&field)?,
@@ -112,29 +127,17 @@ impl Parser {
         if node.operator.domain == STANDARD_DOMAIN {
             node.operator.domain.clear();
         }
-        let owner = Owner::of(&node.operator);
+        let kind = OperatorKind::of(&node.operator);
         for fields in attributes {
-            let attribute = self.attribute(fields, owner)?;
+            let attribute = self.attribute(fields, kind)?;
             self.keep(&mut node.attributes, attribute)?;
         }
         Ok(node)
     }
 
-    /// Keeps the two that name a node's module. The others, such as a stack trace, can be long.
-    fn add_node_property(&mut self, node: &mut Node, mut rest: Range<u64>) -> Result<()> {
-        let mut key = Vec::new();
-        let mut value = None;
-        while let Some(field) = self.wire.next_field(&mut rest)? {
-            let len = field.payload.end - field.payload.start;
-            match field.number {
-                entry::KEY if len <= CLASS_HIERARCHY_KEY.len() as u64 => {
-                    key = self.wire.bytes(field.delimited()?)?;
-                }
-                entry::VALUE => value = Some(field),
-                _ => {}
-            }
-        }
-        let Some(value) = value else {
+    /// Keeps the two that name a node's module.
+    fn add_node_property(&mut self, node: &mut Node, fields: Range<u64>) -> Result<()> {
+        let Some(Property { key, value }) = self.property(fields)? else {
             return Ok(());
         };
         if key == NAME_SCOPES_KEY.as_bytes() {
@@ -143,5 +146,43 @@ impl Parser {
             node.class_hierarchy = Some(self.text(&value)?);
         }
         Ok(())
+    }
+
+    /// The name in a `ValueInfoProto`, and what that value was computed from, if it says so.
+    fn folded_from(&mut self, mut rest: Range<u64>) -> Result<Option<Entry>> {
+        let mut name = None;
+        let mut sources = None;
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            if field.number == value_info::NAME {
+                name = Some(field);
+            } else if field.number == value_info::METADATA_PROPS
+                && let Some(property) = self.property(field.delimited()?)?
+                && property.key == FOLDED_FROM_KEY.as_bytes()
+            {
+                sources = Some(property.value);
+            }
+        }
+        let (Some(name), Some(sources)) = (name, sources) else {
+            return Ok(None);
+        };
+        Ok(Some(Entry {
+            key: self.text(&name)?,
+            value: self.text(&sources)?,
+        }))
+    }
+
+    /// `None` if it has no value.
+    fn property(&mut self, mut rest: Range<u64>) -> Result<Option<Property>> {
+        let mut key = Vec::new();
+        let mut value = None;
+        while let Some(field) = self.wire.next_field(&mut rest)? {
+            let len = field.payload.end - field.payload.start;
+            match field.number {
+                entry::KEY if len <= MAX_KEY_BYTES => key = self.wire.bytes(field.delimited()?)?,
+                entry::VALUE => value = Some(field),
+                _ => {}
+            }
+        }
+        Ok(value.map(|value| Property { key, value }))
     }
 }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::Parser;
 use super::annotation::Annotation;
-use super::attribute::Owner;
+use super::attribute::OperatorKind;
 use super::graph::STANDARD_DOMAIN;
-use crate::checkpoint::format::onnx::model::{Entry, Model, Operator, Port, Routine};
+use crate::checkpoint::format::onnx::model::{Entry, Model, Operator, Port, SideGraph};
 use crate::checkpoint::format::onnx::schema::{function, model, opset, training_info};
 use crate::checkpoint::format::onnx::wire::Field;
 use crate::error::{Error, Result};
@@ -42,11 +42,11 @@ impl Parser {
                 }
                 model::FUNCTIONS => {
                     let function = self.function(field.delimited()?)?;
-                    self.keep(&mut model.routines, function)?;
+                    self.keep(&mut model.side_graphs, function)?;
                 }
                 model::TRAINING_INFO => {
-                    for routine in self.training_info(field.delimited()?, training_steps)? {
-                        self.keep(&mut model.routines, routine)?;
+                    for side_graph in self.training_info(field.delimited()?, training_steps)? {
+                        self.keep(&mut model.side_graphs, side_graph)?;
                     }
                     training_steps += 1;
                 }
@@ -95,23 +95,23 @@ impl Parser {
         Ok(opset)
     }
 
-    fn function(&mut self, mut rest: Range<u64>) -> Result<Routine> {
-        let mut routine = Routine::default();
+    fn function(&mut self, mut rest: Range<u64>) -> Result<SideGraph> {
+        let mut side_graph = SideGraph::default();
         let mut operator = Operator::default();
         while let Some(field) = self.wire.next_field(&mut rest)? {
             match field.number {
                 function::NAME => operator.name = self.text(&field)?,
                 function::DOMAIN => operator.domain = self.text(&field)?,
                 function::OVERLOAD => operator.overload = self.text(&field)?,
-                function::INPUT => self.add_untyped_port(&mut routine.graph.inputs, &field)?,
-                function::OUTPUT => self.add_untyped_port(&mut routine.graph.outputs, &field)?,
+                function::INPUT => self.add_untyped_port(&mut side_graph.graph.inputs, &field)?,
+                function::OUTPUT => self.add_untyped_port(&mut side_graph.graph.outputs, &field)?,
                 function::NODE => {
                     let node = self.node(field.delimited()?)?;
-                    self.keep(&mut routine.graph.nodes, node)?;
+                    self.keep(&mut side_graph.graph.nodes, node)?;
                 }
                 function::ATTRIBUTE_PROTO => {
-                    let default = self.attribute(field.delimited()?, Owner::Custom)?;
-                    self.keep(&mut routine.defaults, default)?;
+                    let default = self.attribute(field.delimited()?, OperatorKind::Other)?;
+                    self.keep(&mut side_graph.defaults, default)?;
                 }
                 function::ATTRIBUTE | function::OPSET_IMPORT => self.add_to_remainder(&field)?,
                 function::VALUE_INFO => self.check(&field, Annotation::ValueInfo)?,
@@ -120,8 +120,8 @@ impl Parser {
                 _ => self.unknown(&field)?,
             }
         }
-        routine.name = operator.full_name();
-        Ok(routine)
+        side_graph.name = operator.full_name();
+        Ok(side_graph)
     }
 
     fn add_untyped_port(&mut self, ports: &mut Vec<Port>, field: &Field) -> Result<()> {
@@ -132,13 +132,13 @@ impl Parser {
         self.keep(ports, port)
     }
 
-    fn training_info(&mut self, mut rest: Range<u64>, step: usize) -> Result<[Routine; 2]> {
-        let routine = |part: &str| Routine {
+    fn training_info(&mut self, mut rest: Range<u64>, step: usize) -> Result<[SideGraph; 2]> {
+        let side_graph = |part: &str| SideGraph {
             name: format!("training_info.{step}.{part}"),
-            ..Routine::default()
+            ..SideGraph::default()
         };
-        let mut initialization = routine("initialization");
-        let mut algorithm = routine("algorithm");
+        let mut initialization = side_graph("initialization");
+        let mut algorithm = side_graph("algorithm");
         while let Some(field) = self.wire.next_field(&mut rest)? {
             match field.number {
                 training_info::INITIALIZATION => {

@@ -5,13 +5,13 @@ use foldhash::HashMap;
 use super::is_made_up;
 use super::uses::Uses;
 use crate::checkpoint::Tensor;
+use crate::checkpoint::format::onnx::FREELY_REPEATED_ELEMENTS;
 use crate::checkpoint::format::tally::check_items;
 use crate::error::{Error, Result};
 
 /// A copy takes a few bytes of the file, and is read in full. A new model may be one layer, copied
 /// some dozens of times.
 const MAX_TIMES_STORED: u64 = 256;
-const FREELY_COPIED_BYTES: u64 = 1 << 30;
 
 pub(super) fn add(tensors: &mut Vec<Tensor>, uses: &Uses) -> Result<()> {
     let by_name: HashMap<&str, &Tensor> = tensors
@@ -29,8 +29,8 @@ pub(super) fn add(tensors: &mut Vec<Tensor>, uses: &Uses) -> Result<()> {
             check_items(tensors.len() + copies.len())?;
         }
     }
-    let copied = size_of_all(&copies);
-    if copied > FREELY_COPIED_BYTES && copied / MAX_TIMES_STORED > size_of_all(tensors) {
+    let copied = elements_to_read(&copies);
+    if copied > FREELY_REPEATED_ELEMENTS && copied / MAX_TIMES_STORED > elements_to_read(tensors) {
         return Err(Error::limit(format!(
             "its Identity nodes copy past the limit of {MAX_TIMES_STORED} times its tensors; --raw leaves the copies out"
         )));
@@ -45,7 +45,11 @@ pub(super) fn drop_anonymous(tensors: &mut Vec<Tensor>, uses: &Uses) {
         .retain(|tensor| !is_made_up(tensor.name()) || uses.original_of(tensor.name()).is_none());
 }
 
-fn size_of_all(tensors: &[Tensor]) -> u64 {
-    let sizes = tensors.iter().map(|tensor| tensor.descriptor.bytes());
-    sizes.fold(0, u64::saturating_add)
+/// A tensor that is not decoded is read by its bytes, whatever shape it claims.
+fn elements_to_read(tensors: &[Tensor]) -> u64 {
+    let counts = tensors.iter().map(|tensor| match tensor.values() {
+        Some(_) => tensor.descriptor.elements(),
+        None => tensor.descriptor.bytes(),
+    });
+    counts.fold(0, u64::saturating_add)
 }

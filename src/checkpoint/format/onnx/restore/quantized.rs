@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytemuck::cast_slice_mut;
 use foldhash::{HashMap, HashSet};
 
+use super::scales::Appliers;
 use super::uses::{Use, Uses};
 use crate::catalog::{Dtype, TensorDescriptor};
 use crate::checkpoint::format::onnx::model::Node;
@@ -21,14 +22,15 @@ const ZERO_POINT: &str = "_zero_point";
 pub(super) const ENDINGS: [&str; 3] = [CODES, SCALE, ZERO_POINT];
 
 /// The operators that take codes have one of these in their names.
-const OPERATOR_MARKS: [&str; 7] = [
+const OPERATOR_MARKS: [&str; 8] = [
     "Bnb4",
+    "Dequantize",
     "Integer",
     "NBits",
     "QAttention",
     "QGemm",
     "QLinear",
-    "uantize",
+    "Quantize",
 ];
 
 /// The dtypes whose codes and zero points are exact as `f32`, and so is their difference.
@@ -53,11 +55,7 @@ pub(super) fn decode(tensors: &mut Vec<Tensor>, uses: &Uses) -> Result<()> {
             && let Some(weight) = parts.weight(uses)?
         {
             decoded.push(weight);
-            for part in [parts.scales, parts.zero_points] {
-                if !quantizes_activations(part, uses) {
-                    used_up.insert(part.name());
-                }
-            }
+            used_up.extend(parts.used_up(uses));
         } else if holds_codes(tensor, uses) {
             decoded.push(as_bytes(tensor));
         } else {
@@ -69,22 +67,17 @@ pub(super) fn decode(tensors: &mut Vec<Tensor>, uses: &Uses) -> Result<()> {
     Ok(())
 }
 
-/// Such a scale counts for more than the weight's values show.
-fn quantizes_activations(part: &Tensor, uses: &Uses) -> bool {
-    let mut uses = uses.of_value(part.name()).iter();
-    uses.any(|each| each.node.operator.name == "QuantizeLinear")
-}
-
 fn holds_codes(tensor: &Tensor, uses: &Uses) -> bool {
     let is_narrow = tensor.dtype().bits().is_none_or(|bits| bits <= u8::BITS);
     let takes_codes = |each: &Use| {
         let operator = &each.node.operator.name;
         OPERATOR_MARKS.iter().any(|mark| operator.contains(mark))
     };
+    let known_uses = uses.of_value(tensor.name()).unwrap_or_default();
     tensor.values().is_some()
         && !tensor.shape().is_empty()
         && (is_narrow || tensor.dtype().is_integer())
-        && (tensor.name().ends_with(CODES) || uses.of_value(tensor.name()).iter().any(takes_codes))
+        && (tensor.name().ends_with(CODES) || known_uses.iter().any(takes_codes))
 }
 
 fn as_bytes(codes: &Tensor) -> Tensor {
@@ -134,23 +127,36 @@ impl<'a> Parts<'a> {
         Ok(Some(Tensor::new(descriptor, Content::Values(values))))
     }
 
+    /// The parts that need not be listed, since the weight's values show all that they do.
+    fn used_up(&self, uses: &Uses) -> Vec<&'a str> {
+        let appliers = Appliers::of(self.codes.name(), uses);
+        let mut used_up = Vec::new();
+        if appliers.are_all_that_use_scale(self.scales.name()) {
+            used_up.push(self.scales.name());
+        }
+        if appliers.are_all_that_use_zero_point(self.zero_points.name()) {
+            used_up.push(self.zero_points.name());
+        }
+        used_up
+    }
+
     fn values(&self, uses: &Uses) -> Option<View> {
-        let uses = uses.of_value(self.codes.name());
-        let mut dequantizers = uses.iter().filter(|each| each.is_dequantized());
+        let uses_of_codes = uses.of_value(self.codes.name())?;
+        let mut dequantizers = uses_of_codes.iter().filter(|each| each.is_dequantized());
         if !dequantizers.all(|each| self.are_applied_by(each.node)) {
             return None;
         }
         let shape = self.codes.shape();
         let channels = self.scales.descriptor.elements();
-        let run = match channels {
-            1 => u64::MAX,
-            _ => {
-                let axis = common_axis(uses, shape.len())?;
-                if self.scales.shape() != [shape[axis]] {
-                    return None;
-                }
-                shape[axis + 1..].iter().product()
+        let run = if channels == 1 {
+            // One scale for the tensor makes all of it one run.
+            self.codes.descriptor.elements()
+        } else {
+            let axis = common_axis(uses_of_codes, shape.len())?;
+            if self.scales.shape() != [shape[axis]] {
+                return None;
             }
+            shape[axis + 1..].iter().product()
         };
         Some(Arc::new(Dequantized {
             codes: self.codes.values()?.clone(),

@@ -32,8 +32,7 @@ impl<'a> Uses<'a> {
         let mut uses = Self::default();
         let initializers = model.graph.initializers.iter();
         uses.initializers = initializers.map(|record| record.name()).collect();
-        let graphs = model.graphs();
-        for port in graphs.iter().flat_map(|graph| &graph.outputs) {
+        for port in model.graphs().iter().flat_map(|graph| &graph.outputs) {
             uses.outputs.insert(&port.name);
         }
         for node in &model.graph.nodes {
@@ -43,7 +42,8 @@ impl<'a> Uses<'a> {
                 uses.add(node);
             }
         }
-        for node in graphs[1..].iter().flat_map(|graph| &graph.nodes) {
+        // torch leaves tensors out only in the main graph, so no other has copies.
+        for node in model.other_graphs().iter().flat_map(|graph| &graph.nodes) {
             uses.add(node);
         }
         uses
@@ -70,12 +70,25 @@ impl<'a> Uses<'a> {
         }
     }
 
-    /// None for a value that also leaves its graph, since then not all of its uses are known.
-    pub fn of_value(&self, name: &str) -> &[Use<'a>] {
-        match self.by_value.get(name) {
-            Some(uses) if !self.outputs.contains(name) => uses,
-            _ => &[],
+    /// `None` for a value that also leaves its graph, since then not all of its uses are known.
+    pub fn of_value(&self, name: &str) -> Option<&[Use<'a>]> {
+        if self.outputs.contains(name) {
+            return None;
         }
+        Some(self.by_value.get(name).map_or(&[], Vec::as_slice))
+    }
+
+    /// `None` unless the value is known to have exactly one use.
+    pub fn only_use_of(&self, name: &str) -> Option<Use<'a>> {
+        match self.of_value(name)? {
+            &[only] => Some(only),
+            _ => None,
+        }
+    }
+
+    /// The only use of what `node` computes.
+    pub fn only_use_after(&self, node: &Node) -> Option<Use<'a>> {
+        self.only_use_of(node.outputs.first()?)
     }
 
     /// Whether it is an initializer of the main graph, or a copy of one.
@@ -86,6 +99,11 @@ impl<'a> Uses<'a> {
     /// `None` unless `name` is a copy.
     pub fn original_of(&self, name: &str) -> Option<&'a str> {
         self.originals.get(name).copied()
+    }
+
+    /// One name for a tensor and all of its copies.
+    pub fn original_or_self(&self, name: &'a str) -> &'a str {
+        self.original_of(name).unwrap_or(name)
     }
 
     /// The name of each copy, with its original's.
@@ -99,16 +117,25 @@ impl<'a> Uses<'a> {
 impl Use<'_> {
     /// Whether the value is the right operand of a product, or its codes are.
     pub fn is_right_operand(self) -> bool {
-        let position = match self.node.operator.name.as_str() {
-            "MatMul" | "MatMulInteger" | "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" => 1,
-            "QLinearMatMul" => 3,
-            _ => return false,
-        };
-        self.position == position
+        position_of_right_operand(self.node) == Some(self.position)
     }
 
     /// Whether the value is the codes that the node turns into floats.
     pub fn is_dequantized(self) -> bool {
         self.node.operator.name == "DequantizeLinear" && self.position == 0
+    }
+}
+
+/// What `node` multiplies by, if it is a product.
+pub(super) fn right_operand(node: &Node) -> Option<&str> {
+    let operand = node.inputs.get(position_of_right_operand(node)?)?;
+    Some(operand)
+}
+
+fn position_of_right_operand(node: &Node) -> Option<usize> {
+    match node.operator.name.as_str() {
+        "MatMul" | "MatMulInteger" | "DynamicQuantizeMatMul" | "MatMulIntegerToFloat" => Some(1),
+        "QLinearMatMul" => Some(3),
+        _ => None,
     }
 }
