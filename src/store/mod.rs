@@ -46,6 +46,11 @@ pub(crate) trait Store: Send + Sync {
     /// Fills `out` from `offset`. The caller has checked the range against [`Self::len`].
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<()>;
 
+    /// As [`Self::read`], for a few bytes far ahead of the others. It does not move the read-ahead there.
+    fn peek(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.read(offset, out)
+    }
+
     /// Says that `range` will be read, after those announced before it.
     ///
     /// This is a hint that lets a remote store read ahead. Any range may be read without it.

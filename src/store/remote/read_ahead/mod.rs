@@ -117,6 +117,10 @@ impl Store for RemoteFile {
         Ok(())
     }
 
+    fn peek(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.object.fetch(offset, out)
+    }
+
     fn version(&self) -> Option<String> {
         self.object.version.clone()
     }

@@ -33,8 +33,7 @@ struct LazyChunk {
 
 impl LazyChunk {
     fn open(&self) -> Result<View> {
-        let store: Arc<dyn Store> = Arc::new(self.window.clone());
-        let contents = archive::read_item(&store, "")?;
+        let contents = self.window.open(|store| archive::read_item(store, ""))?;
         if let Some(fault) = contents.malformed.first() {
             return Err(Error::invalid(fault));
         }
