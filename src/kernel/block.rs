@@ -41,13 +41,29 @@ impl Pair<'_> {
     }
 }
 
-/// Memory to widen one block of each input to `f32`, aligned to a cache line.
+/// Memory to widen one block of each input in, aligned to a cache line.
 #[repr(C, align(64))]
 pub(super) struct Scratch {
     pub before: [f32; BLOCK],
     pub after: [f32; BLOCK],
     /// For what `before` was until an adapter was merged into it.
     pub base: [f32; BLOCK],
+    /// For the general kernel.
+    pub wide_before: [f64; BLOCK],
+    pub wide_after: [f64; BLOCK],
+}
+
+impl Scratch {
+    /// BEFORE's and AFTER's elements of a block, if both are exact as `f64`.
+    pub fn widen<'a>(&'a mut self, block: Pair<'a>) -> Option<[&'a [f64]; 2]> {
+        let before = block
+            .before
+            .exact_f64(&mut self.before, &mut self.wide_before)?;
+        let after = block
+            .after
+            .exact_f64(&mut self.after, &mut self.wide_after)?;
+        Some([before, after])
+    }
 }
 
 thread_local! {
@@ -55,6 +71,8 @@ thread_local! {
         before: [0.0; BLOCK],
         after: [0.0; BLOCK],
         base: [0.0; BLOCK],
+        wide_before: [0.0; BLOCK],
+        wide_after: [0.0; BLOCK],
     }));
 }
 

@@ -3,6 +3,7 @@
 use std::array;
 use std::sync::LazyLock;
 
+use super::cpu::vectorized;
 use super::float::{FloatFormat, power_of_two};
 use crate::catalog::Dtype;
 
@@ -25,6 +26,8 @@ static SMALL_FLOATS: [Dtype; 8] = [
 const FNUZ_NAN: u8 = 0x80;
 /// Without its sign bit. E5M2 is the only small format with infinities.
 const E5M2_INFINITY: u8 = 0x7c;
+const E4M3_NAN: u8 = 0x7f;
+const FP8_SIGN: u8 = 0x80;
 const E8M0_NAN: u8 = 0xff;
 const E8M0_BIAS: i32 = 127;
 
@@ -51,6 +54,71 @@ pub(crate) fn look_up(codes: &[u8], table: &CodeTable, out: &mut [f32]) {
     for (value, &code) in out_rest.iter_mut().zip(codes_rest) {
         *value = table[usize::from(code)];
     }
+}
+
+/// Writes the value of each code of a dtype that has a [`code_table`].
+pub(crate) fn decode_small_floats(dtype: &Dtype, codes: &[u8], out: &mut [f32]) {
+    match dtype {
+        Dtype::F8E4M3 => decode_each(codes, out, decode_e4m3),
+        Dtype::F8E5M2 => decode_each(codes, out, decode_e5m2),
+        _ => look_up(
+            codes,
+            code_table(dtype).expect("a small float has a table"),
+            out,
+        ),
+    }
+}
+
+/// Arithmetic is vectorized, where a look-up is not.
+#[inline(always)]
+fn decode_each(codes: &[u8], out: &mut [f32], decode: impl Fn(u8) -> f32) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (value, &code) in out.iter_mut().zip(codes) {
+                *value = decode(code);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn decode_e4m3(code: u8) -> f32 {
+    let magnitude = match code & !FP8_SIGN {
+        E4M3_NAN => f32::NAN,
+        unsigned => finite_fp8::<3, 7>(unsigned),
+    };
+    with_sign_of(code, magnitude)
+}
+
+#[inline(always)]
+fn decode_e5m2(code: u8) -> f32 {
+    let magnitude = match code & !FP8_SIGN {
+        unsigned @ ..E5M2_INFINITY => finite_fp8::<2, 15>(unsigned),
+        E5M2_INFINITY => f32::INFINITY,
+        _ => f32::NAN,
+    };
+    with_sign_of(code, magnitude)
+}
+
+/// The value of a code without its sign, in a format with so many bits of mantissa and this exponent bias.
+#[inline(always)]
+fn finite_fp8<const MANTISSA: u32, const BIAS: u32>(unsigned: u8) -> f32 {
+    const F32_MANTISSA: u32 = 23;
+    const F32_BIAS: u32 = 127;
+    let unsigned = u32::from(unsigned);
+    let is_subnormal = unsigned < 1 << MANTISSA;
+    if is_subnormal {
+        let step = f32::from_bits((F32_BIAS + 1 - BIAS - MANTISSA) << F32_MANTISSA);
+        return unsigned as f32 * step;
+    }
+    f32::from_bits((unsigned << (F32_MANTISSA - MANTISSA)) + ((F32_BIAS - BIAS) << F32_MANTISSA))
+}
+
+#[inline(always)]
+fn with_sign_of(code: u8, magnitude: f32) -> f32 {
+    let sign = u32::from(code & FP8_SIGN) << (u32::BITS - u8::BITS);
+    f32::from_bits(magnitude.to_bits() | sign)
 }
 
 fn build_table(dtype: &Dtype) -> CodeTable {
@@ -137,6 +205,21 @@ mod tests {
         assert!(value(Dtype::F8E5M2, 0x7d).is_nan());
         assert!(value(Dtype::F8E5M2Fnuz, 0x80).is_nan());
         assert!(value(Dtype::F8E8M0, 0xff).is_nan());
+    }
+
+    #[test]
+    fn arithmetic_gives_every_code_the_value_that_its_table_has() {
+        let codes = Vec::from_iter(0..=u8::MAX);
+        for dtype in &SMALL_FLOATS {
+            let mut found = [0.0; 256];
+            decode_small_floats(dtype, &codes, &mut found);
+            let expected = code_table(dtype).unwrap();
+            assert_eq!(
+                found.map(f32::to_bits),
+                expected.map(f32::to_bits),
+                "{dtype}"
+            );
+        }
     }
 
     #[test]

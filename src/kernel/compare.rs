@@ -8,9 +8,10 @@ use super::describe::describe_with;
 use super::elements::Elements;
 use super::moments::PairMoments;
 use super::plain;
+use super::sift::with_sieve;
 use super::tally::Tally;
 use super::tolerance::Tolerance;
-use super::vector::{self, Floats};
+use super::vector::{self, Floats, general, wide};
 
 /// The statistics of two runs of one length, which begin at position `start` of their tensors.
 ///
@@ -46,6 +47,7 @@ pub(super) fn compare_with(
             tolerance,
             tally,
             scratch,
+            has_met_nonfinite: false,
         };
         comparer.compare(pair)
     })
@@ -57,6 +59,8 @@ struct Comparer<'a> {
     tolerance: Option<Tolerance>,
     tally: Option<&'a mut Tally>,
     scratch: &'a mut Scratch,
+    /// Whether the last block had NaN or infinity. The next is then likely to have some too.
+    has_met_nonfinite: bool,
 }
 
 impl Comparer<'_> {
@@ -66,10 +70,7 @@ impl Comparer<'_> {
         // The block that holds the largest difference is searched once, at the end.
         let mut block_of_max = None;
         for block in pair.blocks() {
-            let mut moments = match self.vector_block(block) {
-                Some(moments) => moments,
-                None => self.plain_block(block),
-            };
+            let mut moments = self.block(block);
             if moments.difference.max_abs > total.difference.max_abs {
                 block_of_max = Some(block);
             }
@@ -86,6 +87,21 @@ impl Comparer<'_> {
             total.difference.max_abs_position = block.start + index.unwrap_or(0) as u64;
         }
         total
+    }
+
+    /// By the fastest kernel that can take it.
+    fn block(&mut self, block: Pair) -> PairMoments {
+        if !self.has_met_nonfinite
+            && let Some(moments) = self.vector_block(block)
+        {
+            return moments;
+        }
+        let moments = match self.sifted_block(block) {
+            Some(moments) => moments,
+            None => self.any_block(block),
+        };
+        self.has_met_nonfinite = moments.difference.finite < block.before.len() as u64;
+        moments
     }
 
     /// `None`, with nothing tallied, for a block that the vector kernel cannot take.
@@ -115,17 +131,64 @@ impl Comparer<'_> {
         Some(moments)
     }
 
-    fn plain_block(&mut self, block: Pair) -> PairMoments {
+    /// `None` unless it has only a few elements that the vector kernel cannot take.
+    fn sifted_block(&mut self, block: Pair) -> Option<PairMoments> {
+        // A tally needs each element in its place.
+        if self.tally.is_some() {
+            return None;
+        }
+        with_sieve(|sieve| {
+            let sifted = sieve.sift(self.level, block)?;
+            let mut moments = self.vector_block(sifted.finite)?;
+            moments.merge(&self.any_block(sifted.rest));
+            moments.before.first_nonfinite = sifted.first_in_before;
+            moments.after.first_nonfinite = sifted.first_in_after;
+            Some(moments)
+        })
+    }
+
+    fn any_block(&mut self, block: Pair) -> PairMoments {
         if let Some(tally) = &mut self.tally {
             tally.add_any(block);
         }
-        plain::compare(block, self.tolerance)
+        match self.wide_block(block) {
+            Some(moments) => moments,
+            None => plain::compare(block, self.tolerance),
+        }
+    }
+
+    /// `None` unless its elements and their sums are `f64`s.
+    fn wide_block(&mut self, block: Pair) -> Option<PairMoments> {
+        let level = self.level;
+        let [before, after] = self.scratch.widen(block)?;
+        // The vector kernel has taken any narrow block that is finite.
+        let is_narrow =
+            Elements::fits_f32(block.before.dtype) && Elements::fits_f32(block.after.dtype);
+        let mut moments = if !is_narrow
+            && !self.has_met_nonfinite
+            && let Some(moments) = wide::compare(level, before, after)
+        {
+            moments
+        } else {
+            general::compare(level, before, after, block.start)?
+        };
+        if let Some(tolerance) = self.tolerance
+            && moments.difference.max_abs > tolerance.floor()
+        {
+            moments.difference.outside = general::count_outside(level, before, after, tolerance);
+        }
+        Some(moments)
     }
 
     /// The index in `block` of the first element that has moved by exactly `distance`.
     fn find_distance(&mut self, block: Pair, distance: f64) -> Option<usize> {
         if let Some(before) = block.before.exact_f32(&mut self.scratch.before)
             && let Some(after) = block.after.exact_f32(&mut self.scratch.after)
+        {
+            return vector::find_distance(before, after, distance);
+        }
+        if distance.is_finite()
+            && let Some([before, after]) = self.scratch.widen(block)
         {
             return vector::find_distance(before, after, distance);
         }

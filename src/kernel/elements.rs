@@ -3,11 +3,14 @@
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use half::{bf16, f16};
 
-use super::codes::{code_table, look_up};
+use super::codes::{code_table, decode_small_floats};
 use super::cpu::vectorized;
 use super::lane::{Lane, widen_f16};
 use super::number::Number;
 use crate::catalog::Dtype;
+
+/// 2⁵². Two integers below this, and their difference, are all `f64`s.
+const SMALL_INTEGERS: f64 = (1u64 << 52) as f64;
 
 /// Elements of one plain dtype of 8 bits or more, aligned to their size.
 ///
@@ -92,20 +95,54 @@ impl<'a> Elements<'a> {
         Some(out)
     }
 
+    /// The elements as `f64`, if they are real, and they and their differences lose nothing by that.
+    /// Both scratches must be long enough.
+    pub fn exact_f64<'b>(
+        self,
+        narrow_scratch: &mut [f32],
+        scratch: &'b mut [f64],
+    ) -> Option<&'b [f64]>
+    where
+        'a: 'b,
+    {
+        let out = &mut scratch[..self.len()];
+        match self.dtype {
+            Dtype::F64 => return Some(cast_slice(self.bytes)),
+            Dtype::BF16 => widen(self.bytes, out, |value: bf16| value.as_f32().into()),
+            Dtype::I32 => widen::<i32, _>(self.bytes, out, f64::from),
+            Dtype::U32 => widen::<u32, _>(self.bytes, out, f64::from),
+            Dtype::I64 => {
+                widen(self.bytes, out, |value: i64| value as f64);
+                return are_small_integers(out).then_some(out);
+            }
+            Dtype::U64 => {
+                widen(self.bytes, out, |value: u64| value as f64);
+                return are_small_integers(out).then_some(out);
+            }
+            _ => {
+                let floats = self.exact_f32(narrow_scratch)?;
+                widen::<f32, _>(cast_slice(floats), out, f64::from);
+            }
+        }
+        Some(out)
+    }
+
     /// Converts to `f32`, rounding wider types and taking the real part of complex ones.
     pub fn write_f32(self, out: &mut [f32]) {
         match self.dtype {
             Dtype::F32 => out.copy_from_slice(cast_slice(self.bytes)),
             Dtype::BF16 => widen(self.bytes, out, bf16::as_f32),
             Dtype::F16 => widen_f16(cast_slice(self.bytes), out),
-            Dtype::U8 | Dtype::Bool => widen::<u8>(self.bytes, out, f32::from),
-            Dtype::I8 => widen::<i8>(self.bytes, out, f32::from),
-            Dtype::U16 => widen::<u16>(self.bytes, out, f32::from),
-            Dtype::I16 => widen::<i16>(self.bytes, out, f32::from),
-            _ => match code_table(self.dtype) {
-                Some(table) => look_up(self.bytes, table, out),
-                None => self.round_to_f32(out),
-            },
+            Dtype::U8 | Dtype::Bool => widen::<u8, _>(self.bytes, out, f32::from),
+            Dtype::I8 => widen::<i8, _>(self.bytes, out, f32::from),
+            Dtype::U16 => widen::<u16, _>(self.bytes, out, f32::from),
+            Dtype::I16 => widen::<i16, _>(self.bytes, out, f32::from),
+            Dtype::F64 => widen(self.bytes, out, |value: f64| value as f32),
+            Dtype::I32 => widen(self.bytes, out, |value: i32| value as f32),
+            _ if code_table(self.dtype).is_some() => {
+                decode_small_floats(self.dtype, self.bytes, out)
+            }
+            _ => self.round_to_f32(out),
         }
     }
 
@@ -116,8 +153,22 @@ impl<'a> Elements<'a> {
     }
 }
 
+fn are_small_integers(values: &[f64]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || {
+            // A loop that does not stop early is vectorized.
+            let mut all_are_small = true;
+            for value in values {
+                all_are_small &= value.abs() < SMALL_INTEGERS;
+            }
+            all_are_small
+        },
+    )
+}
+
 #[inline(always)]
-fn widen<T: Pod>(bytes: &[u8], out: &mut [f32], convert: impl Fn(T) -> f32) {
+fn widen<T: Pod, Wide>(bytes: &[u8], out: &mut [Wide], convert: impl Fn(T) -> Wide) {
     vectorized(
         #[inline(always)]
         || {

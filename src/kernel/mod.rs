@@ -1,9 +1,11 @@
 //! Arithmetic on slices: elements in, mergeable accumulators out. No I/O.
 //!
 //! [`describe()`], [`compare()`] and [`applied()`] work in blocks that fit the L1 cache. A block
-//! whose elements fit in `f32` goes to the vector kernel (`vector`); any other, and one whose sums
-//! come out non-finite, to the plain one (`plain`). Both sum in `f64`, and differ only by the order
-//! of the additions.
+//! of finite elements that fit in `f32` goes to the vector kernel (`vector`), and one with wider
+//! elements to its `wide` form. A few NaNs or infinities are `sift`ed out of a block, and more go to the
+//! `general` form. What is left goes to the plain kernel (`plain`):
+//! complex numbers, integers past 2⁵², and sums that overflow. All sum in `f64`, and differ only by
+//! the order of the additions.
 //!
 //! Floating-point addition is not associative, so reordering a sum here changes the last digits of
 //! every report.
@@ -23,6 +25,7 @@ mod moments;
 mod number;
 mod plain;
 mod product;
+mod sift;
 mod tally;
 mod tolerance;
 mod transpose;

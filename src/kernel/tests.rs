@@ -49,6 +49,19 @@ fn one_step_among_a_million_equal_values_keeps_its_variance() {
 }
 
 #[test]
+fn one_step_among_equal_f64_values_keeps_its_variance() {
+    let mut values = vec![1000.1f64; 100_000];
+    values[50_001] = values[0].next_up();
+    let step = values[50_001] - values[0];
+    let elements = Elements {
+        dtype: &Dtype::F64,
+        bytes: cast_slice(&values),
+    };
+    let found = describe(elements, 0);
+    assert_near(found.deviations, step * step * (1.0 - 1e-5), step * step);
+}
+
+#[test]
 fn a_product_matches_its_definition() {
     const RANK: usize = 5;
     let rng = &mut Rng::with_seed(2);
@@ -150,11 +163,11 @@ struct Case {
 
 impl Case {
     fn random(rng: &mut Rng) -> Self {
-        // A few vectors, or up to two blocks.
+        // A few vectors, or up to three blocks.
         let len = if rng.bool() {
             rng.usize(..70)
         } else {
-            rng.usize(..7000)
+            rng.usize(..9000)
         };
         let skipped = rng.usize(..17);
         let distribution = rng.choice(Distribution::ALL).unwrap();
@@ -201,16 +214,18 @@ enum Distribution {
     Subnormal,
     Huge,
     RarelyNonFinite,
+    OftenNonFinite,
     ZerosAndOnes,
 }
 
 impl Distribution {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::AroundZero,
         Self::TinySpread,
         Self::Subnormal,
         Self::Huge,
         Self::RarelyNonFinite,
+        Self::OftenNonFinite,
         Self::ZerosAndOnes,
     ];
 
@@ -222,8 +237,9 @@ impl Distribution {
             Self::TinySpread => 1000.0 + uniform * 1e-3,
             Self::Subnormal => f32::from_bits(rng.u32(..64)).copysign(uniform),
             Self::Huge => uniform * f32::MAX,
-            Self::RarelyNonFinite if rng.usize(..3000) == 0 => rng.choice(NON_FINITE).unwrap(),
-            Self::RarelyNonFinite => uniform,
+            Self::RarelyNonFinite if rng.usize(..1000) == 0 => rng.choice(NON_FINITE).unwrap(),
+            Self::OftenNonFinite if rng.bool() => rng.choice(NON_FINITE).unwrap(),
+            Self::RarelyNonFinite | Self::OftenNonFinite => uniform,
             Self::ZerosAndOnes => rng.choice([0.0, -0.0, 1.0]).unwrap(),
         }
     }
@@ -233,7 +249,7 @@ impl Distribution {
 struct Run {
     dtype: Dtype,
     len: usize,
-    words: Vec<u32>,
+    words: Vec<u64>,
 }
 
 impl Run {
@@ -244,7 +260,13 @@ impl Run {
             Dtype::BF16,
             Dtype::F16,
             Dtype::F8E4M3,
+            Dtype::F8E5M2,
             Dtype::I8,
+            Dtype::F64,
+            Dtype::I32,
+            Dtype::U32,
+            Dtype::I64,
+            Dtype::U64,
         ];
         let dtype = rng.choice(dtypes).unwrap();
         let mut bytes = Vec::new();
@@ -253,15 +275,19 @@ impl Run {
                 Dtype::F32 => bytes.extend(value.to_le_bytes()),
                 Dtype::BF16 => bytes.extend(bf16::from_f32(value).to_le_bytes()),
                 Dtype::F16 => bytes.extend(f16::from_f32(value).to_le_bytes()),
+                Dtype::F64 => bytes.extend((f64::from(value) / 3.0).to_le_bytes()),
+                Dtype::I32 | Dtype::U32 => bytes.extend(value.to_le_bytes()),
+                // Small ones, unless the value is huge.
+                Dtype::I64 | Dtype::U64 => bytes.extend(((value * 1e6) as i64).to_le_bytes()),
                 // Any byte will do that is the same for the same value.
                 _ => bytes.push(value.to_le_bytes()[2]),
             }
         }
-        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
         Self {
             dtype,
             len: values.len(),
-            words: bytes.chunks(4).map(pod_read_unaligned).collect(),
+            words: bytes.chunks(8).map(pod_read_unaligned).collect(),
         }
     }
 

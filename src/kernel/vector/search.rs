@@ -80,7 +80,11 @@ impl<S: Simd> OutsideCount<S> {
 }
 
 /// The index of the first element that has moved by exactly `distance`.
-pub(crate) fn find_distance(before: &[f32], after: &[f32], distance: f64) -> Option<usize> {
+pub(crate) fn find_distance<T: Copy + Into<f64>>(
+    before: &[T],
+    after: &[T],
+    distance: f64,
+) -> Option<usize> {
     vectorized(
         #[inline(always)]
         || {
@@ -94,7 +98,7 @@ pub(crate) fn find_distance(before: &[f32], after: &[f32], distance: f64) -> Opt
 
 /// The index of the first group in which an element has moved by exactly `distance`.
 #[inline(always)]
-fn find_group(before: &[f32], after: &[f32], distance: f64) -> Option<usize> {
+fn find_group<T: Copy + Into<f64>>(before: &[T], after: &[T], distance: f64) -> Option<usize> {
     let groups = before.chunks(SEARCH_GROUP).zip(after.chunks(SEARCH_GROUP));
     for (index, (before, after)) in groups.enumerate() {
         let mut matches = 0;
@@ -109,6 +113,6 @@ fn find_group(before: &[f32], after: &[f32], distance: f64) -> Option<usize> {
 }
 
 #[inline(always)]
-fn is_apart(before: f32, after: f32, distance: f64) -> bool {
-    (f64::from(after) - f64::from(before)).abs() == distance
+fn is_apart<T: Into<f64>>(before: T, after: T, distance: f64) -> bool {
+    (after.into() - before.into()).abs() == distance
 }

@@ -2,16 +2,14 @@
 
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
+use super::central::CentralMoments;
 use super::extremes::Extremes;
 use super::floats::Floats;
 use super::sums::{Sums, VectorSums};
 use crate::kernel::Moments;
 use crate::kernel::lane::Lane;
 
-/// The squared deviations are found by a subtraction from the sum of squares. Where less than this
-/// share of it is left, more than four digits have cancelled, and a second pass is taken.
-const MIN_UNCANCELLED: f64 = 1e-4;
-/// Independent sums in that second pass, so that an addition need not wait for the last.
+/// Independent sums in the second pass, so that an addition need not wait for the last.
 const SECOND_PASS_SUMS: usize = 8;
 
 /// `None` if an element is not finite.
@@ -63,56 +61,17 @@ pub(super) fn finish<S: Simd, T: Lane>(simd: S, values: &[T], mut sums: Sums) ->
     if !sums.squares.is_finite() {
         return None;
     }
-    let central = CentralMoments::of(values, sums, extremes);
-    Some(Moments {
+    let mut moments = Moments {
         finite: values.len() as u64,
-        pivot: central.pivot,
-        offset: central.offset,
-        deviations: central.deviations,
         squares: sums.squares,
         min: extremes.min.into(),
         max: extremes.max.into(),
         zeros: extremes.zeros,
         ..Moments::default()
-    })
-}
-
-/// The mean and the squared deviations from it, as the fields of [`Moments`] hold them.
-struct CentralMoments {
-    pivot: f64,
-    offset: f64,
-    deviations: f64,
-}
-
-impl CentralMoments {
-    #[inline(always)]
-    fn of<T: Lane>(values: &[T], sums: Sums, extremes: Extremes) -> Self {
-        if extremes.min == extremes.max {
-            return Self {
-                pivot: extremes.min.into(),
-                offset: 0.0,
-                deviations: 0.0,
-            };
-        }
-        let around_zero = Self::around(0.0, sums, values.len());
-        if around_zero.deviations >= MIN_UNCANCELLED * sums.squares {
-            return around_zero;
-        }
-        // The pivot is the `f32` nearest to the mean.
-        let pivot = f64::from(around_zero.offset as f32);
-        Self::around(pivot, sum_shifted(values, pivot), values.len())
-    }
-
-    /// From the sums of `count` values that have had `pivot` taken off.
-    #[inline(always)]
-    fn around(pivot: f64, shifted: Sums, count: usize) -> Self {
-        let offset = shifted.sum / count as f64;
-        Self {
-            pivot,
-            offset,
-            deviations: shifted.squares - shifted.sum * offset,
-        }
-    }
+    };
+    let shifted = |pivot| sum_shifted(values, pivot);
+    CentralMoments::of(&moments, sums, shifted).write_to(&mut moments);
+    Some(moments)
 }
 
 /// The sums of each value minus `pivot`. It is rarely needed, so it is compiled once and not inlined.

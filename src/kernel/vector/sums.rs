@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Sums {
     pub sum: f64,
     pub squares: f64,

@@ -1,0 +1,63 @@
+//! A block's mean and squared deviations, from its plain sums where those have the digits for it.
+
+use super::sums::Sums;
+use crate::kernel::Moments;
+
+/// The squared deviations are found by a subtraction from the sum of squares. Where less than this
+/// share of it is left, more than four digits have cancelled, and a second pass is taken.
+const MIN_UNCANCELLED: f64 = 1e-4;
+
+/// The mean and the squared deviations from it, as the fields of [`Moments`] hold them.
+pub(super) struct CentralMoments {
+    pivot: f64,
+    offset: f64,
+    deviations: f64,
+}
+
+impl CentralMoments {
+    /// `moments` has the count and the extremes. `sum_shifted` is the second pass: it gives the sums of
+    /// each value minus a pivot.
+    #[inline(always)]
+    pub fn of(moments: &Moments, sums: Sums, sum_shifted: impl FnOnce(f64) -> Sums) -> Self {
+        let count = moments.finite;
+        if count == 0 {
+            return Self::constant(0.0);
+        }
+        if moments.min == moments.max {
+            return Self::constant(moments.min);
+        }
+        let around_zero = Self::around(0.0, sums, count);
+        if around_zero.deviations >= MIN_UNCANCELLED * sums.squares {
+            return around_zero;
+        }
+        let pivot = around_zero.offset.clamp(moments.min, moments.max);
+        Self::around(pivot, sum_shifted(pivot), count)
+    }
+
+    #[inline(always)]
+    pub fn write_to(self, moments: &mut Moments) {
+        moments.pivot = self.pivot;
+        moments.offset = self.offset;
+        moments.deviations = self.deviations;
+    }
+
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self {
+            pivot: value,
+            offset: 0.0,
+            deviations: 0.0,
+        }
+    }
+
+    /// From the sums of `count` values that have had `pivot` taken off.
+    #[inline(always)]
+    fn around(pivot: f64, shifted: Sums, count: u64) -> Self {
+        let offset = shifted.sum / count as f64;
+        Self {
+            pivot,
+            offset,
+            deviations: shifted.squares - shifted.sum * offset,
+        }
+    }
+}
