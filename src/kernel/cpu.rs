@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use fearless_simd::{Level, dispatch};
 
 /// The best instruction set of this CPU.
-pub(super) fn level() -> Level {
+pub(crate) fn level() -> Level {
     static LEVEL: LazyLock<Level> = LazyLock::new(Level::new);
     *LEVEL
 }

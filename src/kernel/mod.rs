@@ -39,7 +39,7 @@ pub(crate) use applied::applied;
 pub(crate) use codes::{CodeTable, code_table, look_up};
 pub(crate) use compare::compare;
 pub use cpu::instruction_set;
-pub(crate) use cpu::vectorized;
+pub(crate) use cpu::{level, vectorized};
 pub(crate) use describe::describe;
 pub(crate) use digest::{DigestSums, Digester, Hashes, Interval, sketch_len};
 pub(crate) use elements::Elements;

@@ -44,7 +44,7 @@ pub(crate) use strided::{row_major, strided, transposed};
 
 use crate::catalog::Dtype;
 use crate::error::Result;
-use crate::kernel::Elements;
+use crate::kernel::{Elements, vectorized};
 
 /// A tensor's elements in row-major order.
 pub(crate) trait Values: Send + Sync {
@@ -106,9 +106,14 @@ impl dyn Values {
         let out = buffer.cast_mut::<f64>();
         if Elements::fits_f32(self.dtype()) {
             let floats = self.take_f32(start, count)?;
-            for (value, &float) in out.iter_mut().zip(floats.cast::<f32>()) {
-                *value = float.into();
-            }
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (value, &float) in out.iter_mut().zip(floats.cast::<f32>()) {
+                        *value = float.into();
+                    }
+                },
+            );
         } else {
             let bytes = self.take(start, count)?;
             for (value, number) in out.iter_mut().zip(self.elements(&bytes).numbers()) {

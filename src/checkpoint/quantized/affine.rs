@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
+use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
 
 use super::shape::Size;
 use crate::catalog::Dtype;
 use crate::error::{Error, Result};
-use crate::kernel::vectorized;
+use crate::kernel::level;
 use crate::view::{Buffer, Piece, Values, View, pieces};
 
 /// Values that are decoded in one step: a vector of AVX-512, or two of AVX2.
@@ -90,14 +91,9 @@ impl Values for Affine {
             }
             return Ok(());
         }
-        vectorized(
-            #[inline(always)]
-            || {
-                for piece in pieces {
-                    self.decode_runs(piece, &cells, &mut out[piece.range()]);
-                }
-            },
-        );
+        dispatch!(level(), simd => for piece in pieces {
+            self.decode_runs(simd, piece, &cells, &mut out[piece.range()]);
+        });
         Ok(())
     }
 
@@ -187,14 +183,14 @@ impl Affine {
 
     /// Decodes part of a row in place, where each group is a run of columns.
     #[inline(always)]
-    fn decode_runs(&self, piece: Piece, cells: &Cells, mut values: &mut [f32]) {
+    fn decode_runs<S: Simd>(&self, simd: S, piece: Piece, cells: &Cells, mut values: &mut [f32]) {
         let group_len = self.block.columns;
         let mut cell = self.cell(piece.row, piece.column / group_len);
         // The piece may start inside a group.
         let mut run_len = group_len - piece.column % group_len;
         while !values.is_empty() {
             let (run, rest) = values.split_at_mut(run_len.min(values.len() as u64) as usize);
-            cells.get(cell).decode_all(run);
+            cells.get(cell).decode_all(simd, run);
             values = rest;
             cell += 1;
             run_len = group_len;
@@ -270,11 +266,12 @@ impl Cell {
     }
 
     #[inline(always)]
-    fn decode_all(self, values: &mut [f32]) {
+    fn decode_all<S: Simd>(self, simd: S, values: &mut [f32]) {
         // Groups are short, so the loop is cut into vectors by hand.
         let (vectors, rest) = values.as_chunks_mut::<VECTOR_LEN>();
         for vector in vectors {
-            *vector = vector.map(|code| self.decode(code));
+            let codes = f32x16::from_slice(simd, vector);
+            ((codes - self.zero) * self.scale + self.bias).store_slice(vector);
         }
         for value in rest {
             *value = self.decode(*value);

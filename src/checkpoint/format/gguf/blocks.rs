@@ -5,34 +5,33 @@
 //! The structs are those of ggml's `ggml-common.h`, with the same field names: `d` is a scale, and
 //! the `q` fields hold the quants, the small integers that it multiplies.
 //!
-//! The compiler does the vectorizing. For that, each inner loop has a constant length, and all that
-//! it calls is `#[inline(always)]`; see [`vectorized`].
+//! Each works on vectors of [`LANES`] quants. All that it calls is `#[inline(always)]`, because code gets
+//! a target's instructions only when it is inlined into `dispatch!`.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Simd, dispatch, f32x16, i32x16, prelude::*};
 use half::f16;
 
-use crate::kernel::vectorized;
+use crate::kernel::level;
+
+/// The fewest values that have one scale, in any of these types.
+const LANES: usize = 16;
 
 /// A block as it is stored. Its fields are bytes, so it may lie at any address.
 pub(super) trait Block: Pod {
     /// An array of `f32`, one for each element.
     type Values: Pod;
 
-    fn dequantize(&self, out: &mut Self::Values);
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut Self::Values);
 }
 
 /// Whole blocks in, their values out.
 pub(super) fn decode<B: Block>(data: &[u8], out: &mut [f32]) {
     let blocks: &[B] = bytemuck::cast_slice(data);
     let out: &mut [B::Values] = bytemuck::cast_slice_mut(out);
-    vectorized(
-        #[inline(always)]
-        move || {
-            for (block, out) in blocks.iter().zip(out) {
-                block.dequantize(out);
-            }
-        },
-    );
+    dispatch!(level(), simd => for (block, out) in blocks.iter().zip(out) {
+        block.dequantize(simd, out);
+    });
 }
 
 /// `block_q8_0`: a value is `d * quant`.
@@ -47,9 +46,12 @@ impl Block for BlockQ8_0 {
     type Values = [f32; 32];
 
     #[inline(always)]
-    fn dequantize(&self, out: &mut [f32; 32]) {
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut [f32; 32]) {
         let d = self.d.to_f32();
-        fill::<32>(out, |j| d * f32::from(self.qs[j]));
+        for start in [0, LANES] {
+            let quants = load(simd, &self.qs[start..]);
+            store(floats(quants) * d, &mut out[start..]);
+        }
     }
 }
 
@@ -66,11 +68,11 @@ impl Block for BlockQ4_0 {
     type Values = [f32; 32];
 
     #[inline(always)]
-    fn dequantize(&self, out: &mut [f32; 32]) {
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut [f32; 32]) {
         let d = self.d.to_f32();
-        let value = |quant: u8| d * (i32::from(quant) - 8) as f32;
-        fill::<16>(out, |j| value(self.qs[j] & 0xf));
-        fill::<16>(&mut out[16..], |j| value(self.qs[j] >> 4));
+        let qs = load(simd, &self.qs);
+        store(floats((qs & 0xf) - 8) * d, out);
+        store(floats((qs >> 4) - 8) * d, &mut out[LANES..]);
     }
 }
 
@@ -89,16 +91,17 @@ impl Block for BlockQ5_0 {
     type Values = [f32; 32];
 
     #[inline(always)]
-    fn dequantize(&self, out: &mut [f32; 32]) {
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut [f32; 32]) {
         let d = self.d.to_f32();
-        let qh = u32::from_le_bytes(self.qh);
-        let value = |j: usize, low_bits: u8| {
+        let qh = i32::from_le_bytes(self.qh);
+        let qs = load(simd, &self.qs);
+        let bit_of_lane = i32x16::from_fn(simd, |lane| 1 << lane);
+        for (start, low_bits) in [(0, qs & 0xf), (LANES, qs >> 4)] {
             // The fifth bit is worth 16, so where it is set there is nothing to subtract.
-            let offset = if qh & (1 << j) == 0 { 16 } else { 0 };
-            d * (i32::from(low_bits) - offset) as f32
-        };
-        fill::<16>(out, |j| value(j, self.qs[j] & 0xf));
-        fill::<16>(&mut out[16..], |j| value(j + 16, self.qs[j] >> 4));
+            let lacks_fifth_bit = (bit_of_lane & (qh >> start)).simd_eq(0);
+            let quants = lacks_fifth_bit.select(low_bits - 16, low_bits);
+            store(floats(quants) * d, &mut out[start..]);
+        }
     }
 }
 
@@ -147,7 +150,7 @@ impl Block for BlockQ4K {
     type Values = [f32; 256];
 
     #[inline(always)]
-    fn dequantize(&self, out: &mut [f32; 256]) {
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut [f32; 256]) {
         let d = self.d.to_f32();
         let dmin = self.dmin.to_f32();
         let (sub_blocks, _) = out.as_chunks_mut::<32>();
@@ -155,12 +158,12 @@ impl Block for BlockQ4K {
             let ScaleAndMin { scale, min } = self.scale_and_min(sub_block);
             let step = d * f32::from(scale);
             let offset = dmin * f32::from(min);
-            let qs = &self.qs[sub_block / 2 * 32..][..32];
-            let shift = sub_block % 2 * 4;
-            fill::<32>(out, |j| {
-                let quant = (i32::from(qs[j]) >> shift) & 0xf;
-                step * quant as f32 - offset
-            });
+            let shift = sub_block as u32 % 2 * 4;
+            for start in [0, LANES] {
+                let qs = load(simd, &self.qs[sub_block / 2 * 32 + start..]);
+                let quants = (qs >> shift) & 0xf;
+                store(floats(quants) * step - offset, &mut out[start..]);
+            }
         }
     }
 }
@@ -184,21 +187,19 @@ impl Block for BlockQ6K {
     type Values = [f32; 256];
 
     #[inline(always)]
-    fn dequantize(&self, out: &mut [f32; 256]) {
+    fn dequantize<S: Simd>(&self, simd: S, out: &mut [f32; 256]) {
         let d = self.d.to_f32();
         let (sub_blocks, _) = out.as_chunks_mut::<16>();
         for (sub_block, out) in sub_blocks.iter_mut().enumerate() {
             let half = sub_block / 8;
-            let quarter = sub_block % 8 / 2;
+            let quarter = sub_block as u32 % 8 / 2;
             let step = d * f32::from(self.scales[sub_block]);
-            let ql = &self.ql[half * 64 + sub_block % 4 * 16..][..16];
-            let qh = &self.qh[half * 32 + sub_block % 2 * 16..][..16];
-            fill::<16>(out, |j| {
-                let low_bits = (i32::from(ql[j]) >> (quarter / 2 * 4)) & 0xf;
-                let high_bits = (i32::from(qh[j]) >> (quarter * 2)) & 0x3;
-                let quant = low_bits | (high_bits << 4);
-                step * (quant - 32) as f32
-            });
+            let ql = load(simd, &self.ql[half * 64 + sub_block % 4 * 16..]);
+            let qh = load(simd, &self.qh[half * 32 + sub_block % 2 * 16..]);
+            let low_bits = (ql >> (quarter / 2 * 4)) & 0xf;
+            let high_bits = (qh >> (quarter * 2)) & 0x3;
+            let quants = low_bits | (high_bits << 4);
+            store(floats(quants - 32) * step, out);
         }
     }
 }
@@ -215,12 +216,25 @@ impl Half {
     }
 }
 
-/// Sets the first `N` values of `out` from a function of their index.
+/// The first [`LANES`] bytes, one to a lane.
 #[inline(always)]
-fn fill<const N: usize>(out: &mut [f32], value: impl Fn(usize) -> f32) {
-    for (index, out) in out[..N].iter_mut().enumerate() {
-        *out = value(index);
+fn load<S: Simd, Byte: Copy + Into<i32>>(simd: S, bytes: &[Byte]) -> i32x16<S> {
+    let mut vector = i32x16::splat(simd, 0);
+    for (lane, &byte) in vector.as_mut_slice().iter_mut().zip(&bytes[..LANES]) {
+        *lane = byte.into();
     }
+    vector
+}
+
+#[inline(always)]
+fn floats<S: Simd>(integers: i32x16<S>) -> f32x16<S> {
+    integers.to_float()
+}
+
+/// Sets the first [`LANES`] values of `out`.
+#[inline(always)]
+fn store<S: Simd>(values: f32x16<S>, out: &mut [f32]) {
+    values.store_slice(&mut out[..LANES]);
 }
 
 #[cfg(test)]

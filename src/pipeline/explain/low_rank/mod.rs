@@ -20,7 +20,7 @@ use update::Update;
 /// The highest rank that is looked for.
 const MAX_RANK: usize = 256;
 /// Most adapters have at most one of these ranks, and a narrow sketch is several times cheaper.
-const COMMON_RANKS: [usize; 3] = [32, 64, 128];
+const COMMON_RANKS: [usize; 4] = [16, 32, 64, 128];
 /// A rank is low if the matrix has this many times as many rows, and as many columns, that changed.
 const MIN_SIDE_PER_RANK: usize = 4;
 /// An even shift has rank 1 too. It is known by a mean that moved by nearly the RMS distance.
