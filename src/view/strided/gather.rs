@@ -13,8 +13,8 @@ use crate::view::{Buffer, View};
 pub(super) const STAGE_BYTES: u64 = 128 << 10;
 /// Reading this many unwanted bytes costs less than another call.
 pub(super) const GAP_BYTES: u64 = 4096;
-/// The most that one call reads, where it reads the gaps too.
-const MAX_SPAN_BYTES: u64 = 8 * STAGE_BYTES;
+/// About the most that one call reads, where it reads the gaps too. That stays in the L2 cache as well.
+const MAX_SPAN_BYTES: u64 = 2 * STAGE_BYTES;
 
 /// Fills `out` with the box whose first element is at `offset` in the source. Its target strides must
 /// be row-major.
@@ -105,16 +105,34 @@ impl Gatherer<'_> {
 
         let outer = axes[0];
         let inner = &axes[1..];
-        let span = source_span(axes);
-        if has_short_gaps(outer, inner, self.size) && span * self.size <= MAX_SPAN_BYTES {
-            let with_gaps = self.source.take(offset, span as usize)?;
-            copy(self.size, axes, &with_gaps, stage);
-            return Ok(());
+        if has_short_gaps(outer, inner, self.size)
+            && source_span(inner) * self.size <= MAX_SPAN_BYTES
+        {
+            return self.fill_stage_across_gaps(offset, axes, stage);
         }
 
         let parts = stage.chunks_mut(self.bytes(outer.target_stride));
         for (index, part) in (0..).zip(parts) {
             self.fill_stage(offset + index * outer.source_stride, inner, part)?;
+        }
+        Ok(())
+    }
+
+    /// Reads as many indices of the outermost axis at a time as [`MAX_SPAN_BYTES`] allows.
+    fn fill_stage_across_gaps(&self, offset: u64, axes: &[Axis], stage: &mut [u8]) -> Result<()> {
+        let outer = axes[0];
+        let indices_per_read = (MAX_SPAN_BYTES / (outer.source_stride * self.size).max(1)).max(1);
+        let mut part = axes.to_vec();
+        for first in (0..outer.len).step_by(indices_per_read as usize) {
+            part[0].len = indices_per_read.min(outer.len - first);
+            let start = offset + first * outer.source_stride;
+            let with_gaps = self.source.take(start, source_span(&part) as usize)?;
+            copy(
+                self.size,
+                &part,
+                &with_gaps,
+                &mut stage[self.bytes(first * outer.target_stride)..],
+            );
         }
         Ok(())
     }

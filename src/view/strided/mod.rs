@@ -79,6 +79,8 @@ fn simplified_axes(shape: &[u64], strides: &[u64]) -> Vec<Axis> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
     use fastrand::Rng;
 
     use super::*;
@@ -127,6 +129,25 @@ mod tests {
             }
             source_position
         }
+    }
+
+    #[test]
+    fn a_few_columns_of_short_rows_take_few_reads() {
+        const ROWS: u64 = 5000;
+        const COLUMNS: u64 = 300;
+        let reads = Arc::new(AtomicUsize::new(0));
+        let counter = reads.clone();
+        let matrix = view::of(Dtype::U32, &vec![0_u32; (ROWS * COLUMNS) as usize]);
+        let counted = derived(matrix, Dtype::U32, move |source, start, out| {
+            counter.fetch_add(1, Relaxed);
+            source.read(start, out)
+        });
+
+        strided(counted, 0, &[4, ROWS], &[1, COLUMNS])
+            .take(0, 4 * ROWS as usize)
+            .unwrap();
+
+        assert!(reads.load(Relaxed) < 50, "{reads:?}");
     }
 
     #[test]
