@@ -77,6 +77,41 @@ class Inputs:
             save_file({name: weight.to(dtype) for name, weight in self._load(side).items()}, path)
         return path
 
+    def integers(self, side: Side) -> Path:
+        """The model in millionths, as I32."""
+        path = self.folder / f"i32-{side.value}"
+        if not path.exists():
+            save_file({name: (weight.float() * 1e6).int() for name, weight in self._load(side).items()}, path)
+        return path
+
+    def diverged(self) -> Path:
+        """AFTER with a NaN in every thousand values."""
+        path = self.folder / "diverged"
+        if not path.exists():
+            model = self._load(Side.AFTER)
+            for weight in model.values():
+                weight.view(-1)[::1000] = math.nan
+            save_file(model, path)
+        return path
+
+    def transposed(self) -> Path:
+        """AFTER with every matrix that is not square the other way round."""
+        path = self.folder / "not-square-transposed"
+        if not path.exists():
+            model = self._load(Side.AFTER)
+            for name, weight in model.items():
+                if weight.shape != weight.t().shape:
+                    model[name] = weight.t().contiguous()
+            save_file(model, path)
+        return path
+
+    def merged(self) -> Path:
+        """BEFORE with the adapter merged into it."""
+        path = self.folder / "lora-merged"
+        if not path.exists():
+            save_file(merge(self._load(Side.BEFORE), load_file(self.adapter() / "adapter_model.safetensors")), path)
+        return path
+
     def pickled(self, side: Side) -> Path:
         """The model as `torch.save` writes it."""
         path = self.folder / f"{side.value}.bin"
@@ -241,6 +276,16 @@ def write_adapter(model: Tensors, folder: Path) -> None:
     folder.mkdir()
     save_file(adapter, folder / "adapter_model.safetensors")
     (folder / "adapter_config.json").write_text(json.dumps(config))
+
+
+def merge(model: Tensors, adapter: Tensors) -> Tensors:
+    merged = dict(model)
+    for name, weight in model.items():
+        if is_projection(name):
+            module = "base_model.model." + name.removesuffix(".weight")
+            update = adapter[f"{module}.lora_B.weight"] @ adapter[f"{module}.lora_A.weight"]
+            merged[name] = (weight.float() + update * LORA_ALPHA / LORA_RANK).to(weight.dtype)
+    return merged
 
 
 def write_gguf(model: Tensors, path: Path) -> None:

@@ -1,5 +1,6 @@
 """The time and peak memory of a command."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -41,8 +42,15 @@ class RelativeCost:
     peak_mib: float
 
 
-def measure(command: Command) -> Cost:
+def drop_from_page_cache(files: Sequence[Path]) -> None:
+    for file in files:
+        with file.open("rb") as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def measure(command: Command, cold_files: Sequence[Path] = ()) -> Cost:
     """Run the command once. A run that does not complete ends the benchmark."""
+    drop_from_page_cache(cold_files)
     output = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *command], text=True)
     seconds, peak_mib, exit_code = output.split()
     if int(exit_code) not in COMPLETE_EXIT_CODES:
@@ -50,7 +58,7 @@ def measure(command: Command) -> Cost:
     return Cost(float(seconds), float(peak_mib))
 
 
-def measure_against(baseline: Command, command: Command, runs: int) -> RelativeCost:
+def measure_against(baseline: Command, command: Command, runs: int, cold_files: Sequence[Path] = ()) -> RelativeCost:
     """Run the two in turn, so that a change in the machine's load falls on both."""
     # The first round fills the page cache, and does not count.
     measure(baseline)
@@ -59,8 +67,8 @@ def measure_against(baseline: Command, command: Command, runs: int) -> RelativeC
     costs = []
     ratios = []
     for _ in range(runs):
-        baseline_cost = measure(baseline)
-        cost = measure(command)
+        baseline_cost = measure(baseline, cold_files)
+        cost = measure(command, cold_files)
         costs.append(cost)
         ratios.append(cost.seconds / baseline_cost.seconds)
     return RelativeCost(

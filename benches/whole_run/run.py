@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ports
 import seaweedfs
+import slow_volume
 import torch
 import trainers
 from inputs import Inputs, Side
@@ -36,6 +37,8 @@ class Case:
     command: Command
     baseline_name: str
     baseline: Command
+    # These are dropped from the page cache before each run.
+    cold_files: Sequence[Path] = ()
 
 
 # A case is built only when it is run, because building it writes its inputs.
@@ -76,6 +79,13 @@ def named_cases(inputs: Inputs, server: Server, later_servers: ExitStack) -> Cas
         "f16": lambda: cast_case(inputs, torch.float16, torch.float16),
         "f32": lambda: cast_case(inputs, torch.float32, torch.float32),
         "f32-f16": lambda: cast_case(inputs, torch.float32, torch.float16),
+        "f64": lambda: cast_case(inputs, torch.float64, torch.float64),
+        "f8": lambda: cast_case(inputs, torch.float8_e4m3fn, torch.float8_e4m3fn),
+        "i32": lambda: against_cat(inputs.integers(Side.BEFORE), inputs.integers(Side.AFTER)),
+        "nan": lambda: against_cat(before, inputs.diverged()),
+        "transposed": lambda: against_cat(before, inputs.transposed()),
+        "cold": lambda: cold_case(before, after),
+        "slow-volume": lambda: slow_volume_case(before, after, later_servers),
         "equal": lambda: against_cat(before, inputs.cast(Side.BEFORE, torch.bfloat16)),
         "tolerance": lambda: against_cat(before, after, flags=["--atol", "0.1", "--rtol", "0.1"]),
         "tenfold": lambda: against_cat(inputs.tenfold(Side.BEFORE), inputs.tenfold(Side.AFTER)),
@@ -90,6 +100,7 @@ def named_cases(inputs: Inputs, server: Server, later_servers: ExitStack) -> Cas
         "gptq": lambda: against_cat(before, inputs.quantized("gptq")),
         "awq": lambda: against_cat(before, inputs.quantized("awq")),
         "explain": lambda: against_plain_run(before, after, ["--explain"]),
+        "explain-lora": lambda: against_plain_run(before, inputs.merged(), ["--explain"]),
         "ulps": lambda: against_plain_run(before, after, ["--max-ulps", "2"]),
         "html": lambda: against_plain_run(before, after, ["-o", inputs.folder / "report.html"]),
         "lora": lambda: against_plain_run(before, after, ["--lora", inputs.adapter()]),
@@ -128,6 +139,15 @@ def cast_case(inputs: Inputs, before_dtype: torch.dtype, after_dtype: torch.dtyp
     before = inputs.cast(Side.BEFORE, before_dtype)
     after = inputs.cast(Side.AFTER, after_dtype)
     return against_cat(before, after)
+
+
+def cold_case(before: Path, after: Path) -> Case:
+    return Case([STDIFF, before, after], "cold cat", ["cat", before, after], cold_files=[before, after])
+
+
+def slow_volume_case(before: Path, after: Path, later_servers: ExitStack) -> Case:
+    volume = later_servers.enter_context(slow_volume.mounted(before.parent))
+    return cold_case(volume / before.name, volume / after.name)
 
 
 def distributed_case(inputs: Inputs, save: Path) -> Case:
@@ -196,7 +216,7 @@ def s3_case(before: Path, after: Path, bucket: seaweedfs.Bucket) -> Case:
 def print_row(name: str, case: Case, runs: int) -> None:
     # Inputs that were just written must not be flushed to disk during a timed run.
     os.sync()
-    cost = measure_against(case.baseline, case.command, runs)
+    cost = measure_against(case.baseline, case.command, runs, case.cold_files)
     cells = [name, f"{cost.ratio:.2f}×", case.baseline_name, f"{cost.peak_mib:.0f}", f"{cost.seconds:.2f}"]
     print("|", " | ".join(cells), "|", flush=True)
 
