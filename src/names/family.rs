@@ -12,6 +12,7 @@ use super::pattern::literal;
 const MAX_NUMBERS: usize = 8;
 
 /// A name cut at its numeric segments: there is one more text than there are numbers.
+#[derive(Default)]
 pub(crate) struct Parts<'a> {
     pub texts: Vec<&'a str>,
     pub numbers: Vec<u64>,
@@ -19,9 +20,16 @@ pub(crate) struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn of(name: &'a str) -> Self {
-        // Room for a layer and an expert.
-        let mut texts = Vec::with_capacity(3);
-        let mut numbers = Vec::new();
+        let mut parts = Self::default();
+        parts.replace_by(name);
+        parts
+    }
+
+    /// As [`Self::of`], in the memory of another name's parts.
+    pub fn replace_by(&mut self, name: &'a str) {
+        let Self { texts, numbers } = self;
+        texts.clear();
+        numbers.clear();
         let mut text_start = 0;
         let mut segment_start = 0;
         for segment in name.as_bytes().split(|byte| matches!(byte, b'.' | b'/')) {
@@ -36,7 +44,6 @@ impl<'a> Parts<'a> {
             segment_start = segment_end + 1;
         }
         texts.push(&name[text_start..]);
-        Self { texts, numbers }
     }
 
     /// A pattern with a `*` for each number.
@@ -146,17 +153,18 @@ pub(crate) struct FoldItem<'a, K> {
 pub(crate) fn fold<'a, K: Hash + Eq>(
     items: impl Iterator<Item = FoldItem<'a, K>>,
 ) -> Vec<Family<'a>> {
-    let mut alike = HashMap::<_, Vec<Member>>::default();
+    let mut groups = HashMap::<(Vec<&str>, K), Alike>::default();
+    let mut parts = Parts::default();
     for FoldItem { index, name, key } in items {
-        let Parts { texts, numbers } = Parts::of(name);
-        alike
-            .entry((texts, key))
-            .or_default()
-            .push(Member { numbers, index });
+        parts.replace_by(name);
+        let alike = groups.entry((parts.texts.clone(), key)).or_default();
+        alike.indices.push(index);
+        alike.numbers.extend_from_slice(&parts.numbers);
     }
 
     let mut families = Vec::new();
-    for ((texts, _key), mut members) in alike {
+    for ((texts, _key), alike) in groups {
+        let mut members = alike.members();
         members.sort_unstable();
         for Product { sets, mut members } in products(&members, 0) {
             members.sort_unstable();
@@ -171,9 +179,29 @@ pub(crate) fn fold<'a, K: Hash + Eq>(
     families
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Member {
+/// The items that agree in their keys and in the texts of their names.
+#[derive(Default)]
+struct Alike {
+    /// There is at least one.
+    indices: Vec<usize>,
+    /// Those of each name in turn. All have as many.
     numbers: Vec<u64>,
+}
+
+impl Alike {
+    fn members(&self) -> Vec<Member<'_>> {
+        let axes = self.numbers.len() / self.indices.len();
+        let member = |(position, &index)| Member {
+            numbers: &self.numbers[position * axes..][..axes],
+            index,
+        };
+        self.indices.iter().enumerate().map(member).collect()
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Member<'a> {
+    numbers: &'a [u64],
     index: usize,
 }
 

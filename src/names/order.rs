@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+/// Names share long starts, which are skipped a machine word at a time.
+const WORD_BYTES: usize = size_of::<u64>();
+
 /// Compares runs of digits as numbers and the rest as bytes. Only equal strings are equal.
 pub(crate) fn natural(left: &str, right: &str) -> Ordering {
     let start = first_difference(left.as_bytes(), right.as_bytes());
@@ -28,16 +31,25 @@ pub(crate) fn natural(left: &str, right: &str) -> Ordering {
 
 /// Where two names start to differ. If that is inside a number, it is where the number starts.
 fn first_difference(left: &[u8], right: &[u8]) -> usize {
-    let shared = left
-        .iter()
-        .zip(right)
-        .take_while(|(left, right)| left == right)
-        .count();
+    let shared = shared_len(left, right);
     let digits = left[..shared]
         .iter()
         .rev()
         .take_while(|byte| byte.is_ascii_digit());
     shared - digits.count()
+}
+
+/// How many bytes two names start with alike.
+fn shared_len(left: &[u8], right: &[u8]) -> usize {
+    let (left_words, _) = left.as_chunks::<WORD_BYTES>();
+    let (right_words, _) = right.as_chunks::<WORD_BYTES>();
+    let in_words = count_leading_equal(left_words, right_words) * WORD_BYTES;
+    in_words + count_leading_equal(&left[in_words..], &right[in_words..])
+}
+
+fn count_leading_equal<T: PartialEq>(left: &[T], right: &[T]) -> usize {
+    let pairs = left.iter().zip(right);
+    pairs.take_while(|(left, right)| left == right).count()
 }
 
 /// Takes the leading digits off `text`, and returns them without leading zeros.
@@ -51,13 +63,18 @@ fn take_number<'a>(text: &mut &'a [u8]) -> &'a [u8] {
 
 /// Compares numbers of any length by their digits.
 fn compare_numbers(left: &[u8], right: &[u8]) -> Ordering {
-    left.len().cmp(&right.len()).then_with(|| left.cmp(right))
+    left.len()
+        .cmp(&right.len())
+        .then_with(|| left.iter().cmp(right))
 }
 
 /// Sorts into natural order. Items of one name keep their order.
 ///
 /// The items may be large, so their indices are sorted, and each item is then moved once.
 pub(crate) fn sort_by_name<T>(items: &mut [T], name: fn(&T) -> &str) {
+    if items.is_sorted_by(|left, right| natural(name(left), name(right)).is_le()) {
+        return;
+    }
     let mut named: Vec<(usize, &str)> = items.iter().map(name).enumerate().collect();
     named.sort_by(|(_, left), (_, right)| natural(left, right));
     let sources = named.into_iter().map(|(index, _)| index).collect();
@@ -100,6 +117,18 @@ mod tests {
                 let expected = left_index.cmp(&right_index);
                 assert_eq!(natural(left, right), expected, "{left} {right}");
             }
+        }
+    }
+
+    #[test]
+    fn a_number_may_lie_across_two_words() {
+        for len in 0..3 * WORD_BYTES {
+            let start = "x".repeat(len);
+            let order = natural(
+                &format!("{start}119.weight"),
+                &format!("{start}1100.weight"),
+            );
+            assert_eq!(order, Ordering::Less, "{len}");
         }
     }
 

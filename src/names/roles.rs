@@ -47,13 +47,14 @@ const BATCH_COUNTER: &str = "num_batches_tracked";
 
 /// Whether a trainer saved it beside the model, in order to resume.
 pub(crate) fn is_trainer_state(name: &str) -> bool {
-    let is_of_trainer = |segment: &str| {
-        TRAINER_SEGMENTS.contains(&segment)
-            || TRAINER_SEGMENT_STARTS
-                .iter()
-                .any(|start| segment.starts_with(start))
-    };
-    is_counter(name) || name.split(['.', '/']).any(is_of_trainer)
+    let mut segments = name.as_bytes().split(|byte| matches!(byte, b'.' | b'/'));
+    is_counter(name) || segments.any(is_trainer_segment)
+}
+
+fn is_trainer_segment(segment: &[u8]) -> bool {
+    let is_whole = |whole: &&str| segment == whole.as_bytes();
+    let is_start = |start: &&str| segment.starts_with(start.as_bytes());
+    TRAINER_SEGMENTS.iter().any(is_whole) || TRAINER_SEGMENT_STARTS.iter().any(is_start)
 }
 
 pub(crate) fn is_counter(name: &str) -> bool {
@@ -76,6 +77,11 @@ pub(crate) fn is_embedding(name: &str) -> bool {
 
 /// Whether the last whole segments of `path` are one of `ends`.
 pub(crate) fn ends_in(path: &str, ends: &[&str]) -> bool {
-    let mut starts = ends.iter().filter_map(|end| path.strip_suffix(end));
+    // The last byte rules out nearly all, and costs much less to compare than a string.
+    let last_byte = path.as_bytes().last();
+    let likely = ends
+        .iter()
+        .filter(|end| end.is_empty() || end.as_bytes().last() == last_byte);
+    let mut starts = likely.filter_map(|end| path.strip_suffix(end));
     starts.any(|start| start.is_empty() || start.ends_with(['.', '/']))
 }

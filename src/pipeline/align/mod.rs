@@ -4,11 +4,10 @@ mod describe;
 mod infer;
 mod plain_names;
 
-use foldhash::HashMap;
-
 use super::options::Inference;
 use super::pairing::{Evidence, Pair, Pairing};
 use crate::catalog::{Catalog, TensorId};
+use crate::names::natural;
 use crate::result::RenameRule;
 use describe::NameChange;
 
@@ -35,7 +34,10 @@ pub(super) fn align(before: &Catalog, after: &Catalog, inference: Inference) -> 
             from: before[pair.before].name(),
             to: after[pair.after].name(),
         };
-        rules = describe::as_rules(matching.pairs.iter().flatten().map(change));
+        let pairs = matching.pairs.iter().flatten();
+        if pairs.clone().any(|pair| pair.by == Evidence::Rule) {
+            rules = describe::as_rules(pairs.map(change));
+        }
     }
     Alignment {
         pairings: matching.pairings(),
@@ -63,17 +65,24 @@ impl<'a> Matching<'a> {
         }
     }
 
+    /// Both catalogs are in natural order, so they are walked side by side.
     fn pair_equal_names(&mut self) {
-        let catalog = self.before;
-        let by_name: HashMap<&str, TensorId> =
-            catalog.ids().map(|id| (catalog[id].name(), id)).collect();
-        for after in self.after.ids() {
-            if let Some(&before) = by_name.get(self.after[after].name()) {
+        let mut before_ids = self.before.ids().peekable();
+        let mut after_ids = self.after.ids().peekable();
+        while let (Some(&before), Some(&after)) = (before_ids.peek(), after_ids.peek()) {
+            let order = natural(self.before[before].name(), self.after[after].name());
+            if order.is_eq() {
                 self.insert(Pair {
                     before,
                     after,
                     by: Evidence::Name,
                 });
+            }
+            if order.is_le() {
+                before_ids.next();
+            }
+            if order.is_ge() {
+                after_ids.next();
             }
         }
     }
