@@ -53,10 +53,20 @@ impl TensorDescriptor {
     /// # Errors
     /// If the name is empty, the rank is past 64, or the storage's length does not fit the shape.
     pub fn new(name: &str, dtype: Dtype, shape: &[u64], storage: Storage) -> Result<Self> {
+        Self::with_shared_shape(name, dtype, shape.into(), storage)
+    }
+
+    /// As [`Self::new`], without a copy of the shape.
+    pub(crate) fn with_shared_shape(
+        name: &str,
+        dtype: Dtype,
+        shape: Arc<[u64]>,
+        storage: Storage,
+    ) -> Result<Self> {
         Self::try_from(Unchecked {
             name: name.into(),
             dtype,
-            shape: shape.into(),
+            shape,
             bytes: storage.length,
             storage: Some(storage),
         })

@@ -290,17 +290,17 @@ impl Checkpoint {
     fn from_tensors(mut tensors: Vec<Tensor>, origin: Arc<Origin>) -> Result<Self> {
         // Sorted here, so that the catalog keeps this order and `data` has it too.
         sort_by_name(&mut tensors, Tensor::name);
-        let mut descriptors = Vec::with_capacity(tensors.len());
         let mut data = Vec::with_capacity(tensors.len());
-        for Tensor {
-            descriptor,
-            content,
-            history,
-        } in tensors
-        {
-            descriptors.push(descriptor);
-            data.push(TensorData { content, history });
-        }
+        let split_off_data = |tensor: Tensor| {
+            data.push(TensorData {
+                content: tensor.content,
+                history: tensor.history,
+            });
+            tensor.descriptor
+        };
+        // Collected, the descriptors take over the memory of the tensors.
+        let mut descriptors: Vec<_> = tensors.into_iter().map(split_off_data).collect();
+        descriptors.shrink_to_fit();
         let catalog = Catalog::new(descriptors).map_err(|error| error.in_file(&origin.source))?;
         Ok(Self {
             catalog: Arc::new(catalog),

@@ -1,5 +1,6 @@
 //! One tensor of a checkpoint: its descriptor, and the way to its values.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::composite::Composite;
@@ -40,10 +41,18 @@ pub(crate) enum Content {
 }
 
 /// Where a tensor was in its files, and what transforms have done to it since.
+///
+/// It dereferences to its [`Edits`]. Most tensors have none, so those take room only once they are written to.
 #[derive(Clone, Default)]
 pub(crate) struct History {
     /// Its place in the order of the files and of their data.
     pub position: usize,
+    edits: Option<Box<Edits>>,
+}
+
+/// How a tensor differs from what its file has under its name.
+#[derive(Clone)]
+pub(crate) struct Edits {
     /// Set if it stands for several stored tensors.
     pub parts: Option<Arc<StoredParts>>,
     /// Set if its name is not the one in its file.
@@ -57,6 +66,15 @@ pub(crate) struct History {
     /// The stored names of the tensors that a map made it from. It then goes by the map's name alone.
     pub mapped_from: Option<Arc<[String]>>,
 }
+
+static NO_EDITS: Edits = Edits {
+    parts: None,
+    renamed: None,
+    unmerged: None,
+    is_resized: false,
+    update: None,
+    mapped_from: None,
+};
 
 /// What training did to a tensor.
 #[derive(Clone)]
@@ -117,6 +135,20 @@ impl Content {
     }
 }
 
+impl Deref for History {
+    type Target = Edits;
+
+    fn deref(&self) -> &Edits {
+        self.edits.as_deref().unwrap_or(&NO_EDITS)
+    }
+}
+
+impl DerefMut for History {
+    fn deref_mut(&mut self) -> &mut Edits {
+        self.edits.get_or_insert_with(|| Box::new(NO_EDITS.clone()))
+    }
+}
+
 impl History {
     /// Whether an adapter was merged into it.
     pub fn is_adapted(&self) -> bool {
@@ -165,8 +197,19 @@ impl Tensor {
         storage: Storage,
         store: &Arc<dyn Store>,
     ) -> Result<Self> {
+        Self::stored_with_shared_shape(name, dtype, shape.into(), storage, store)
+    }
+
+    /// As [`Self::stored`], for a reader that keeps one copy of each shape.
+    pub fn stored_with_shared_shape(
+        name: &str,
+        dtype: Dtype,
+        shape: Arc<[u64]>,
+        storage: Storage,
+        store: &Arc<dyn Store>,
+    ) -> Result<Self> {
         let range = storage.offset..storage.offset.saturating_add(storage.length);
-        let descriptor = TensorDescriptor::new(name, dtype, shape, storage)?;
+        let descriptor = TensorDescriptor::with_shared_shape(name, dtype, shape, storage)?;
         let content = match descriptor.dtype() {
             Dtype::Encoded(_) => Content::Bytes(view::stored(store.clone(), range, &Dtype::U8)),
             plain => Content::Values(view::stored(store.clone(), range, plain)),
@@ -204,7 +247,9 @@ impl Tensor {
             Content::Digest(_) => self.content = Content::untransformed_digest(),
             Content::Bytes(_) | Content::Composite(_) | Content::Unknown(_) => {}
         }
-        self.history.unmerged = self.history.unmerged.take().map(wrap);
+        if let Some(unmerged) = self.history.unmerged.clone() {
+            self.history.unmerged = Some(wrap(unmerged));
+        }
     }
 
     /// Gives it another name to be aligned by. It keeps its stored name.

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 use regex::{Captures, Regex};
-use serde::de::{self, Deserialize, Deserializer, Error as _, MapAccess, Unexpected, Visitor};
+use serde::Deserialize;
+use serde::de::{self, Deserializer, Error as _, MapAccess, Unexpected, Visitor};
 use serde_json::Value;
 
 /// The most values of a text that is parsed. Each takes a few bytes
@@ -21,19 +23,40 @@ const MAX_CANONICAL_VALUES: usize = 250_000;
 const MAX_QUOTED_CHARS: usize = 1000;
 
 /// An object's entries in order. A repeated key is an error, where a map would drop one silently.
-pub(crate) struct Entries<V>(pub Vec<(String, V)>);
+pub(crate) struct Entries<V, K = String>(pub Vec<(K, V)>);
 
-impl<'de, V: Deserialize<'de>> Deserialize<'de> for Entries<V> {
+/// A string that is left in the JSON text, unless it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Borrowed<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de, V, K> Deserialize<'de> for Entries<V, K>
+where
+    V: Deserialize<'de>,
+    K: Deserialize<'de> + Deref<Target = str>,
+{
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Asked for a map, the parser would quote the whole of any string that it found instead.
         deserializer.deserialize_any(EntriesVisitor(PhantomData))
     }
 }
 
-struct EntriesVisitor<V>(PhantomData<V>);
+struct EntriesVisitor<V, K>(PhantomData<(K, V)>);
 
-impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
-    type Value = Entries<V>;
+impl<'de, V, K> Visitor<'de> for EntriesVisitor<V, K>
+where
+    V: Deserialize<'de>,
+    K: Deserialize<'de> + Deref<Target = str>,
+{
+    type Value = Entries<V, K>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -44,16 +67,17 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for EntriesVisitor<V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut entries = Vec::<(String, V)>::new();
+        let mut entries = Vec::<(K, V)>::new();
         while let Some(entry) = map.next_entry()? {
             if entries.len() == MAX_ENTRIES {
                 return Err(too_many_values(MAX_ENTRIES));
             }
             entries.push(entry);
         }
-        let mut seen = HashSet::default();
+        let mut seen = HashSet::with_capacity(entries.len());
         for (key, _) in &entries {
-            if !seen.insert(key.as_str()) {
+            let key: &str = key;
+            if !seen.insert(key) {
                 return Err(A::Error::custom(format!(
                     "the name \"{key:.MAX_QUOTED_CHARS$}\" is repeated"
                 )));

@@ -12,7 +12,7 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -22,7 +22,7 @@ use crate::catalog::{Dtype, Storage};
 use crate::checkpoint::{Contents, Tensor};
 use crate::error::{Error, Result};
 use crate::store::Store;
-use crate::text::json::Entries;
+use crate::text::json::{Borrowed, Entries};
 use crate::text::plural;
 
 /// A file starts with the length of its header, as a little-endian `u64`.
@@ -34,17 +34,19 @@ const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 /// What the header says of one tensor.
 #[derive(Deserialize)]
-struct Entry {
-    dtype: String,
+struct Entry<'a> {
+    #[serde(borrow)]
+    dtype: Borrowed<'a>,
     shape: Vec<u64>,
     /// Its start and end, counted from the end of the header.
     data_offsets: (u64, u64),
 }
 
-/// A tensor, with the bytes of the file that hold it.
-struct Located {
-    range: Range<u64>,
-    tensor: Tensor,
+/// One copy of each dtype and shape in a header, for its tensors to share.
+#[derive(Default)]
+struct Shared {
+    dtypes: HashMap<String, Dtype>,
+    shapes: HashSet<Arc<[u64]>>,
 }
 
 pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
@@ -55,9 +57,15 @@ pub(super) fn read(store: &Arc<dyn Store>) -> Result<Contents> {
 
     let mut contents = Contents::default();
     let mut tensors = parse_header(header, data_start, store, &mut contents)?;
-    tensors.sort_by_cached_key(|located| (located.range.start, located.range.end));
+    let place = |tensor: &Tensor| {
+        let range = range_of(tensor);
+        (range.start, range.end)
+    };
+    if !tensors.is_sorted_by_key(place) {
+        tensors.sort_by_cached_key(place);
+    }
     check_coverage(&tensors, data_start, store, &mut contents)?;
-    contents.tensors = tensors.into_iter().map(|located| located.tensor).collect();
+    contents.tensors = tensors;
 
     // Our own messages say more, so the crate is asked only where we have found nothing.
     if contents.malformed.is_empty()
@@ -77,23 +85,24 @@ fn parse_header(
     data_start: u64,
     store: &Arc<dyn Store>,
     contents: &mut Contents,
-) -> Result<Vec<Located>> {
-    let Entries::<&RawValue>(entries) = serde_json::from_slice(&header)
+) -> Result<Vec<Tensor>> {
+    let Entries::<&RawValue, Borrowed>(entries) = serde_json::from_slice(&header)
         .map_err(|error| Error::invalid(format!("bad header: {error}")))?;
-    // All tensors share one copy of the file's name, and of each dtype's.
+    // All tensors share one copy of the file's name.
     let file: Arc<str> = store.name().into();
-    let mut dtypes = HashMap::<String, Dtype>::default();
+    let mut shared = Shared::default();
 
     let mut tensors = Vec::new();
     // Tensors are not counted. Each takes a whole entry, so the header's own limit bounds them.
     let mut tally = Tally::default();
     for (name, json) in entries {
-        tally::check_name(&name)?;
+        let name: &str = &name;
+        tally::check_name(name)?;
         if name == METADATA_KEY {
             add_metadata(json, &file, contents, &mut tally)?;
             continue;
         }
-        let of_tensor = |error: Error| error.of_tensor(&name);
+        let of_tensor = |error: Error| error.of_tensor(name);
         let entry = Entry::parse(json).map_err(of_tensor)?;
         // One such fault says it all, and there may be a great many.
         if contents.malformed.is_empty()
@@ -104,18 +113,44 @@ fn parse_header(
             ));
         }
         let range = entry.range_in_file(data_start).map_err(of_tensor)?;
-        let dtype = dtypes
-            .entry(entry.dtype)
-            .or_insert_with_key(|name| dtype_named(name));
+        let dtype = shared.dtype(&entry.dtype);
+        let shape = shared.shape(&entry.shape);
         let storage = Storage::new(file.clone(), range.start, range.end - range.start);
-        let tensor = Tensor::stored(&name, dtype.clone(), &entry.shape, storage, store)?;
-        tensors.push(Located { range, tensor });
+        tensors.push(Tensor::stored_with_shared_shape(
+            name, dtype, shape, storage, store,
+        )?);
     }
     Ok(tensors)
 }
 
-impl Entry {
-    fn parse(json: &RawValue) -> Result<Self> {
+/// The bytes of the file that hold a tensor of [`parse_header`].
+fn range_of(tensor: &Tensor) -> Range<u64> {
+    let storage = tensor.descriptor.storage().expect("it is one run of bytes");
+    storage.offset..storage.offset + storage.length
+}
+
+impl Shared {
+    fn dtype(&mut self, name: &str) -> Dtype {
+        if let Some(known) = self.dtypes.get(name) {
+            return known.clone();
+        }
+        let dtype = dtype_named(name);
+        self.dtypes.insert(name.to_owned(), dtype.clone());
+        dtype
+    }
+
+    fn shape(&mut self, lengths: &[u64]) -> Arc<[u64]> {
+        if let Some(known) = self.shapes.get(lengths) {
+            return known.clone();
+        }
+        let shape: Arc<[u64]> = lengths.into();
+        self.shapes.insert(shape.clone());
+        shape
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn parse(json: &'a RawValue) -> Result<Self> {
         if json.get().len() > MAX_ENTRY_BYTES {
             return Err(Error::limit("its entry is past the limit of 1 MiB"));
         }
@@ -182,7 +217,7 @@ fn add_metadata(
 ///
 /// An overlap or a short file is an error. Bytes that belong to no tensor only make it malformed.
 fn check_coverage(
-    tensors: &[Located],
+    tensors: &[Tensor],
     data_start: u64,
     store: &Arc<dyn Store>,
     contents: &mut Contents,
@@ -190,7 +225,8 @@ fn check_coverage(
     let mut covered_end = data_start;
     let mut previous_name = "";
     let mut gap_bytes = 0;
-    for Located { range, tensor } in tensors {
+    for tensor in tensors {
+        let range = range_of(tensor);
         if range.is_empty() {
             continue;
         }
@@ -204,7 +240,7 @@ fn check_coverage(
     }
 
     // An empty tensor has to lie within the file too.
-    let furthest_end = tensors.iter().map(|located| located.range.end).max();
+    let furthest_end = tensors.iter().map(|tensor| range_of(tensor).end).max();
     store.require(furthest_end.unwrap_or(data_start))?;
 
     if gap_bytes > 0 {

@@ -12,11 +12,17 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde::de::value::{self, StrDeserializer};
 
+use super::range_of;
 use crate::catalog::TensorDescriptor;
 use crate::checkpoint::Tensor;
 
 /// `dtype`, `shape` and `data_offsets`.
 const REQUIRED_FIELDS: usize = 3;
+/// Stands for every name. It is not empty, because the crate compares the names, and with AVX-512
+/// glibc's `memcmp` is very slow on the dangling pointer of an empty `String`.
+const ANY_NAME: &str = "_";
+/// How many tensors the crate is asked about at once, so that its copies of them stay in the cache.
+pub(super) const BATCH_TENSORS: usize = 512;
 
 /// A header, declared as the crate declares it. To flatten, serde decodes every value, even one that
 /// is then ignored. That fails on a number out of range, half of a surrogate pair, or deep nesting.
@@ -46,12 +52,17 @@ pub(super) fn dtype_named(name: &str) -> Option<Dtype> {
 
 /// Why the crate refuses a header with these tensors, which have to be in the order of their data.
 pub(super) fn rejection(tensors: &[Tensor], data_start: u64) -> Option<SafeTensorError> {
-    // The crate wants its own copy of every name, and validation uses them only to word an error.
-    // So it gets them only once there is an error to word.
-    match validate(tensors, data_start, |_| String::new()) {
-        Ok(()) => None,
-        Err(_) => validate(tensors, data_start, |tensor| tensor.name().to_owned()).err(),
+    let mut batch_start = data_start;
+    for batch in tensors.chunks(BATCH_TENSORS) {
+        // The crate wants its own copy of every name, and validation uses them only to word an error.
+        // So it gets them only once there is an error to word.
+        let goes_back = range_of(&batch[0]).start < batch_start;
+        if goes_back || validate(batch, batch_start, |_| ANY_NAME.to_owned()).is_err() {
+            return validate(tensors, data_start, |tensor| tensor.name().to_owned()).err();
+        }
+        batch_start = range_of(batch.last()?).end;
     }
+    None
 }
 
 fn validate(

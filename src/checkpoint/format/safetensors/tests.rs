@@ -140,6 +140,24 @@ fn an_empty_tensor_inside_another_is_malformed_for_the_crates_reason() {
 }
 
 #[test]
+fn a_misplaced_empty_tensor_is_found_on_either_side_of_a_batchs_end() {
+    for count in reference::BATCH_TENSORS - 1..=reference::BATCH_TENSORS + 1 {
+        let data_len = 2 * count;
+        let mut header = json!({});
+        for start in (0..data_len).step_by(2) {
+            header[format!("t{start}")] = entry("U8", 2, start..start + 2);
+        }
+        for offset in [data_len - 1, data_len] {
+            header["empty"] = entry("U8", 0, offset..offset);
+            let file = file_of(&header.to_string(), data_len);
+            let we_accept = read_bytes(&file).unwrap().malformed.is_empty();
+            assert_eq!(we_accept, offset == data_len, "{count} {offset}");
+            assert_eq!(we_accept, SafeTensors::deserialize(&file).is_ok());
+        }
+    }
+}
+
+#[test]
 fn a_fault_that_we_find_is_not_repeated_in_the_crates_words() {
     let header = json!({"late": entry("F32", 1, 4..8)});
     let contents = read_bytes(&file_of(&header.to_string(), 8)).unwrap();
