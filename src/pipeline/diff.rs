@@ -103,6 +103,7 @@ fn run(
         selection.to_read,
     );
     let measured = measure::measure_by(sides, &structures, options, executor)?;
+    drop(structures);
     let measured = rematch::pair_by_content(sides, measured, options)?;
 
     let listing = listing::list(measured, selection.unread, policy)?;
@@ -222,13 +223,15 @@ impl Outcome<'_> {
         notes.extend(prefix_hint::notes(inputs, &options.policy));
 
         let summary = summary::summarize(&self.listed, self.ignored, options);
-        let tensors = self.listed.into_iter().map(|tensor| tensor.diff);
+        // Collected, the entries take over the memory of the measured tensors, which are larger.
+        let mut tensors = Vec::from_iter(self.listed.into_iter().map(|tensor| tensor.diff));
+        tensors.shrink_to_fit();
         let mut diff = Diff {
             before: summary::input(&inputs.before),
             after: summary::input(&inputs.after),
             structure_only: options.structure_only,
             summary,
-            tensors: tensors.collect(),
+            tensors,
             renames,
             maps: applied_maps(&options.policy, self.transformed),
             metadata: metadata::changes(before, after),

@@ -51,23 +51,24 @@ impl<'a> Candidate<'a> {
 
 /// The tensors that only `side` has.
 pub(super) fn leftovers<'a>(measured: &'a [Measured], side: Which) -> Vec<Candidate<'a>> {
-    candidates(measured, side)
-        .filter(|candidate| !measured[candidate.index].is_pair())
-        .collect()
+    candidates(measured, side, |tensor| !tensor.is_pair())
 }
 
 /// The tensors of `side` that have a partner.
 pub(super) fn paired<'a>(measured: &'a [Measured], side: Which) -> Vec<Candidate<'a>> {
-    candidates(measured, side)
-        .filter(|candidate| measured[candidate.index].is_pair())
-        .collect()
+    candidates(measured, side, |tensor| tensor.is_pair())
 }
 
-fn candidates<'a>(measured: &'a [Measured], side: Which) -> impl Iterator<Item = Candidate<'a>> {
+fn candidates<'a>(
+    measured: &'a [Measured],
+    side: Which,
+    is_wanted: fn(&Measured) -> bool,
+) -> Vec<Candidate<'a>> {
     measured
         .iter()
         .enumerate()
-        .filter_map(move |(index, measured)| {
+        .filter(|(_, measured)| is_wanted(measured))
+        .filter_map(|(index, measured)| {
             let tensor = measured.tensors.side(side)?;
             if !tensor.content.is_decoded() {
                 return None;
@@ -80,6 +81,7 @@ fn candidates<'a>(measured: &'a [Measured], side: Which) -> impl Iterator<Item =
                 digest_hash: digested.and_then(|digested| digested.hash(side)),
             })
         })
+        .collect()
 }
 
 /// Some tensors whose twins were sought, and those that are likely to equal them all.

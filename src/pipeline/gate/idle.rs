@@ -11,6 +11,9 @@ pub(super) fn violations(diff: &Diff, policy: &Policy, matcher: &Matcher) -> Vec
     for limit in idle_limits(policy.limits, diff.tensors.iter()) {
         violations.push(Violation::of_file(RULE, &complaint(limit)));
     }
+    if policy.rules.is_empty() {
+        return violations;
+    }
 
     let mut tensors_of_rule = vec![Vec::new(); policy.rules.len()];
     for tensor in &diff.tensors {

@@ -36,7 +36,7 @@ pub(super) fn judge(
             structure_only: diff.structure_only,
             swap: swaps.get(&index),
         };
-        violations.extend(gate.violations());
+        gate.add_violations(&mut violations);
     }
 
     violations.extend(denied_findings(diff, policy));

@@ -26,8 +26,7 @@ impl TensorGate<'_> {
     /// 3. Limits: all must hold.
     /// 4. `expect-changed`: any change passes, unless an adapter has said which.
     /// 5. Nothing: they must be equal.
-    pub fn violations(&self) -> Vec<Violation> {
-        let mut violations = Vec::new();
+    pub fn add_violations(&self, violations: &mut Vec<Violation>) {
         for kind in self.differences() {
             if !self.checks.allows(kind) {
                 violations.push(self.violation(kind.name()));
@@ -54,7 +53,6 @@ impl TensorGate<'_> {
         } else if finite_values_changed && !self.checks.allows(Kind::Changed) {
             violations.extend(self.violations_of_values());
         }
-        violations
     }
 
     /// The kinds of difference that it shows, apart from finite values that moved.

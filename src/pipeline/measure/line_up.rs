@@ -1,5 +1,6 @@
 //! The views in which the two sides of a pair are compared, element for element.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -66,10 +67,7 @@ pub(in crate::pipeline) fn line_up(
         Change::Reshaped(way) => Some(way.as_ref().ok_or(Obstacle::NoSharedElements)?),
         _ => None,
     };
-    let shape = match arrangement {
-        Some(Arrangement::Overlap) => shared_shape(before.shape(), after.shape()),
-        _ => after.shape().to_vec(),
-    };
+    let shape = compared_shape(before, after, change).into_owned();
 
     let rounding = rounding(before, after, cast);
     let arrange_before = |mut values: View| {
@@ -125,6 +123,20 @@ pub(super) fn rounding(
         return FloatFormat::of(after.dtype());
     }
     None
+}
+
+/// The shape in which [`line_up`] gives a pair.
+pub(super) fn compared_shape<'a>(
+    before: TensorRef,
+    after: TensorRef<'a>,
+    change: &Change,
+) -> Cow<'a, [u64]> {
+    match change {
+        Change::Reshaped(Some(Arrangement::Overlap)) => {
+            shared_shape(before.shape(), after.shape()).into()
+        }
+        _ => after.shape().into(),
+    }
 }
 
 fn shared_shape(before: &[u64], after: &[u64]) -> Vec<u64> {

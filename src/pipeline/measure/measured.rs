@@ -2,6 +2,7 @@
 
 use super::figures::{self, Squares};
 use super::job::PairSums;
+use super::line_up::compared_shape;
 use super::plan::{Comparison, PlanSums};
 use super::with_fingerprint::Digested;
 use super::{profile, updates};
@@ -29,48 +30,41 @@ pub(in crate::pipeline) struct Measured<'a> {
 }
 
 impl<'a> Measured<'a> {
-    pub(super) fn new(
-        structure: Structure,
-        tensors: Tensors<'a>,
-        comparison: &Comparison,
-        sums: PlanSums,
-    ) -> Self {
-        let mut measured = Self::from_headers(structure, tensors);
+    /// Adds what its plan has read to what [`Self::from_headers`] knew.
+    pub(super) fn record(&mut self, comparison: &Comparison, sums: PlanSums) {
         if let Some(sums) = &sums.comparison {
-            measured.record_difference(sums);
+            self.record_difference(sums);
         }
         match comparison {
-            Comparison::Values {
-                job,
-                shape,
-                compared_as,
-            } => {
+            Comparison::Values { job, compared_as } => {
                 let sums = sums.comparison.expect("the comparison's job has run");
-                measured.record_stats(Which::Before, &sums.moments.before);
-                measured.record_stats(Which::After, &sums.moments.after);
-                measured.diff.compared_as = *compared_as;
+                self.record_stats(Which::Before, &sums.moments.before);
+                self.record_stats(Which::After, &sums.moments.after);
+                self.diff.compared_as = *compared_as;
                 if *compared_as == Some(ComparedAs::Permuted)
                     && let Change::Reshaped(Some(Arrangement::Permuted(order))) =
-                        &measured.structure.change
+                        &self.structure.change
                 {
-                    measured.diff.axes = Some(order.clone());
+                    self.diff.axes = Some(order.clone());
                 }
-                measured.diff.delta = Some(figures::delta(job, &sums, shape));
-                measured.diff.profile = profile::profile(job, &sums);
-                measured.lens = sums.lens;
+                let before = self.tensors.before.expect("a pair has both sides");
+                let after = self.tensors.after.expect("a pair has both sides");
+                let shape = compared_shape(before, after, &self.structure.change);
+                self.diff.delta = Some(figures::delta(job, &sums, &shape));
+                self.diff.profile = profile::profile(job, &sums);
+                self.lens = sums.lens;
             }
-            Comparison::BytesOfUnequalLength => measured.diff.status = Status::Changed,
-            Comparison::Impossible(obstacle) => measured.diff.reason = Some(obstacle.to_string()),
-            Comparison::Bytes { .. } => measured.explain_change_of_bytes(),
+            Comparison::BytesOfUnequalLength => self.diff.status = Status::Changed,
+            Comparison::Impossible(obstacle) => self.diff.reason = Some(obstacle.to_string()),
+            Comparison::Bytes { .. } => self.explain_change_of_bytes(),
             Comparison::Unneeded => {}
         }
         if let Some(moments) = &sums.whole_before {
-            measured.record_whole(Which::Before, moments);
+            self.record_whole(Which::Before, moments);
         }
         if let Some(moments) = &sums.whole_after {
-            measured.record_whole(Which::After, moments);
+            self.record_whole(Which::After, moments);
         }
-        measured
     }
 
     /// The statistics of one side, if it has the tensor and its values were read.

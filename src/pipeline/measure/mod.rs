@@ -135,7 +135,10 @@ fn measure_once<'a>(
     readers: Readers,
 ) -> Result<Vec<Measured<'a>>> {
     let planned = plan_all(sides, structures, options);
-    let mut collector = Collector::new(sides, structures, &planned);
+    let from_headers = |structure: &Structure| {
+        Measured::from_headers(structure.clone(), structure.pairing.tensors(sides))
+    };
+    let mut collector = Collector::new(structures.iter().map(from_headers).collect(), &planned);
     readers.run(&jobs_of(&planned), options, |sums| collector.accept(sums))?;
     Ok(collector.finish())
 }
@@ -185,24 +188,20 @@ struct Planned {
 
 /// Finishes each tensor as soon as its last job is done, so that the sums of all are never held at once.
 struct Collector<'a, 'p> {
-    sides: &'a Sides,
-    structures: &'p [Structure],
     /// In the order of their jobs.
     unfinished: Peekable<slice::Iter<'p, Planned>>,
     /// The sums that have come for the first of those.
     sums: Vec<Sums>,
-    /// In the order of the structures.
-    finished: Vec<Option<Measured<'a>>>,
+    /// In the order of the structures. They are large, and so are completed where they lie.
+    measured: Vec<Measured<'a>>,
 }
 
 impl<'a, 'p> Collector<'a, 'p> {
-    fn new(sides: &'a Sides, structures: &'p [Structure], planned: &'p [Planned]) -> Self {
+    fn new(from_headers: Vec<Measured<'a>>, planned: &'p [Planned]) -> Self {
         let mut collector = Self {
-            sides,
-            structures,
             unfinished: planned.iter().peekable(),
             sums: Vec::new(),
-            finished: structures.iter().map(|_| None).collect(),
+            measured: from_headers,
         };
         // The first tensors may have no jobs at all.
         collector.finish_ready_tensors();
@@ -219,18 +218,13 @@ impl<'a, 'p> Collector<'a, 'p> {
             .unfinished
             .next_if(|next| next.plan.jobs().count() == self.sums.len())
         {
-            let structure = self.structures[ready.index].clone();
-            let tensors = structure.pairing.tensors(self.sides);
             let sums = ready.plan.sort_out(self.sums.drain(..));
-            let measured = Measured::new(structure, tensors, &ready.plan.comparison, sums);
-            self.finished[ready.index] = Some(measured);
+            self.measured[ready.index].record(&ready.plan.comparison, sums);
         }
     }
 
-    fn finish(self) -> Vec<Measured<'a>> {
-        self.finished
-            .into_iter()
-            .map(|tensor| tensor.expect("every job has run"))
-            .collect()
+    fn finish(mut self) -> Vec<Measured<'a>> {
+        assert!(self.unfinished.next().is_none(), "every job has run");
+        self.measured
     }
 }

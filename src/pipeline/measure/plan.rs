@@ -22,10 +22,9 @@ pub(super) struct Plan {
 
 /// How the two sides are compared.
 pub(super) enum Comparison {
-    /// Value by value, in `shape`.
+    /// Value by value.
     Values {
         job: Job,
-        shape: Vec<u64>,
         compared_as: Option<ComparedAs>,
     },
     /// As two runs of bytes that cannot be decoded, and are equal or not.
@@ -188,7 +187,6 @@ fn compare_values(
             count: views.shape.iter().product(),
             purpose: Purpose::Compare(baseline),
         },
-        shape: views.shape,
         compared_as: views.compared_as,
     }
 }

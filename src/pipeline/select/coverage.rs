@@ -1,5 +1,7 @@
 //! How many tensors each pattern matches. A gate that checks nothing must not pass.
 
+use std::borrow::Cow;
+
 use crate::error::{Error, Result};
 use crate::names::{Names, Pattern, PatternSet, nearest_names};
 use crate::policy::{Kind, Matcher, Policy};
@@ -23,11 +25,10 @@ pub(in crate::pipeline) fn count_matches(
     counter.count("ignore", &policy.ignore, all);
 
     let matcher = Matcher::new(policy);
-    let selected: Vec<Names> = all
-        .iter()
-        .copied()
-        .filter(|&names| matcher.selects(names))
-        .collect();
+    let mut selected = Cow::Borrowed(all);
+    if !all.iter().all(|&names| matcher.selects(names)) {
+        selected.to_mut().retain(|&names| matcher.selects(names));
+    }
     if all.is_empty() {
         return Err(Error::usage(
             "there are no tensors to compare",
