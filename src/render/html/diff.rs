@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use foldhash::HashSet;
 use serde::Serialize;
 
 use super::heatmap::Heatmap;
@@ -10,7 +9,7 @@ use super::list::{Item, List};
 use super::page;
 use super::size::{LIST_BYTES, REMARKS_BYTES};
 use super::table::Table;
-use crate::render::model::{DiffView, InputRow, KeyChange, key_changes};
+use crate::render::model::{DiffView, FailedTensors, InputRow, KeyChange, key_changes};
 use crate::render::style::{Detail, Style};
 use crate::render::text;
 use crate::result::Report;
@@ -69,11 +68,11 @@ fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
     let diff = &view.report.diff;
     // Under plain equality every difference fails, so marking them would say nothing.
     let failed = if view.is_gated() {
-        view.failed_tensors()
+        &view.failed
     } else {
-        HashSet::default()
+        &FailedTensors::default()
     };
-    let table = Table::new(diff, &failed);
+    let table = Table::new(diff, failed);
     PageData {
         passed: view.verdict.passed,
         headline: view.verdict.sentence(),

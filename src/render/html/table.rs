@@ -6,7 +6,6 @@
 
 use std::cmp::Ordering;
 
-use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -14,7 +13,7 @@ use super::size::{FAMILIES_BYTES, PROFILES_BYTES, TENSORS_BYTES, rounded, take_w
 use super::state::{State, rank};
 use crate::names::{Family, literal};
 use crate::render::json;
-use crate::render::model::{Rank, chosen_axes, fold_tensors, violation_text};
+use crate::render::model::{FailedTensors, Rank, chosen_axes, fold_tensors, violation_text};
 use crate::render::style::Detail;
 use crate::result::{Delta, Diff, Estimate, Profile, Side, Stats, TensorDiff};
 use crate::text::{abridge, escape};
@@ -46,7 +45,7 @@ struct Candidate {
 
 impl<'a> Table<'a> {
     /// `failed` has the names of the tensors that are marked as failing the gate.
-    pub fn new(diff: &'a Diff, failed: &HashSet<&str>) -> Self {
+    pub fn new(diff: &'a Diff, failed: &FailedTensors) -> Self {
         let ranking = Ranking::new(diff, failed);
         let families = ranking.families(diff);
         let packed_families = take_within(FAMILIES_BYTES, families.iter().map(pack_family));
@@ -92,7 +91,7 @@ struct Ranking {
 }
 
 impl Ranking {
-    fn new(diff: &Diff, failed: &HashSet<&str>) -> Self {
+    fn new(diff: &Diff, failed: &FailedTensors) -> Self {
         let notability = diff.tensors.iter().map(|tensor| Notability {
             fails: failed.contains(tensor.name.as_str()),
             rank: rank(tensor),
@@ -144,7 +143,7 @@ fn pack_family(family: &Family) -> Box<RawValue> {
     json::to_raw(&(name, total))
 }
 
-fn pack_tensor(tensor: &TensorDiff, family: usize, failed: &HashSet<&str>) -> Box<RawValue> {
+fn pack_tensor(tensor: &TensorDiff, family: usize, failed: &FailedTensors) -> Box<RawValue> {
     let name = literal(&abridge(&tensor.name, MAX_TEXT_CHARS));
     let state = State::of(tensor);
     let failed = u8::from(failed.contains(tensor.name.as_str()));

@@ -255,8 +255,10 @@ impl<'a> LayerLevels<'a> {
                 levels.insert(numbers[layer_axis], Level::Unchanged);
             }
         }
+        let mut parts = Parts::default();
         for tensor in members(self.diff, family) {
-            let layer = Parts::of(&tensor.name).numbers[layer_axis];
+            parts.replace_by(&tensor.name);
+            let layer = parts.numbers[layer_axis];
             let level = self.level(tensor);
             let highest = levels.entry(layer).or_insert(level);
             *highest = level.max(*highest);

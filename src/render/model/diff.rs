@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::changed::{ChangedRow, changed_rows};
+use super::failed::FailedTensors;
 use super::findings::{FindingRow, finding_rows};
 use super::inputs::{InputRow, shorten_hub_paths};
 use super::metadata::{KeyChange, key_changes};
@@ -37,6 +38,7 @@ pub struct DiffView<'a> {
     pub findings: Section<FindingRow>,
     pub tally: Tally,
     pub verdict: VerdictView,
+    pub failed: FailedTensors<'a>,
     detail: Detail,
 }
 
@@ -61,6 +63,7 @@ impl<'a> DiffView<'a> {
             detail,
             LINES_FOR_ROWS.saturating_sub(lines_used),
         );
+        let failed = FailedTensors::of(&report.gate);
         Self {
             report,
             before: InputRow::new(&diff.before),
@@ -71,7 +74,8 @@ impl<'a> DiffView<'a> {
             metadata,
             findings,
             tally,
-            verdict: VerdictView::new(report),
+            verdict: VerdictView::new(report, &failed),
+            failed,
             detail,
         }
     }
@@ -79,11 +83,6 @@ impl<'a> DiffView<'a> {
     /// Whether the policy asked for anything but plain equality.
     pub fn is_gated(&self) -> bool {
         verdict::is_gated(&self.report.gate)
-    }
-
-    /// The names of the tensors that broke any rule.
-    pub fn failed_tensors(&self) -> HashSet<&'a str> {
-        verdict::failed_tensors(&self.report.gate)
     }
 
     /// The violations that the other sections do not already show.

@@ -16,6 +16,7 @@
 mod changed;
 mod diff;
 mod dtypes;
+mod failed;
 mod families;
 mod findings;
 mod inputs;
@@ -39,6 +40,7 @@ mod violations;
 
 pub use changed::ChangedRow;
 pub use diff::DiffView;
+pub use failed::FailedTensors;
 pub use families::fold_tensors;
 pub use findings::{FindingRow, finding_rows};
 pub use inputs::{InputRow, shorten_hub_paths, source_name};

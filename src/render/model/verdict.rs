@@ -1,7 +1,6 @@
 //! The gate's verdict in words: PASS or FAIL, what it was judged by, and what would change it.
 
-use foldhash::HashSet;
-
+use super::failed::FailedTensors;
 use super::numbers::Unit;
 use crate::policy::{Kind, Limit, MIN_REL_L2};
 use crate::result::{Report, StatedLimit, Verdict};
@@ -25,7 +24,7 @@ pub struct VerdictView {
 }
 
 impl VerdictView {
-    pub(super) fn new(report: &Report) -> Self {
+    pub(super) fn new(report: &Report, failed: &FailedTensors) -> Self {
         let gate = &report.gate;
         let remarks = if gate.passed {
             limit_lines(gate)
@@ -34,7 +33,7 @@ impl VerdictView {
         };
         Self {
             passed: gate.passed,
-            headline: headline(report),
+            headline: headline(report, failed.count()),
             caveat: caveat(report),
             remarks,
         }
@@ -54,15 +53,8 @@ pub(super) fn is_gated(gate: &Verdict) -> bool {
     gate.custom
 }
 
-/// The names of the tensors that broke any rule.
-pub(super) fn failed_tensors(gate: &Verdict) -> HashSet<&str> {
-    let violations = gate.violations.iter();
-    violations
-        .filter_map(|violation| violation.tensor.as_deref())
-        .collect()
-}
-
-fn headline(report: &Report) -> String {
+/// `failed` is the number of tensors that broke any rule.
+fn headline(report: &Report, failed: usize) -> String {
     let total = plural(report.diff.tensors.len(), "tensor");
     let other_files = report.diff.other_files;
     let files = other_files.map(|count| plural(count, "other file"));
@@ -77,7 +69,6 @@ fn headline(report: &Report) -> String {
     }
     let count = plural(report.gate.violations.len(), "violation");
     let mut places = Vec::new();
-    let failed = failed_tensors(&report.gate).len();
     if failed > 0 {
         places.push(format!("{failed} of {total}"));
     }

@@ -54,12 +54,19 @@ pub fn write(canvas: &mut Canvas, view: &DiffView, command: &[String]) -> io::Re
 
 /// The first, if several are as bad.
 fn worst_tensor<'a>(view: &DiffView<'a>) -> Option<&'a TensorDiff> {
-    let failed = view.failed_tensors();
-    let tensors = view.report.diff.tensors.iter().rev();
-    tensors
-        .filter(|tensor| tensor.delta.is_some() && tensor.moved())
-        .filter(|tensor| failed.contains(tensor.name.as_str()))
-        .max_by_key(|tensor| Rank::by_drift(tensor))
+    let mut worst = None;
+    let mut worst_rank = None;
+    for tensor in &view.report.diff.tensors {
+        if tensor.delta.is_none() || !tensor.moved() {
+            continue;
+        }
+        let rank = Some(Rank::by_drift(tensor));
+        if rank > worst_rank && view.failed.contains(&tensor.name) {
+            worst = Some(tensor);
+            worst_rank = rank;
+        }
+    }
+    worst
 }
 
 fn quoted(word: &str) -> String {
