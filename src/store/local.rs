@@ -17,6 +17,15 @@ pub(super) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
     };
     let mut folder = path;
     let mut file = None;
+    if let Some(scheme) = scheme_of(path)
+        && !path.exists()
+    {
+        let error = Error::usage(
+            format!("stdiff does not read {scheme}:// addresses"),
+            "give a local path, or an s3://, gs://, az://, hf:// or https:// address",
+        );
+        return Err(error.in_file(without_secrets(&label)));
+    }
     if !path.is_dir() {
         let store: Arc<dyn Store> = Arc::new(LocalFile::open(path, label.clone())?);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -33,6 +42,24 @@ pub(super) fn locate(path: &Path, label: Option<&str>) -> Result<Place> {
         label,
         revision: None,
     })
+}
+
+/// The scheme of a path that is written as an address. A single letter is a drive.
+fn scheme_of(path: &Path) -> Option<&str> {
+    let (scheme, _) = path.to_str()?.split_once("://")?;
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"+-".contains(&byte);
+    let is_scheme = scheme.len() > 1 && scheme.bytes().all(is_allowed);
+    is_scheme.then_some(scheme)
+}
+
+/// An address without its login and its query, which may be secrets.
+fn without_secrets(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else {
+        return address.to_owned();
+    };
+    let before_query = rest.split_once('?').map_or(rest, |(before, _)| before);
+    let after_login = before_query.rsplit('@').next().unwrap_or_default();
+    format!("{scheme}://{after_login}")
 }
 
 /// A folder on this machine.

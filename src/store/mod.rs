@@ -104,11 +104,17 @@ pub(crate) trait Folder: Send + Sync {
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>>;
 
     /// The names of the files directly under `prefix`, which is empty or ends in `/`.
-    /// `None` if the folder cannot be listed.
+    /// `None` if the folder cannot be listed. In a bucket, an object whose key is `prefix` itself has
+    /// the empty name, unless it only marks the folder.
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>>;
 
     /// The bare names of the folders directly under `prefix`, which is as for [`Self::list`].
     fn subfolders(&self, prefix: &str) -> Result<Vec<String>>;
+
+    /// The server's refusal, if [`Self::open`] took `file` for absent though it may be withheld.
+    fn denial(&self, _file: &str) -> Option<String> {
+        None
+    }
 
     /// What a report should say of how its files were found so far, if that leaves a doubt.
     fn caveat(&self) -> Option<String> {

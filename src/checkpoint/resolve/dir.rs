@@ -48,6 +48,14 @@ impl<'a> Dir<'a> {
 
     /// The error for a file that is not there. `why` is as for [`Self::require`].
     pub(super) fn missing(self, file: &str, why: &str) -> Error {
+        if let Some(denial) = self.folder.denial(&self.path_of(file)) {
+            return Error::new(
+                ErrorKind::Remote,
+                format!("withheld or missing, though {why}: {denial}"),
+                "allow reading this file; with the right to list, a missing one is told apart",
+            )
+            .in_file(self.label(file));
+        }
         Error::new(
             ErrorKind::NotFound,
             format!("missing, though {why}"),

@@ -52,6 +52,12 @@ impl Root {
             return Err(Error::usage(cause, advice));
         }
         for file in &search.files {
+            if file.is_empty() || file.ends_with('/') {
+                let cause = "an object whose key ends in / holds data, which no file can stand for";
+                let advice = "rename or delete that object, or drop --whole";
+                let error = Error::new(ErrorKind::Unsupported, cause, advice);
+                return Err(error.in_file(self.dir().label(file)));
+            }
             // Two such names could be taken for one.
             if file.contains(char::REPLACEMENT_CHARACTER) {
                 let advice = "rename it, or drop --whole";

@@ -46,6 +46,7 @@ fn in_trainer_output(folder: &Path, place: &Place) -> Result<Sources> {
     names.extend(place.folder.list(&place.prefix)?.unwrap_or_default());
     names.sort();
     let prefix = step_prefix(&names).map_err(|error| error.in_file(&place.label))?;
+    check_unambiguous(&names, prefix).map_err(|error| error.in_file(&place.label))?;
 
     let mut by_step = Vec::new();
     let mut passed_over = Vec::new();
@@ -86,6 +87,20 @@ fn step_prefix(names: &[String]) -> Result<&'static str> {
             "give the checkpoints of one, in order",
         )),
     }
+}
+
+/// In a bucket, an object and a folder can have one name. That name is then twice in the sorted `names`.
+fn check_unambiguous(names: &[String], prefix: &str) -> Result<()> {
+    for [name, next] in names.array_windows() {
+        if name == next && step_of(name, prefix).is_some() {
+            return Err(Error::new(
+                ErrorKind::Ambiguous,
+                format!("both an object and a folder are named {name}"),
+                "rename the object, or give the checkpoints in order, with a final / on each folder",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// An address has `/` between its parts on any system.

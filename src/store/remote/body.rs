@@ -6,6 +6,10 @@ use std::ops::Range;
 use super::fault::{Cost, Fault};
 use super::reply::Reply;
 
+/// The values of `Content-Encoding` that leave the bytes as they are. A bucket repeats what an upload
+/// said, and tools say `aws-chunked` of the upload's own framing, or mistake the header for a charset.
+const PLAIN_ENCODINGS: [&str; 5] = ["", "identity", "aws-chunked", "utf-8", "utf8"];
+
 /// A buffer that is filled with one range of a file, from the front, by one reply or by several.
 pub(super) struct Transfer<'a> {
     /// The offset in the file at which `buffer` starts.
@@ -26,6 +30,14 @@ impl<'a> Transfer<'a> {
     /// The range of the file that has yet to arrive.
     pub fn missing(&self) -> Range<u64> {
         self.start + self.received as u64..self.start + self.buffer.len() as u64
+    }
+
+    /// Takes all that is missing from a copy of the whole file.
+    pub fn copy_from(&mut self, file: &[u8]) {
+        let missing = self.missing();
+        let bytes = &file[missing.start as usize..missing.end as usize];
+        self.buffer[self.received..].copy_from_slice(bytes);
+        self.received = self.buffer.len();
     }
 
     /// Takes in a reply that holds what is missing up to the offset `end`. What arrives before a
@@ -71,11 +83,18 @@ pub(super) fn receive_whole(reply: &mut Reply, max_len: u64) -> Result<Vec<u8>, 
     Ok(bytes)
 }
 
+/// Whether a value of `Content-Encoding`, which may be a list, leaves the bytes as they are.
+pub(super) fn is_plain(encodings: &str) -> bool {
+    let encodings = encodings.to_lowercase();
+    let mut names = encodings.split(',').map(str::trim);
+    names.all(|name| PLAIN_ENCODINGS.contains(&name))
+}
+
 fn check_encoding(reply: &Reply) -> Result<(), Fault> {
-    match reply.header("content-encoding") {
-        None | Some("identity" | "") => Ok(()),
-        Some(_) => Err(Fault::bad_ranges(
-            "the server compresses its replies, though it was asked not to",
-        )),
+    if reply.header("content-encoding").is_none_or(is_plain) {
+        return Ok(());
     }
+    Err(Fault::bad_ranges(
+        "the server compresses its replies, though it was asked not to",
+    ))
 }

@@ -39,7 +39,7 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RETRY_AFTER_SECONDS: u64 = 301;
 
 /// What to ask of a URL.
-pub(super) enum Request {
+pub(super) enum RequestKind {
     Head,
     Get,
     /// The range must not be empty.
@@ -50,15 +50,15 @@ pub(super) enum Request {
 pub(super) struct Client {
     agent: Agent,
     pub proxies: Proxies,
-    credentials: Option<Credentials>,
+    credentials: Option<Authorization>,
     /// How long a repeated request may stall. It is at least [`TIMEOUT`].
     retry_timeout: Duration,
 }
 
 /// An `Authorization` value, and the one origin that may see it.
-struct Credentials {
+struct Authorization {
     origin: Origin,
-    authorization: String,
+    value: String,
 }
 
 /// A client without credentials.
@@ -77,7 +77,7 @@ impl Client {
     /// A client for `home`, with `token` or else the user and password in that URL.
     pub fn new(home: &Url, token: Option<&str>, retry_timeout: Option<Duration>) -> Self {
         Self {
-            credentials: Credentials::new(home, token),
+            credentials: Authorization::new(home, token),
             retry_timeout: retry_timeout.unwrap_or(TIMEOUT).max(TIMEOUT),
             ..Self::default()
         }
@@ -90,7 +90,7 @@ impl Client {
     /// Makes one attempt, and gives the reply at the end of its redirects.
     ///
     /// A status that says to come back later is a fault. Any other is for the caller to judge.
-    pub fn send(&self, request: &Request, url: &Url, attempt: Attempt) -> Result<Reply, Fault> {
+    pub fn send(&self, request: &RequestKind, url: &Url, attempt: Attempt) -> Result<Reply, Fault> {
         let timeout = match attempt {
             Attempt::First => TIMEOUT,
             Attempt::Retry => self.retry_timeout,
@@ -125,23 +125,23 @@ impl Client {
 
     fn send_once(
         &self,
-        request: &Request,
+        request: &RequestKind,
         url: &Url,
-        credentials: Option<&Credentials>,
+        credentials: Option<&Authorization>,
         timeout: Duration,
     ) -> Result<Response<Body>, Fault> {
         let method = match request {
-            Request::Head => Method::HEAD,
-            Request::Get | Request::GetRange(_) => Method::GET,
+            RequestKind::Head => Method::HEAD,
+            RequestKind::Get | RequestKind::GetRange(_) => Method::GET,
         };
         let without_fragment = &url[..Position::AfterQuery];
         let mut builder = http::Request::builder()
             .method(method)
             .uri(without_fragment);
         if let Some(credentials) = credentials {
-            builder = builder.header("Authorization", &credentials.authorization);
+            builder = builder.header("Authorization", &credentials.value);
         }
-        if let Request::GetRange(range) = request {
+        if let RequestKind::GetRange(range) = request {
             builder = builder.header("Range", range_header(range));
         }
         let request = builder.body(()).map_err(ureq::Error::from)?;
@@ -168,15 +168,15 @@ impl Client {
     }
 }
 
-impl Credentials {
+impl Authorization {
     fn new(home: &Url, token: Option<&str>) -> Option<Self> {
-        let authorization = match token {
+        let value = match token {
             Some(token) => format!("Bearer {token}"),
             None => basic_authorization(home)?,
         };
         Some(Self {
             origin: home.origin(),
-            authorization,
+            value,
         })
     }
 }
@@ -196,7 +196,7 @@ fn basic_authorization(url: &Url) -> Option<String> {
     Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
 }
 
-/// Leaves [`Credentials`] as the only way for a password to reach a server.
+/// Leaves [`Authorization`] as the only way for a password to reach a server.
 fn remove_login(url: &mut Url) {
     // These fail only for a URL that cannot have a login.
     let _ = url.set_username("");
@@ -228,7 +228,7 @@ fn new_agent() -> Agent {
 }
 
 /// Where to ask next. `None` if `reply` is the answer.
-fn redirect_to_follow(request: &Request, reply: &Reply) -> Result<Option<Url>, Fault> {
+fn redirect_to_follow(request: &RequestKind, reply: &Reply) -> Result<Option<Url>, Fault> {
     let Some(next) = reply.location() else {
         return Ok(None);
     };
@@ -239,7 +239,7 @@ fn redirect_to_follow(request: &Request, reply: &Reply) -> Result<Option<Url>, F
         ));
     }
     // A `HEAD` stays on its host, since it is the Hub's own answer that it asks for.
-    if matches!(request, Request::Head) && next.origin() != reply.url.origin() {
+    if matches!(request, RequestKind::Head) && next.origin() != reply.url.origin() {
         return Ok(None);
     }
     Ok(Some(next))
@@ -260,10 +260,13 @@ pub(super) fn check_available(reply: &Reply) -> Result<(), Fault> {
         && let Some(seconds) = seconds
         && seconds > MAX_RETRY_AFTER_SECONDS
     {
-        return Err(Fault::permanent(
-            format!("{}, and asks to wait {seconds} seconds", reply.cause()),
-            "try again then; on the Hub, a token raises the rate limit",
-        ));
+        let cause = format!("{}, and asks to wait {seconds} seconds", reply.cause());
+        // `RateLimit` is how the Hub says that a quota is used up.
+        let advice = match reply.rate_limit_seconds() {
+            Some(_) => "try again then; on the Hub, a token raises the rate limit",
+            None => "try again then",
+        };
+        return Err(Fault::permanent(cause, advice));
     }
     let seconds = seconds.map(|seconds| seconds.min(MAX_RETRY_AFTER_SECONDS));
     Err(Fault::Transient {

@@ -11,6 +11,7 @@
 //! | [`read_ahead`] | those files as stores, fetched before they are read |
 //! | [`route`] | the address at which a URL's ranges are asked for, as redirects expire |
 //! | [`object`] | one file's ranges, all from the same version of it |
+//! | [`whole`] | the limit on files from a server that ignores `Range` |
 //! | [`client`], [`body`], [`reply`] | one request with its redirects, and what comes back |
 //! | [`proxy`] | which proxy a request goes through |
 //! | [`retry`], [`fault`] | which failures are worth another attempt, and how many |
@@ -29,6 +30,7 @@ mod retry;
 mod route;
 mod site;
 mod urls;
+mod whole;
 
 use url::Url;
 

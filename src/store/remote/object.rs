@@ -1,6 +1,7 @@
 //! One file on a server, fetched by range and pinned to the version that was first seen.
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard};
 
 use ureq::http::StatusCode;
 
@@ -8,6 +9,7 @@ use super::body::Transfer;
 use super::fault::Fault;
 use super::reply::{ContentRange, Reply};
 use super::retry::{Attempt, retry};
+use super::whole::Allowance;
 use crate::error::{Error, Result};
 
 /// The first request asks for this much, which holds most headers.
@@ -22,7 +24,7 @@ pub(super) trait Ranges: Send + Sync {
     fn get(&self, range: Range<u64>, attempt: Attempt) -> Result<Reply, Fault>;
 }
 
-/// A file on a server that honours `Range`. Any number of threads may fetch from it at once.
+/// A file on a server. Any number of threads may fetch from it at once.
 pub(super) struct Object {
     /// What to call it in a message.
     pub name: String,
@@ -30,6 +32,41 @@ pub(super) struct Object {
     /// What [`Reply::version`] has to give for every reply.
     pub version: Option<String>,
     pub ranges: Box<dyn Ranges>,
+    /// `None` if the server has been seen to honour `Range`.
+    pub whole_copy: Option<WholeCopy>,
+}
+
+/// Where a file is kept if its server turns out to ignore `Range`.
+pub(super) struct WholeCopy {
+    allowance: Allowance,
+    bytes: Mutex<Option<Vec<u8>>>,
+}
+
+impl WholeCopy {
+    #[cfg_attr(not(feature = "buckets"), expect(dead_code))]
+    pub fn new(allowance: &Allowance) -> Self {
+        Self {
+            allowance: allowance.clone(),
+            bytes: Mutex::default(),
+        }
+    }
+
+    /// Keeps the body of `reply`, unless another thread has kept its own.
+    fn receive(&self, reply: &mut Reply, file_len: u64) -> Result<(), Fault> {
+        let mut kept = self.bytes();
+        if kept.is_none() {
+            let bytes = self.allowance.receive(reply)?;
+            if bytes.len() as u64 != file_len {
+                return Err(changed());
+            }
+            *kept = Some(bytes);
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> MutexGuard<'_, Option<Vec<u8>>> {
+        self.bytes.lock().expect("no fetcher panics")
+    }
 }
 
 /// The first bytes of a file, and what their reply says of the whole.
@@ -82,29 +119,45 @@ impl Object {
 
     /// Asks once for all that is missing. The server may send only the front of it.
     fn request_missing(&self, transfer: &mut Transfer, attempt: Attempt) -> Result<(), Fault> {
+        if let Some(copy) = &self.whole_copy
+            && let Some(file) = &*copy.bytes()
+        {
+            transfer.copy_from(file);
+            return Ok(());
+        }
         let missing = transfer.missing();
         let mut reply = self.ranges.get(missing.clone(), attempt)?;
+        if self.version.is_some() && reply.version() != self.version.as_deref() {
+            return Err(changed());
+        }
+        if reply.status() == StatusCode::OK {
+            return self.receive_whole(&mut reply, transfer);
+        }
 
-        let ContentRange { range, .. } = self.check_reply(&reply)?;
+        let ContentRange { range, file_len } = reply.content_range().ok_or_else(wrong_range)?;
+        if file_len != self.len {
+            return Err(changed());
+        }
         if range.start != missing.start || range.end > missing.end {
             return Err(wrong_range());
         }
         transfer.receive(&mut reply, range.end)
     }
 
-    /// Fails unless the reply holds a range of the very file that was opened.
-    fn check_reply(&self, reply: &Reply) -> Result<ContentRange, Fault> {
-        if self.version.is_some() && reply.version() != self.version.as_deref() {
-            return Err(changed());
-        }
-        if reply.status() == StatusCode::OK {
+    /// Takes in a reply that holds the whole file. If less was asked for, the file is kept, and the
+    /// next request is served from it.
+    fn receive_whole(&self, reply: &mut Reply, transfer: &mut Transfer) -> Result<(), Fault> {
+        let Some(copy) = &self.whole_copy else {
             return Err(wrong_range());
-        }
-        let content_range = reply.content_range().ok_or_else(wrong_range)?;
-        if content_range.file_len != self.len {
+        };
+        let stated_len = reply.response.body().content_length();
+        if stated_len.is_some_and(|len| len != self.len) {
             return Err(changed());
         }
-        Ok(content_range)
+        if transfer.missing() == (0..self.len) {
+            return transfer.receive(reply, self.len);
+        }
+        copy.receive(reply, self.len)
     }
 }
 

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use ureq::http::StatusCode;
 use url::Url;
 
-use super::body::receive_whole;
-use super::client::{Client, Request};
+use super::client::{Client, RequestKind};
 use super::fault::{Cost, Fault};
 use super::object::{HEAD_LEN, Head, Object, Ranges, changed};
 use super::reply::Reply;
 use super::retry::{Attempt, retry};
+use super::whole::Allowance;
 use crate::error::Result;
 
 /// What a first request finds.
@@ -26,18 +26,17 @@ pub(super) enum Opened {
     /// All of a small file, from a server that ignores `Range`.
     Whole(Vec<u8>),
     /// Any other answer.
-    Denied(Reply),
+    Other(Reply),
 }
 
-/// Asks for the head of the file at `url`. `max_whole_len` is how much may be held of a file that
-/// comes whole.
+/// Asks for the head of the file at `url`. A file that comes whole counts against `allowance`.
 pub(super) fn open(
     client: &Arc<Client>,
     url: &Url,
     name: &str,
-    max_whole_len: u64,
+    allowance: &Allowance,
 ) -> Result<Opened> {
-    retry(|attempt| try_open(client, url, name, max_whole_len, attempt))
+    retry(|attempt| try_open(client, url, name, allowance, attempt))
         .map_err(|error| error.in_file(name))
 }
 
@@ -45,12 +44,12 @@ fn try_open(
     client: &Arc<Client>,
     url: &Url,
     name: &str,
-    max_whole_len: u64,
+    allowance: &Allowance,
     attempt: Attempt,
 ) -> Result<Opened, Fault> {
-    let mut reply = client.send(&Request::GetRange(0..HEAD_LEN), url, attempt)?;
+    let mut reply = client.send(&RequestKind::GetRange(0..HEAD_LEN), url, attempt)?;
     if reply.is_from_folder() {
-        return Ok(Opened::Denied(reply));
+        return Ok(Opened::Other(reply));
     }
     let is_refused = (StatusCode::BAD_REQUEST..=StatusCode::FORBIDDEN).contains(&reply.status());
     if is_refused && reply.url.origin() != url.origin() {
@@ -64,15 +63,16 @@ fn try_open(
                 len: head.file_len,
                 version: head.version,
                 ranges: Box::new(Route::new(client, url, &reply)),
+                whole_copy: None,
             };
             Ok(Opened::Ranged {
                 object,
                 head: head.bytes,
             })
         }
-        StatusCode::OK => Ok(Opened::Whole(receive_whole(&mut reply, max_whole_len)?)),
+        StatusCode::OK => Ok(Opened::Whole(allowance.receive(&mut reply)?)),
         _ if reply.is_for_empty_file() => Ok(Opened::Whole(Vec::new())),
-        _ => Ok(Opened::Denied(reply)),
+        _ => Ok(Opened::Other(reply)),
     }
 }
 
@@ -110,7 +110,7 @@ impl Route {
     /// Asks for a range. A refusal that this gives back came by way of the file's own address.
     fn ask(&self, range: Range<u64>, attempt: Attempt) -> Result<Reply, Fault> {
         let client = &self.client;
-        let request = Request::GetRange(range);
+        let request = RequestKind::GetRange(range);
         let Some(shortcut) = self.shortcut().clone() else {
             return client.send(&request, &self.url, attempt);
         };
@@ -134,7 +134,7 @@ impl Route {
 
     /// `None` if the server does not answer `HEAD`.
     fn ask_for_shortcut(&self, attempt: Attempt) -> Result<Option<Url>, Fault> {
-        let reply = self.client.send(&Request::Head, &self.url, attempt)?;
+        let reply = self.client.send(&RequestKind::Head, &self.url, attempt)?;
         if reply.is_error() {
             return Ok(None);
         }

@@ -1,6 +1,5 @@
 //! The files under one base URL.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use foldhash::HashMap;
@@ -12,11 +11,9 @@ use super::read_ahead::ReadAhead;
 use super::reply::Reply;
 use super::route::{self, Opened};
 use super::urls;
+use super::whole::Allowance;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Folder, Memory, NamedFile, Place, Store};
-
-/// How much of one checkpoint is held whole, where its server ignores `Range`.
-const MAX_HELD_WHOLE: u64 = 64 << 20;
 
 /// A name that no folder has, to learn how a server says so.
 pub(super) const ABSENT_FILE: &str = "stdiff-asks-for-no-such-file";
@@ -35,8 +32,8 @@ pub(super) fn locate(url: &Url) -> Result<Place> {
                     ..site.into_place(label)
                 });
             }
-            Lookup::Denied(reply) if may_be_folder(url, &reply) => {}
-            Lookup::Denied(reply) => return Err(denial(&reply).in_file(label)),
+            Lookup::Other(reply) if may_be_folder(url, &reply) => {}
+            Lookup::Other(reply) => return Err(denial(&reply).in_file(label)),
         }
     }
     Ok(Site::new(client, url.clone()).into_place(label))
@@ -55,8 +52,7 @@ pub(super) struct Site {
     read_ahead: Arc<ReadAhead>,
     /// By label. A file is asked for once, whether to learn that it exists or to read it.
     opened: Mutex<HashMap<String, Arc<dyn Store>>>,
-    /// The bytes that count against [`MAX_HELD_WHOLE`].
-    held_whole: AtomicU64,
+    allowance: Allowance,
     /// Found out at the first 403.
     forbids_absent_files: OnceLock<Result<bool>>,
 }
@@ -64,8 +60,8 @@ pub(super) struct Site {
 /// A server's answer to a request for a file.
 pub(super) enum Lookup {
     Found(Arc<dyn Store>),
-    /// Whether this means only that the file is missing depends on the kind of server.
-    Denied(Box<Reply>),
+    /// Any other answer. Whether it means only that the file is missing depends on the kind of server.
+    Other(Box<Reply>),
 }
 
 impl Site {
@@ -75,7 +71,7 @@ impl Site {
             base,
             read_ahead: Arc::default(),
             opened: Mutex::default(),
-            held_whole: AtomicU64::new(0),
+            allowance: Allowance::default(),
             forbids_absent_files: OnceLock::new(),
         }
     }
@@ -89,11 +85,13 @@ impl Site {
         if let Some(store) = self.opened().get(label) {
             return Ok(Lookup::Found(store.clone()));
         }
-        let max_whole_len = MAX_HELD_WHOLE.saturating_sub(self.held_whole.load(Relaxed));
-        let store = match route::open(&self.client, url, label, max_whole_len)? {
+        let store: Arc<dyn Store> = match route::open(&self.client, url, label, &self.allowance)? {
             Opened::Ranged { object, head } => self.read_ahead.add(object, head),
-            Opened::Whole(bytes) => self.hold_whole(label, bytes),
-            Opened::Denied(reply) => return Ok(Lookup::Denied(Box::new(reply))),
+            Opened::Whole(bytes) => Arc::new(Memory {
+                name: label.to_owned(),
+                bytes,
+            }),
+            Opened::Other(reply) => return Ok(Lookup::Other(Box::new(reply))),
         };
         self.opened().insert(label.to_owned(), store.clone());
         Ok(Lookup::Found(store))
@@ -102,18 +100,10 @@ impl Site {
     /// Whether the server answers 403 for what does not exist, as a bucket does that may not be listed.
     fn forbids_absent_files(&self) -> Result<bool> {
         let ask = || match self.look_up(ABSENT_FILE, &self.label(ABSENT_FILE))? {
-            Lookup::Denied(reply) => Ok(is_forbidden(&reply)),
+            Lookup::Other(reply) => Ok(is_forbidden(&reply)),
             Lookup::Found(_) => Ok(false),
         };
         self.forbids_absent_files.get_or_init(ask).clone()
-    }
-
-    fn hold_whole(&self, label: &str, bytes: Vec<u8>) -> Arc<dyn Store> {
-        self.held_whole.fetch_add(bytes.len() as u64, Relaxed);
-        Arc::new(Memory {
-            name: label.to_owned(),
-            bytes,
-        })
     }
 
     pub fn url_of(&self, file: &str) -> Url {
@@ -139,6 +129,10 @@ impl Site {
 
 impl Folder for Site {
     fn label(&self, file: &str) -> String {
+        // Joining an empty name would add a trailing slash.
+        if file.is_empty() {
+            return urls::without_secrets(&self.base);
+        }
         urls::without_secrets(&self.url_of(file))
     }
 
@@ -147,11 +141,11 @@ impl Folder for Site {
         let url = self.url_of(file);
         match self.look_up_url(&url, &label)? {
             Lookup::Found(store) => Ok(Some(store)),
-            Lookup::Denied(reply) if means_no_such_file(&reply, &url) => Ok(None),
-            Lookup::Denied(reply) if is_forbidden(&reply) && self.forbids_absent_files()? => {
+            Lookup::Other(reply) if means_no_such_file(&reply, &url) => Ok(None),
+            Lookup::Other(reply) if is_forbidden(&reply) && self.forbids_absent_files()? => {
                 Ok(None)
             }
-            Lookup::Denied(reply) => Err(denial_in_folder(&reply).in_file(label)),
+            Lookup::Other(reply) => Err(denial_in_folder(&reply).in_file(label)),
         }
     }
 
@@ -161,6 +155,13 @@ impl Folder for Site {
 
     fn subfolders(&self, _prefix: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    fn denial(&self, _file: &str) -> Option<String> {
+        let Some(Ok(true)) = self.forbids_absent_files.get() else {
+            return None;
+        };
+        Some("the server answers 403 for both".to_owned())
     }
 
     fn caveat(&self) -> Option<String> {

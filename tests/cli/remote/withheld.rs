@@ -126,3 +126,19 @@ fn a_file_that_the_storage_of_the_hub_has_lost_is_not_absent() {
     dir.run("hf://o/m hf://o/m")
         .assert_refused(&["config.json", "404"]);
 }
+
+#[test]
+fn a_shard_that_such_a_bucket_withholds_is_not_called_missing() {
+    let dir = TestDir::new();
+    dir.save_sharded("m", &Model::llama(1), 2);
+    let server = serve(&dir, 403, |request| {
+        let is_last_shard = request.target.contains("00002-of");
+        is_last_shard.then(|| Response::status(403))
+    });
+
+    dir.run(&format!("m {}/m/", server.url)).assert_refused(&[
+        "00002-of",
+        "withheld or missing",
+        "403",
+    ]);
+}

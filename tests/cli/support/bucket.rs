@@ -42,6 +42,8 @@ impl Cloud {
     pub fn connect(self, dir: &mut TestDir, server: &Server) {
         // Should a request be meant for a real cloud, it still goes no further than this server.
         dir.set_env("HTTPS_PROXY", &server.url);
+        dir.set_env("HOME", dir.path("home").to_str().unwrap());
+        dir.set_env("AWS_EC2_METADATA_DISABLED", "true");
         match self {
             Self::S3 => {
                 dir.set_env("AWS_ENDPOINT_URL", &server.url);
@@ -69,6 +71,9 @@ pub struct FakeBucket {
     /// How many objects and subfolders a page of a listing names.
     pub page_len: usize,
     pub is_public: bool,
+    /// Without the right to list, what is absent is denied too.
+    pub allows_listing: bool,
+    pub lists_etags: bool,
     objects: BTreeMap<String, Object>,
 }
 
@@ -85,6 +90,8 @@ impl FakeBucket {
             cloud,
             page_len: 2,
             is_public: false,
+            allows_listing: true,
+            lists_etags: true,
             objects: BTreeMap::new(),
         }
     }
@@ -95,6 +102,10 @@ impl FakeBucket {
         bytes.hash(&mut hasher);
         let etag = format!("\"{:x}\"", hasher.finish());
         self.objects.insert(key.to_owned(), Object { bytes, etag });
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.objects.remove(key).unwrap();
     }
 
     /// Copies the files in and below a folder of `dir` to the keys that are their paths.
@@ -139,12 +150,18 @@ impl FakeBucket {
             };
         };
         let Some(key) = rest.strip_prefix('/') else {
+            if !self.allows_listing {
+                return error(403, "AccessDenied");
+            }
             return Response::whole(self.page(request).as_bytes());
         };
         // As S3 does, it takes a bare plus for a space.
         let key = key.replace('+', " ");
         let key = percent_decode_str(&key).decode_utf8().unwrap();
         let Some(Object { bytes, etag }) = self.objects.get(&*key) else {
+            if !self.allows_listing {
+                return error(403, "AccessDenied");
+            }
             return error(404, "NoSuchKey");
         };
         if request.header("If-Match").is_some_and(|tag| tag != etag) {
@@ -196,6 +213,7 @@ impl FakeBucket {
 
     fn object_xml(&self, key: &str) -> String {
         let Object { bytes, etag } = &self.objects[key];
+        let etag = if self.lists_etags { etag } else { "" };
         let len = bytes.len();
         let key = self.key_xml(key);
         match self.cloud {
@@ -238,6 +256,11 @@ pub fn has_credentials(request: &Request) -> bool {
 
 pub fn is_listing(request: &Request) -> bool {
     parameter(request, "delimiter").is_some()
+}
+
+/// The folder whose listing is asked for. `None` for the whole bucket, and for an object.
+pub fn listed_prefix(request: &Request) -> Option<String> {
+    parameter(request, "prefix")
 }
 
 /// `None` unless a later page of a listing is asked for.

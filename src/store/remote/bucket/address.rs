@@ -9,12 +9,15 @@ pub(super) enum Scheme {
     Azure,
 }
 
+#[derive(Clone)]
 pub(super) struct Address {
     pub scheme: Scheme,
     /// In Azure, the container. It is safe as a part of a host's name or of a path.
     pub bucket: String,
     /// As it was typed: `%20` is three characters, as it is to the clouds' own tools.
     pub key: String,
+    /// What to call it in a report.
+    pub label: String,
 }
 
 impl Address {
@@ -41,20 +44,34 @@ impl Address {
             return Err(malformed());
         }
         Ok(Self {
+            label: format!("{}://{rest}", scheme.name()),
             scheme,
             bucket: bucket.to_owned(),
             key: key.to_owned(),
         })
     }
 
+    /// What the keys start with, if this is the address of a folder. It is empty, or ends in `/`.
+    pub fn folder_prefix(&self) -> String {
+        if self.key.is_empty() || self.key.ends_with('/') {
+            return self.key.clone();
+        }
+        format!("{}/", self.key)
+    }
+
     /// The address of the whole bucket, ending in `/`.
     pub fn root(&self) -> String {
-        let scheme = match self.scheme {
-            Scheme::S3 => "s3",
-            Scheme::Gcs => "gs",
-            Scheme::Azure => "az",
-        };
-        format!("{scheme}://{}/", self.bucket)
+        format!("{}://{}/", self.scheme.name(), self.bucket)
+    }
+}
+
+impl Scheme {
+    fn name(self) -> &'static str {
+        match self {
+            Self::S3 => "s3",
+            Self::Gcs => "gs",
+            Self::Azure => "az",
+        }
     }
 }
 

@@ -3,36 +3,42 @@
 //! A listing gives each object's length and `ETag`, so an object in a folder that was listed is opened
 //! without a request. Any other is asked for, which needs no right to list.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use foldhash::HashMap;
 use ureq::http::StatusCode;
 
-use super::listing::Listing;
+use super::address::Address;
+use super::cloud::Entry;
+use super::etag::StrongEtag;
+use super::listing::{Listing, Unlisted, unusable};
 use super::refusal::Reason;
-use super::service::{Answer, Key, Service};
+use super::service::{Answer, PinnedObject, Service};
 use crate::error::{Error, Result};
-use crate::store::remote::body::receive_whole;
 use crate::store::remote::client::OPENED_AT_ONCE;
 use crate::store::remote::fault::Fault;
-use crate::store::remote::object::{HEAD_LEN, Head, Object};
+use crate::store::remote::object::{HEAD_LEN, Head, Object, WholeCopy};
 use crate::store::remote::read_ahead::ReadAhead;
 use crate::store::remote::reply::Reply;
 use crate::store::remote::retry::retry;
 use crate::store::remote::site::ABSENT_FILE;
+use crate::store::remote::whole::Allowance;
 use crate::store::{Folder, Memory, Store};
 
 pub(super) struct Bucket {
     service: Arc<Service>,
-    /// Its address, ending in `/`.
-    root: String,
+    address: Address,
     read_ahead: Arc<ReadAhead>,
+    allowance: Allowance,
     /// By prefix. A folder is listed once, so that all who ask see the same files.
     listings: Mutex<HashMap<String, Arc<Listing>>>,
+    /// The error of the first listing that got no answer. No other is asked for after it, since each
+    /// of any number of subfolders would wait as long.
+    outage: OnceLock<Error>,
     /// By key.
     opened: Mutex<HashMap<String, Arc<dyn Store>>>,
-    took_denied_for_absent: AtomicBool,
+    /// The denials that were taken for absence, by key.
+    denials: Mutex<HashMap<String, Error>>,
 }
 
 /// The service's answer to a request for an object.
@@ -56,19 +62,21 @@ pub(super) fn split_key(key: &str) -> KeyParts<'_> {
 }
 
 impl Bucket {
-    pub fn new(service: Service, root: String) -> Self {
+    pub fn new(service: Service, address: Address) -> Self {
         Self {
             service: Arc::new(service),
-            root,
+            address,
             read_ahead: Arc::default(),
+            allowance: Allowance::default(),
             listings: Mutex::default(),
+            outage: OnceLock::new(),
             opened: Mutex::default(),
-            took_denied_for_absent: AtomicBool::new(false),
+            denials: Mutex::default(),
         }
     }
 
     /// Whether any key starts with `prefix`. The bucket itself is a folder even if it is empty.
-    pub fn has_folder(&self, prefix: &str) -> Result<bool> {
+    pub fn has_folder(&self, prefix: &str) -> Result<bool, Unlisted> {
         Ok(self.listing(prefix)?.exists || prefix.is_empty())
     }
 
@@ -76,34 +84,47 @@ impl Bucket {
         if let Some(store) = locked(&self.opened).get(key) {
             return Ok(Lookup::Found(store.clone()));
         }
-        let lookup = match self.look_up_in_listing(key) {
-            Some(lookup) => lookup,
-            None => retry(|_| self.ask_for(key)).map_err(|error| error.in_file(self.label(key)))?,
-        };
+        let lookup = self
+            .look_up_anew(key)
+            .map_err(|error| error.in_file(self.label(key)))?;
         if let Lookup::Found(store) = &lookup {
             locked(&self.opened).insert(key.to_owned(), store.clone());
         }
         Ok(lookup)
     }
 
-    /// `None` if the object has to be asked for.
-    fn look_up_in_listing(&self, key: &str) -> Option<Lookup> {
+    fn look_up_anew(&self, key: &str) -> Result<Lookup> {
         let KeyParts { prefix, name } = split_key(key);
-        let listing = locked(&self.listings).get(prefix)?.clone();
-        let Some(entry) = listing.files.get(name) else {
-            return Some(Lookup::Absent);
+        let Some(listing) = self.earlier_listing(prefix) else {
+            return retry(|_| self.ask_for(key));
         };
-        if entry.len == 0 {
-            return Some(Lookup::Found(self.hold_whole(key, Vec::new())));
+        match listing.files.get(name) {
+            Some(entry) => Ok(Lookup::Found(self.open_listed(entry)?)),
+            None => Ok(Lookup::Absent),
         }
-        let etag = entry.etag.clone()?;
+    }
+
+    fn open_listed(&self, entry: &Entry) -> Result<Arc<dyn Store>> {
+        let key = &entry.key;
+        if entry.len == 0 {
+            return Ok(self.hold_whole(key, Vec::new()));
+        }
+        let Some(etag) = &entry.etag else {
+            // Its first reply will pin it. Only the length ties that reply to the listing.
+            return match retry(|_| self.ask_for(key))? {
+                Lookup::Found(store) if store.len() == entry.len => Ok(store),
+                Lookup::Found(_) | Lookup::Absent => Err(Error::changed()),
+                Lookup::Denied(error) => Err(error),
+            };
+        };
         let object = Object {
             name: self.label(key),
             len: entry.len,
-            version: Some(etag.clone()),
-            ranges: Box::new(Key::new(&self.service, key, Some(etag))),
+            version: Some(etag.version().to_owned()),
+            ranges: Box::new(PinnedObject::new(&self.service, key, Some(etag.clone()))),
+            whole_copy: Some(WholeCopy::new(&self.allowance)),
         };
-        Some(Lookup::Found(self.read_ahead.add(object, Vec::new())))
+        Ok(self.read_ahead.add(object, Vec::new()))
     }
 
     fn ask_for(&self, key: &str) -> Result<Lookup, Fault> {
@@ -113,8 +134,7 @@ impl Bucket {
         };
         match refusal.reason {
             Reason::NoSuchKey => Ok(Lookup::Absent),
-            // Only an empty object has no first byte.
-            Reason::NoSuchRange => Ok(Lookup::Found(self.hold_whole(key, Vec::new()))),
+            Reason::EmptyObject => Ok(Lookup::Found(self.hold_whole(key, Vec::new()))),
             Reason::Denied => Ok(Lookup::Denied(self.service.explain_read(&refusal))),
             _ => Err(Fault::Permanent(self.service.explain_read(&refusal))),
         }
@@ -123,19 +143,16 @@ impl Bucket {
     /// Makes a store from the reply to a request for the object's head.
     fn receive(&self, key: &str, mut reply: Reply) -> Result<Arc<dyn Store>, Fault> {
         if reply.status() == StatusCode::OK {
-            return Ok(self.hold_whole(key, receive_whole(&mut reply, HEAD_LEN)?));
+            return Ok(self.hold_whole(key, self.allowance.receive(&mut reply)?));
         }
         let head = Head::receive(&mut reply)?;
-        // `If-Match` is never true of a weak tag.
-        let has_strong_etag = reply
-            .header("etag")
-            .is_some_and(|tag| !tag.starts_with("W/"));
-        let etag = head.version.clone().filter(|_| has_strong_etag);
+        let etag = reply.header("etag").and_then(StrongEtag::parse);
         let object = Object {
             name: self.label(key),
             len: head.file_len,
             version: head.version,
-            ranges: Box::new(Key::new(&self.service, key, etag)),
+            ranges: Box::new(PinnedObject::new(&self.service, key, etag)),
+            whole_copy: None,
         };
         Ok(self.read_ahead.add(object, head.bytes))
     }
@@ -153,51 +170,112 @@ impl Bucket {
         Ok(matches!(self.look_up(&absent)?, Lookup::Denied(_)))
     }
 
-    fn listing(&self, prefix: &str) -> Result<Arc<Listing>> {
-        if let Some(listing) = locked(&self.listings).get(prefix) {
-            return Ok(listing.clone());
+    fn required_listing(&self, prefix: &str) -> Result<Arc<Listing>> {
+        self.listing(prefix)
+            .map_err(|unlisted| Error::from(unlisted).in_file(self.label(prefix)))
+    }
+
+    fn listing(&self, prefix: &str) -> Result<Arc<Listing>, Unlisted> {
+        let listing = match self.earlier_listing(prefix) {
+            Some(listing) => listing,
+            None => self.fetch_listing(prefix)?,
+        };
+        self.check_against_parent(prefix, &listing)?;
+        Ok(listing)
+    }
+
+    fn earlier_listing(&self, prefix: &str) -> Option<Arc<Listing>> {
+        locked(&self.listings).get(prefix).cloned()
+    }
+
+    fn fetch_listing(&self, prefix: &str) -> Result<Arc<Listing>, Unlisted> {
+        if let Some(outage) = self.outage.get() {
+            return Err(Unlisted::Unavailable(Error::remote(
+                format!("not asked for, since on another folder {}", outage.cause()),
+                "check the network and the server, and try again",
+            )));
         }
-        let listing = Listing::fetch(&self.service, prefix)
-            .map_err(|error| error.in_file(self.label(prefix)))?;
+        let outcome = Listing::fetch(&self.service, prefix);
+        if let Err(Unlisted::Unavailable(error)) = &outcome {
+            self.outage.get_or_init(|| error.clone());
+        }
+        let listing = Arc::new(outcome?);
         let mut listings = locked(&self.listings);
-        let first = listings.entry(prefix.to_owned()).or_insert(listing.into());
+        let first = listings.entry(prefix.to_owned()).or_insert(listing);
         Ok(first.clone())
+    }
+
+    /// Fails if the folder above was listed, and disagrees on whether this one exists.
+    fn check_against_parent(&self, prefix: &str, listing: &Listing) -> Result<(), Unlisted> {
+        let Some(folder) = prefix.strip_suffix('/').map(split_key) else {
+            return Ok(());
+        };
+        let Some(parent) = self.earlier_listing(folder.prefix) else {
+            return Ok(());
+        };
+        let is_in_parent = parent.subfolders.contains(folder.name);
+        match (is_in_parent, listing.exists) {
+            (true, false) => Err(unusable("it is empty, though the folder above lists it")),
+            (false, true) => Err(unusable("it has objects, though the folder above omits it")),
+            _ => Ok(()),
+        }
     }
 }
 
 impl Folder for Bucket {
     fn label(&self, file: &str) -> String {
-        format!("{}{file}", self.root)
+        // The folder that the user named is called as it was typed, as a local one is.
+        if file == self.address.folder_prefix() {
+            return self.address.label.clone();
+        }
+        format!("{}{file}", self.address.root())
     }
 
     fn open(&self, file: &str) -> Result<Option<Arc<dyn Store>>> {
         match self.look_up(file)? {
             Lookup::Found(store) => Ok(Some(store)),
             Lookup::Absent => Ok(None),
-            Lookup::Denied(_) if self.denies_absent_objects(file)? => {
-                self.took_denied_for_absent.store(true, Relaxed);
+            Lookup::Denied(error) => {
+                if !self.denies_absent_objects(file)? {
+                    return Err(error.in_file(self.label(file)));
+                }
+                locked(&self.denials).insert(file.to_owned(), error);
                 Ok(None)
             }
-            Lookup::Denied(error) => Err(error.in_file(self.label(file))),
         }
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        Ok(Some(self.listing(prefix)?.files.keys().cloned().collect()))
+        Ok(Some(
+            self.required_listing(prefix)?
+                .files
+                .keys()
+                .cloned()
+                .collect(),
+        ))
     }
 
     fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
-        Ok(self.listing(prefix)?.subfolders.iter().cloned().collect())
+        Ok(self
+            .required_listing(prefix)?
+            .subfolders
+            .iter()
+            .cloned()
+            .collect())
+    }
+
+    fn denial(&self, file: &str) -> Option<String> {
+        Some(locked(&self.denials).get(file)?.cause().to_owned())
     }
 
     fn caveat(&self) -> Option<String> {
-        if !self.took_denied_for_absent.load(Relaxed) {
+        if locked(&self.denials).is_empty() {
             return None;
         }
         Some(format!(
             "{} denies access to objects that do not exist, so an optional file that it withholds \
              counts as absent; allow listing to rule that out",
-            self.root
+            self.address.root()
         ))
     }
 

@@ -10,6 +10,7 @@
 //! | [`refusal`] | what the service's error codes mean |
 //! | [`cloud`] | all that differs between the clouds: endpoints, signatures, pages |
 //! | [`credentials`] | who signs, found in each cloud's usual places |
+//! | [`etag`] | the tag that pins an object to one version |
 //! | [`address`], [`variables`] | what the user gave |
 //!
 //! # Secrets
@@ -20,6 +21,7 @@
 mod address;
 mod cloud;
 mod credentials;
+mod etag;
 mod folder;
 mod listing;
 mod refusal;
@@ -29,65 +31,98 @@ mod variables;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::{BucketOptions, Folder, NamedFile, Place, Store};
+use crate::store::{BucketOptions, NamedFile, Place, Store};
 use address::Address;
 use folder::{Bucket, Lookup, split_key};
+use listing::Unlisted;
 use service::Service;
 use variables::Variables;
+
+/// What an address turns out to name.
+enum Named {
+    Object(Arc<dyn Store>),
+    /// Its prefix is empty, or ends in `/`.
+    Folder {
+        prefix: String,
+    },
+}
 
 /// The object or folder at an `s3://`, `gs://` or `az://` address.
 pub(in crate::store) fn locate(source: &str, options: &BucketOptions) -> Result<Place> {
     let address = Address::parse(source)?;
-    let label = format!("{}{}", address.root(), address.key);
-    find(&address, options, &label).map_err(|error| error.in_file(&label))
+    find(&address, options).map_err(|error| error.in_file(&address.label))
 }
 
-fn find(address: &Address, options: &BucketOptions, label: &str) -> Result<Place> {
+fn find(address: &Address, options: &BucketOptions) -> Result<Place> {
     let service = Service::connect(address, Variables::of(options))?;
-    let bucket = Arc::new(Bucket::new(service, address.root()));
-    let key = address.key.as_str();
-    let object = if key.is_empty() || key.ends_with('/') {
-        if !bucket.has_folder(key)? {
-            return Err(not_found());
+    let bucket = Arc::new(Bucket::new(service, address.clone()));
+    let (prefix, file) = match identify(&bucket, address)? {
+        Named::Folder { prefix } => (prefix, None),
+        Named::Object(store) => {
+            let parts = split_key(&address.key);
+            let name = parts.name.to_owned();
+            (parts.prefix.to_owned(), Some(NamedFile { name, store }))
         }
-        None
-    } else {
-        object_unless_folder(&bucket, key)?
     };
-
-    let mut place = Place {
+    Ok(Place {
         folder: bucket,
-        prefix: key.to_owned(),
-        file: None,
-        label: label.to_owned(),
+        prefix,
+        file,
+        label: address.label.clone(),
         revision: None,
-    };
-    if let Some(store) = object {
-        let parts = split_key(key);
-        place.prefix = parts.prefix.to_owned();
-        place.file = Some(NamedFile {
-            name: parts.name.to_owned(),
-            store,
-        });
-    } else if !key.is_empty() && !key.ends_with('/') {
-        place.prefix.push('/');
-    }
-    Ok(place)
+    })
 }
 
-/// The object at `key`. `None` if the key is a folder's, written without its final slash.
-fn object_unless_folder(bucket: &Bucket, key: &str) -> Result<Option<Arc<dyn Store>>> {
-    let is_folder = || bucket.has_folder(&format!("{key}/"));
-    match bucket.look_up(key)? {
-        // Some tools mark a folder with an empty object of its name.
-        Lookup::Found(store) if store.len() == 0 && is_folder()? => Ok(None),
-        Lookup::Found(store) => Ok(Some(store)),
-        Lookup::Absent if is_folder()? => Ok(None),
-        Lookup::Absent => Err(not_found()),
-        // A policy may allow `run/*` and so deny `run`.
-        Lookup::Denied(_) if matches!(is_folder(), Ok(true)) => Ok(None),
-        Lookup::Denied(error) => Err(error.in_file(bucket.label(key))),
+fn identify(bucket: &Bucket, address: &Address) -> Result<Named> {
+    let prefix = address.folder_prefix();
+    let may_be_object = address.key != prefix;
+    let object = if may_be_object {
+        bucket.look_up(&address.key)?
+    } else {
+        Lookup::Absent
+    };
+    let has_folder = bucket.has_folder(&prefix);
+
+    match (object, has_folder) {
+        (Lookup::Found(store), Ok(true)) if store.len() > 0 => Err(ambiguous()),
+        // An empty object marks the folder. A policy may allow `run/*`, and so deny `run`.
+        (_, Ok(true)) => Ok(Named::Folder { prefix }),
+        (Lookup::Found(store), Ok(false)) => Ok(Named::Object(store)),
+        (Lookup::Absent, Ok(false)) => Err(not_found()),
+        (Lookup::Denied(error), Ok(false)) => Err(error),
+        // An object needs only the right to read.
+        (Lookup::Found(store), Err(Unlisted::Refused(_))) if store.len() > 0 => {
+            Ok(Named::Object(store))
+        }
+        (Lookup::Denied(of_object), Err(Unlisted::Refused(of_folder))) => {
+            Err(both_refused(of_object, &of_folder))
+        }
+        (_, Err(unlisted)) => Err(unlisted.into()),
     }
+}
+
+fn ambiguous() -> Error {
+    Error::new(
+        ErrorKind::Ambiguous,
+        "both an object and a folder have this name",
+        "end the address in / for the folder, or rename the object",
+    )
+}
+
+/// Which of the two the user meant is not known, so both causes are given.
+fn both_refused(of_object: Error, of_folder: &Error) -> Error {
+    if of_object.cause() == of_folder.cause() {
+        return of_object;
+    }
+    Error::remote(
+        format!(
+            "as a folder, {}; as an object, {}",
+            of_folder.cause(),
+            of_object.cause()
+        ),
+        "check the address; a folder needs the rights to list and to read, and a weights file \
+         the right to read; for a public bucket, set STDIFF_ANONYMOUS=1",
+    )
 }
 
 fn not_found() -> Error {

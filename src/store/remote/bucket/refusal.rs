@@ -11,6 +11,13 @@ use crate::store::remote::reply::Reply;
 /// The most that is read of an error's body.
 const MAX_BODY_LEN: u64 = 64 << 10;
 
+/// S3 has no code of its own for an object with a customer's key. Its `InvalidRequest` then says this.
+const CUSTOMER_KEY_PHRASE: &str = "Server Side Encryption";
+
+/// It names what needs no listing, since a `.metadata` and a `model_index.json` do need one.
+const LISTING_ADVICE: &str = "allow them to list the bucket; without that, only a weights file or \
+                              its *.index.json can be read";
+
 pub(super) struct Refusal {
     pub reason: Reason,
     status: StatusCode,
@@ -20,6 +27,8 @@ pub(super) enum Reason {
     NoSuchKey,
     NoSuchBucket,
     NoSuchRange,
+    /// No range exists, and the reply does not say that the object has any byte.
+    EmptyObject,
     /// `If-Match` was false.
     OtherVersion,
     /// With the bucket's region, if the reply names one.
@@ -47,6 +56,7 @@ pub(super) enum Action {
 #[serde(default, rename_all = "PascalCase")]
 struct ErrorBody {
     code: String,
+    message: String,
     region: Option<String>,
 }
 
@@ -60,15 +70,18 @@ impl Refusal {
         let code = reply.header("x-ms-error-code").unwrap_or(&body.code);
         let region = reply.header("x-amz-bucket-region").map(str::to_owned);
         let region = region.or(body.region).filter(|region| is_region(region));
-        Self {
-            reason: Reason::of(status, code, region),
-            status,
-        }
+        let reason = if reply.is_for_empty_file() {
+            Reason::EmptyObject
+        } else if code == "InvalidRequest" && body.message.contains(CUSTOMER_KEY_PHRASE) {
+            Reason::CustomerKey
+        } else {
+            Reason::of(status, code, region)
+        };
+        Self { reason, status }
     }
 
     pub fn explain(&self, action: Action, identity: &Identity) -> Error {
         let status = self.status;
-        let credentials = identity.source.unwrap_or("nowhere");
         match self.reason {
             Reason::NoSuchBucket => Error::new(
                 ErrorKind::NotFound,
@@ -83,21 +96,19 @@ impl Refusal {
                 format!("the service redirects ({status}), and credentials follow no redirect"),
                 "set the endpoint to the address that serves the bucket",
             ),
-            Reason::Denied | Reason::BadCredentials | Reason::ExpiredCredentials
-                if identity.source.is_none() =>
-            {
-                let cause = format!("access is denied without credentials ({status})");
-                Error::remote(cause, identity.how_to_sign_in)
-            }
-            Reason::Denied => action.denied(credentials),
-            Reason::BadCredentials => Error::remote(
-                format!("the credentials from {credentials} were not accepted ({status})"),
-                "check that they are whole, current and meant for this endpoint",
-            ),
-            Reason::ExpiredCredentials => Error::remote(
-                format!("the credentials from {credentials} have expired"),
-                "sign in again, or set new ones",
-            ),
+            Reason::Denied => self.blame(identity, |source| action.denied(source)),
+            Reason::BadCredentials => self.blame(identity, |source| {
+                Error::remote(
+                    format!("the credentials from {source} were not accepted ({status})"),
+                    "check that they are whole, current and meant for this endpoint",
+                )
+            }),
+            Reason::ExpiredCredentials => self.blame(identity, |source| {
+                Error::remote(
+                    format!("the credentials from {source} have expired"),
+                    "sign in again, or set new ones",
+                )
+            }),
             Reason::WrongClock => Error::remote(
                 "the signature's time is too far from the service's",
                 "set this machine's clock",
@@ -114,12 +125,25 @@ impl Refusal {
                 "the object is encrypted with a key that the service does not hold",
                 "download it with that key",
             ),
-            Reason::NoSuchKey | Reason::NoSuchRange | Reason::OtherVersion | Reason::Unknown => {
-                Error::remote(
-                    format!("the service answered {status}"),
-                    "check the address, the endpoint and the region",
-                )
-            }
+            Reason::NoSuchKey
+            | Reason::NoSuchRange
+            | Reason::EmptyObject
+            | Reason::OtherVersion
+            | Reason::Unknown => Error::remote(
+                format!("the service answered {status}"),
+                "check the address, the endpoint and the region",
+            ),
+        }
+    }
+
+    /// The error that `of_source` words for the source of the credentials, or else that there are none.
+    fn blame(&self, identity: &Identity, of_source: impl FnOnce(&str) -> Error) -> Error {
+        match identity.source {
+            Some(source) => of_source(source),
+            None => Error::remote(
+                format!("access is denied without credentials ({})", self.status),
+                identity.how_to_sign_in,
+            ),
         }
     }
 }
@@ -153,9 +177,13 @@ impl Reason {
 
     fn of_status(status: StatusCode, region: Option<String>) -> Self {
         let may_name_region = status.is_redirection() || status == StatusCode::BAD_REQUEST;
+        if may_name_region && region.is_some() {
+            return Self::OtherRegion(region);
+        }
+        if status.is_redirection() {
+            return Self::Redirected;
+        }
         match status {
-            _ if may_name_region && region.is_some() => Self::OtherRegion(region),
-            _ if status.is_redirection() => Self::Redirected,
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Self::Denied,
             StatusCode::NOT_FOUND => Self::NoSuchKey,
             StatusCode::PRECONDITION_FAILED => Self::OtherVersion,
@@ -175,7 +203,7 @@ impl Action {
             ),
             Self::List => Error::remote(
                 format!("listing is denied to the credentials from {credentials}"),
-                "allow them to list the bucket, or give the address of the weights file or its index",
+                LISTING_ADVICE,
             ),
         }
     }

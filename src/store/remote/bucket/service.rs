@@ -11,9 +11,11 @@ use url::Url;
 use super::address::Address;
 use super::cloud::{self, Cloud, Target};
 use super::credentials;
+use super::etag::StrongEtag;
 use super::refusal::{Action, Reason, Refusal};
 use super::variables::Variables;
 use crate::error::{Error, ErrorKind, Result};
+use crate::store::remote::body::is_plain;
 use crate::store::remote::client::{Client, TIMEOUT, check_available, range_header};
 use crate::store::remote::fault::Fault;
 use crate::store::remote::object::{Ranges, changed};
@@ -27,6 +29,9 @@ const ESCAPED_IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 const ESCAPED_IN_PATH: &AsciiSet = &ESCAPED_IN_QUERY.remove(b'/');
+
+/// The values of `Content-Encoding` that a message may name. Any other is the service's own text.
+const COMPRESSIONS: [&str; 5] = ["gzip", "br", "deflate", "zstd", "compress"];
 
 /// The service that holds one bucket, and the connections to it.
 pub(super) struct Service {
@@ -54,7 +59,7 @@ impl Service {
         &self,
         key: &str,
         range: &Range<u64>,
-        etag: Option<&str>,
+        etag: Option<&StrongEtag>,
     ) -> Result<Answer, Fault> {
         // Somewhere on the way, such a path would be shortened into that of another object.
         if key.split('/').any(|part| matches!(part, "." | "..")) {
@@ -66,7 +71,7 @@ impl Service {
         }
         let mut headers: Vec<(HeaderName, String)> = vec![(RANGE, range_header(range))];
         if let Some(etag) = etag {
-            headers.push((IF_MATCH, format!("\"{etag}\"")));
+            headers.push((IF_MATCH, etag.condition()));
         }
         let answer = self.get(&Target {
             path_and_query: format!("/{}", utf8_percent_encode(key, ESCAPED_IN_PATH)),
@@ -112,6 +117,15 @@ impl Service {
         Ok(answer)
     }
 
+    /// The server that `url` is on, and the setting that named it. The query may be a secret.
+    fn describe_endpoint(&self, url: &Url) -> String {
+        let origin = url.origin().ascii_serialization();
+        match self.cloud.endpoint_setting() {
+            Some(setting) => format!("{origin} from {setting}"),
+            None => origin,
+        }
+    }
+
     fn get_once(&self, target: &Target) -> Result<Answer, Fault> {
         let request = self.cloud.signed_request(target)?;
         let url = Url::parse(&request.uri().to_string()).map_err(|_| {
@@ -121,8 +135,21 @@ impl Service {
             )
         })?;
         let proxy = self.client.proxies.for_url(&url)?;
+        let is_proxied = proxy.is_some();
+        let response = self
+            .client
+            .exchange(request, proxy, TIMEOUT)
+            .map_err(|mut fault| {
+                if let Fault::Transient { cause, .. } = &mut fault {
+                    *cause += &format!(", at {}", self.describe_endpoint(&url));
+                    if is_proxied {
+                        *cause += ", through a proxy";
+                    }
+                }
+                fault
+            })?;
         let mut reply = Reply {
-            response: self.client.exchange(request, proxy, TIMEOUT)?,
+            response,
             url,
             commit: None,
         };
@@ -134,28 +161,38 @@ impl Service {
     }
 }
 
-/// Google inflates an object that was uploaded with `Content-Encoding: gzip`, and ignores `Range`.
+/// A download of a compressed object may or may not be inflated, so which bytes it stands for is unclear.
 fn check_stored_plain(reply: &Reply) -> Result<(), Fault> {
-    let stored_encoding = reply.header("x-goog-stored-content-encoding");
-    if stored_encoding.or(reply.header("content-encoding")) != Some("gzip") {
+    // Google inflates such an object itself, and then names the encoding in a header of its own.
+    let stored_encoding = reply
+        .header("x-goog-stored-content-encoding")
+        .or(reply.header("content-encoding"))
+        .unwrap_or_default();
+    if is_plain(stored_encoding) {
         return Ok(());
     }
+    let encoding = match COMPRESSIONS
+        .iter()
+        .find(|&name| stored_encoding.contains(name))
+    {
+        Some(name) => format!("Content-Encoding: {name}"),
+        None => "an unknown Content-Encoding".to_owned(),
+    };
     Err(Fault::permanent(
-        "the object is stored with Content-Encoding: gzip, so it cannot be read by range",
-        "upload it without compression, or download it",
+        format!("the object is stored with {encoding}, so it cannot be read by range"),
+        "upload it without that, or download it",
     ))
 }
 
 /// One version of one object.
-pub(super) struct Key {
+pub(super) struct PinnedObject {
     service: Arc<Service>,
     key: String,
-    /// Without its quotes.
-    etag: Option<String>,
+    etag: Option<StrongEtag>,
 }
 
-impl Key {
-    pub fn new(service: &Arc<Service>, key: &str, etag: Option<String>) -> Self {
+impl PinnedObject {
+    pub fn new(service: &Arc<Service>, key: &str, etag: Option<StrongEtag>) -> Self {
         Self {
             service: service.clone(),
             key: key.to_owned(),
@@ -164,13 +201,16 @@ impl Key {
     }
 }
 
-impl Ranges for Key {
+impl Ranges for PinnedObject {
     fn get(&self, range: Range<u64>, _attempt: Attempt) -> Result<Reply, Fault> {
-        let etag = self.etag.as_deref();
+        let etag = self.etag.as_ref();
         match self.service.get_range(&self.key, &range, etag)? {
             Answer::Granted(reply) => Ok(*reply),
             Answer::Refused(refusal) => match refusal.reason {
-                Reason::OtherVersion | Reason::NoSuchKey | Reason::NoSuchRange => Err(changed()),
+                Reason::OtherVersion
+                | Reason::NoSuchKey
+                | Reason::NoSuchRange
+                | Reason::EmptyObject => Err(changed()),
                 _ => Err(Fault::Permanent(self.service.explain_read(&refusal))),
             },
         }

@@ -22,6 +22,11 @@ const WITHHELD: [&str; 2] = [
     "AZBLOB_ENDPOINT",
 ];
 
+pub(super) const AWS_PROFILE: &str = "AWS_PROFILE";
+
+/// The older name of [`AWS_PROFILE`], which reqsign does not know.
+pub(super) const AWS_DEFAULT_PROFILE: &str = "AWS_DEFAULT_PROFILE";
+
 /// No value is blank.
 #[derive(Clone)]
 pub(super) struct Variables(HashMap<String, String>);
@@ -33,6 +38,9 @@ impl Variables {
         };
         for name in WITHHELD {
             variables.remove(name);
+        }
+        if let Some(profile) = variables.get(AWS_DEFAULT_PROFILE).cloned() {
+            variables.entry(AWS_PROFILE.to_owned()).or_insert(profile);
         }
         Self(variables)
     }
@@ -59,8 +67,22 @@ impl Variables {
         !self.is_on(NO_INSTANCE_METADATA)
     }
 
+    /// Fails if `name` is set, and one of those that it `needs` is not.
+    pub fn check_complete(&self, name: &str, needs: &[&str]) -> Result<()> {
+        if self.get(name).is_none() {
+            return Ok(());
+        }
+        match needs.iter().find(|needed| self.get(needed).is_none()) {
+            Some(unset) => Err(Error::usage(
+                format!("{name} is set, but {unset} is not"),
+                format!("set {unset} too, or unset {name}"),
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The endpoint in the first of `names` that is set.
-    pub fn endpoint(&self, names: &[&str]) -> Result<Option<Url>> {
+    pub fn endpoint(&self, names: &[&'static str]) -> Result<Option<Endpoint>> {
         for name in names {
             if let Some(text) = self.get(name) {
                 return Ok(Some(parse_endpoint(text, name)?));
@@ -70,15 +92,22 @@ impl Variables {
     }
 }
 
+/// The address of a service. It has no password or query, so a message may show it.
+pub(super) struct Endpoint {
+    pub url: Url,
+    /// What to call the setting that gave it.
+    pub setting: &'static str,
+}
+
 /// An error calls the text `setting`, and does not quote it.
-pub(super) fn parse_endpoint(text: &str, setting: &str) -> Result<Url> {
+pub(super) fn parse_endpoint(text: &str, setting: &'static str) -> Result<Endpoint> {
     if let Ok(url) = Url::parse(text)
         && matches!(url.scheme(), "http" | "https")
         && !url.authority().contains('@')
         && url.query().is_none()
         && url.fragment().is_none()
     {
-        return Ok(url);
+        return Ok(Endpoint { url, setting });
     }
     Err(Error::usage(
         format!("{setting} is not the address of a server"),

@@ -7,7 +7,7 @@ use url::Url;
 use super::tree::Tree;
 use crate::error::{Error, Result};
 use crate::store::MAX_HEADER_LEN;
-use crate::store::remote::client::{Client, Request};
+use crate::store::remote::client::{Client, RequestKind};
 use crate::store::remote::fault::Fault;
 use crate::store::remote::reply::Reply;
 use crate::store::remote::retry::{Attempt, retry};
@@ -56,7 +56,7 @@ pub(super) fn fetch(client: &Client, first_page: &Url) -> Result<Option<Tree>> {
 
 /// `None` if the server knows no such address.
 fn fetch_page(client: &Client, url: &Url, attempt: Attempt) -> Result<Option<Page>, Fault> {
-    let mut reply = client.send(&Request::Get, url, attempt)?;
+    let mut reply = client.send(&RequestKind::Get, url, attempt)?;
     if lacks_api(&reply) {
         return Ok(None);
     }

@@ -8,7 +8,7 @@ use super::address::{Address, is_commit};
 use super::tree::Tree;
 use super::{denial, listing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::remote::client::{Client, Request};
+use crate::store::remote::client::{Client, RequestKind};
 use crate::store::remote::retry::retry;
 use crate::store::remote::site::{Lookup, Site};
 use crate::store::remote::urls;
@@ -50,7 +50,7 @@ impl Online {
         let label = address.label(file);
         let reply = match self.site.look_up(file, &label)? {
             Lookup::Found(store) => return Ok(Some(store)),
-            Lookup::Denied(reply) => reply,
+            Lookup::Other(reply) => reply,
         };
         if let Some(error) = denial::explain(&reply, &self.site.client, address) {
             return Err(error.in_file(label));
@@ -94,7 +94,7 @@ fn resolve_commit(client: &Client, address: &Address, endpoint: &Url) -> Result<
 
 /// Asks for one file to learn the commit. `None` if the file is missing, and no commit is named.
 fn probe(client: &Client, address: &Address, url: &Url) -> Result<Option<String>> {
-    let reply = retry(|attempt| client.send(&Request::Head, url, attempt))?;
+    let reply = retry(|attempt| client.send(&RequestKind::Head, url, attempt))?;
     if let Some(error) = denial::explain(&reply, client, address) {
         return Err(error);
     }

@@ -72,9 +72,9 @@ fn with_aws_profile(settings: &str) -> (TestDir, Server) {
     let server = bucket.serve(&mut dir);
     let settings = settings.replace("URL", &server.url);
     dir.write("home/.aws/config", format!("[profile lab]\n{settings}"));
-    dir.set_env("HOME", dir.path("home").to_str().unwrap());
     dir.set_env("AWS_PROFILE", "lab");
     dir.set_env("AWS_ACCESS_KEY_ID", "");
+    dir.set_env("AWS_SECRET_ACCESS_KEY", "");
     (dir, server)
 }
 
@@ -240,5 +240,93 @@ fn no_report_holds_a_sas_token() {
     ] {
         assert_contains(&report, "runs/m");
         assert_lacks(&report, SECRET);
+    }
+}
+
+#[test]
+fn half_of_the_variables_of_a_source_is_refused() {
+    let cases = [
+        (Cloud::S3, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+        (Cloud::S3, "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"),
+        (Cloud::S3, "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+        (Cloud::Azure, "AZURE_CLIENT_SECRET", "AZURE_TENANT_ID"),
+    ];
+    for (cloud, set, unset) in cases {
+        let (mut dir, bucket) = mirrored(cloud);
+        let server = bucket.serve(&mut dir);
+        for name in [
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+            "AZURE_STORAGE_SAS_TOKEN",
+        ] {
+            dir.set_env(name, "");
+        }
+        dir.set_env(set, SECRET);
+
+        let outcome = dir.run(&format!("m {}", cloud.address("m")));
+
+        let outcome = outcome.assert_refused(&[&format!("{set} is set, but {unset} is not")]);
+        assert_lacks(&outcome.stderr, SECRET);
+        assert_eq!(server.requests().len(), 0);
+    }
+}
+
+#[test]
+fn half_of_a_profiles_keys_is_refused() {
+    let key_id = "aws_access_key_id = saved";
+    let secret = format!("aws_secret_access_key = {SECRET}");
+    for (config, credentials) in [(key_id, ""), ("", key_id), (&secret, ""), (&secret, key_id)] {
+        let (dir, server) = with_aws_profile(config);
+        dir.write("home/.aws/credentials", format!("[lab]\n{credentials}"));
+
+        let outcome = dir.run("m s3://runs/m");
+
+        let outcome = outcome.assert_refused(&["aws_access_key_id", "aws_secret_access_key"]);
+        assert_lacks(&outcome.stderr, SECRET);
+        assert_eq!(server.requests().len(), 0);
+    }
+}
+
+#[test]
+fn aws_default_profile_counts_where_aws_profile_is_unset() {
+    let keys = format!("aws_access_key_id = saved\naws_secret_access_key = {SECRET}");
+    let (mut dir, server) = with_aws_profile(&keys);
+    dir.set_env("AWS_DEFAULT_PROFILE", "lap");
+    dir.run("m s3://runs/m").assert_success();
+
+    dir.set_env("AWS_PROFILE", "");
+    dir.run("m s3://runs/m")
+        .assert_refused(&["AWS_DEFAULT_PROFILE names no profile"]);
+
+    dir.set_env("AWS_DEFAULT_PROFILE", "lab");
+    dir.run("m s3://runs/m").assert_success();
+    for request in server.requests() {
+        assert_contains(
+            request.header("Authorization").unwrap(),
+            "Credential=saved/",
+        );
+    }
+}
+
+#[test]
+fn an_azure_key_that_is_not_base64_is_named_by_its_variable() {
+    let (mut dir, bucket) = mirrored(Cloud::Azure);
+    let server = bucket.serve(&mut dir);
+    let key = format!("{SECRET}!");
+    let text = format!(
+        "AccountName=own;AccountKey={key};BlobEndpoint={}",
+        server.url
+    );
+
+    for (variable, value) in [
+        ("AZURE_STORAGE_ACCOUNT_KEY", &key),
+        ("AZURE_STORAGE_CONNECTION_STRING", &text),
+    ] {
+        dir.set_env(variable, value);
+
+        let outcome = dir.run("m az://runs/m");
+
+        let outcome = outcome.assert_refused(&[variable, "not base64"]);
+        assert_lacks(&outcome.stderr, SECRET);
     }
 }

@@ -1,7 +1,7 @@
 //! What an address stands for.
 
 use super::{INDEX, SHARD, mirrored};
-use crate::support::bucket::{Cloud, FakeBucket, is_listing};
+use crate::support::bucket::{Cloud, FakeBucket};
 use crate::support::{Model, TestDir, assert_contains};
 
 #[test]
@@ -39,16 +39,6 @@ fn a_whole_bucket_is_a_folder() {
 
     dir.run("a s3://runs").assert_success();
     dir.run("a S3://runs/").assert_success();
-}
-
-#[test]
-fn an_index_needs_no_listing() {
-    let (mut dir, bucket) = mirrored(Cloud::S3);
-    let server = bucket.serve(&mut dir);
-
-    dir.run(&format!("m s3://runs/{INDEX}")).assert_success();
-
-    assert!(!server.requests().iter().any(is_listing));
 }
 
 #[test]
@@ -93,7 +83,7 @@ fn an_address_is_not_percent_decoded() {
 fn folder_markers_are_not_files() {
     for cloud in Cloud::ALL {
         let (mut dir, mut bucket) = mirrored(cloud);
-        for marker in ["m", "m/", "m/logs", "m/logs/"] {
+        for marker in ["m", "m/", "m/logs", "m/logs/", "m/logs_$folder$"] {
             bucket.put(marker, []);
         }
         bucket.serve(&mut dir);
@@ -151,4 +141,82 @@ fn a_distributed_checkpoint_is_found_by_its_hidden_metadata() {
         dir.run(&format!("dcp-rows {}", cloud.address("dcp-mesh")))
             .assert_success();
     }
+}
+
+#[test]
+fn a_name_that_is_both_an_object_and_a_folder_is_ambiguous() {
+    for cloud in Cloud::ALL {
+        let (mut dir, mut bucket) = mirrored(cloud);
+        bucket.put("m", Model::llama(2).to_bytes());
+        bucket.serve(&mut dir);
+
+        dir.run(&format!("m {}", cloud.address("m")))
+            .assert_refused(&["both an object and a folder"]);
+        dir.run(&format!("m {}", cloud.address("m/")))
+            .assert_success();
+    }
+}
+
+#[test]
+fn a_step_that_is_both_an_object_and_a_folder_is_ambiguous() {
+    let mut dir = TestDir::new();
+    let model = Model::llama(1);
+    let mut bucket = FakeBucket::new(Cloud::S3);
+    bucket.put("checkpoint-5/model.safetensors", model.to_bytes());
+    bucket.put("checkpoint-10", model.to_bytes());
+    bucket.put(
+        "checkpoint-10/model.safetensors",
+        model.tuned(0.01).to_bytes(),
+    );
+    bucket.serve(&mut dir);
+
+    dir.run("series s3://runs --atol 0")
+        .assert_refused(&["both an object and a folder are named checkpoint-10"]);
+}
+
+#[test]
+fn data_under_a_key_that_ends_in_a_slash_is_not_skipped() {
+    for key in ["m/", "m/logs/"] {
+        let (mut dir, mut bucket) = mirrored(Cloud::S3);
+        bucket.put(key, "data");
+        bucket.serve(&mut dir);
+
+        dir.run("m s3://runs/m/ --whole")
+            .assert_refused(&[&Cloud::S3.address(key), "holds data"]);
+        dir.run("m s3://runs/m/").assert_success();
+    }
+}
+
+#[test]
+fn an_object_with_data_is_no_marker() {
+    let (mut dir, mut bucket) = mirrored(Cloud::S3);
+    bucket.put("m/logs_$folder$", "data");
+    bucket.serve(&mut dir);
+
+    dir.run("m s3://runs/m --whole").assert_gate_failed();
+}
+
+#[test]
+fn a_folder_is_called_as_it_was_typed() {
+    let (mut dir, mut bucket) = mirrored(Cloud::S3);
+    bucket.put("m/ema/model.safetensors", Model::llama(1).to_bytes());
+    bucket.serve(&mut dir);
+
+    for address in ["s3://runs/m", "s3://runs/m/"] {
+        let screen = dir.run(&format!("m {address}")).assert_success().stdout;
+
+        assert_contains(&screen, &format!("passed over in {address}: ema/"));
+    }
+}
+
+#[test]
+fn a_note_that_a_local_folder_shares_is_given_once() {
+    let (mut dir, mut bucket) = mirrored(Cloud::S3);
+    dir.save("m/ema/model.safetensors", &Model::llama(1));
+    bucket.upload(&dir, "m");
+    bucket.serve(&mut dir);
+
+    let screen = dir.run("series m s3://runs/m").assert_success().stdout;
+
+    assert_eq!(screen.matches("passed over").count(), 1, "{screen}");
 }

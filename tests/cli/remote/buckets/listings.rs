@@ -1,9 +1,9 @@
 //! A listing that may be incomplete is an error, and never a smaller folder.
 
 use super::mirrored;
-use crate::support::Outcome;
-use crate::support::bucket::{Cloud, FakeBucket, error, is_listing, page_token};
+use crate::support::bucket::{Cloud, FakeBucket, error, listed_prefix, page_token};
 use crate::support::server::{Request, Response};
+use crate::support::{Outcome, assert_contains};
 
 /// Compares the folder, while `answer` stands in for every page but the first.
 fn with_later_pages(cloud: Cloud, answer: fn(&FakeBucket, &Request) -> Response) -> Outcome {
@@ -59,7 +59,7 @@ fn pages_that_never_end_are_refused() {
     with_later_pages(Cloud::S3, |_, request| {
         empty_page(&request.index.to_string())
     })
-    .assert_refused(&["too long"]);
+    .assert_refused(&["more than 1000 pages"]);
 }
 
 #[test]
@@ -84,15 +84,42 @@ fn a_page_that_breaks_off_is_asked_for_again() {
 }
 
 #[test]
-fn a_folder_that_may_not_be_listed_is_refused() {
-    let (mut dir, bucket) = mirrored(Cloud::S3);
-    bucket.serve_with(&mut dir, |bucket, request| {
-        if is_listing(request) {
-            return error(403, "AccessDenied");
+fn a_subfolder_that_is_listed_and_then_empty_is_refused() {
+    for cloud in Cloud::ALL {
+        let (mut dir, mut bucket) = mirrored(cloud);
+        bucket.put("m/logs/loss", "1");
+        bucket.serve_with(&mut dir, move |bucket, request| {
+            match listed_prefix(request).as_deref() {
+                Some("m/logs/") => FakeBucket::new(cloud).answer(request),
+                _ => bucket.answer(request),
+            }
+        });
+
+        dir.run(&format!("m {} --whole", cloud.address("m")))
+            .assert_refused(&["m/logs/", "the folder above lists it"]);
+    }
+}
+
+#[test]
+fn an_outage_is_waited_for_in_one_subfolder_alone() {
+    let (mut dir, mut bucket) = mirrored(Cloud::S3);
+    for key in ["m/sub1/x", "m/sub2/x", "m/sub3/x"] {
+        bucket.put(key, "1");
+    }
+    let server = bucket.serve_with(&mut dir, |bucket, request| {
+        if request.target.contains("sub") && page_token(request).is_none() {
+            return error(503, "SlowDown").with_header("Retry-After", "0");
         }
         bucket.answer(request)
     });
 
-    dir.run("m s3://runs/m/")
-        .assert_refused(&["listing is denied", "its index"]);
+    let screen = dir.run("m s3://runs/m").assert_success().stdout;
+
+    assert_contains(&screen, "m/sub3/");
+    let mut prefixes = Vec::from_iter(server.requests().iter().filter_map(listed_prefix));
+    prefixes.retain(|prefix| prefix.starts_with("m/sub"));
+    prefixes.dedup();
+    assert_eq!(prefixes, ["m/sub1/"]);
+    dir.run("m s3://runs/m --whole")
+        .assert_refused(&["m/sub3/", "503"]);
 }

@@ -5,6 +5,8 @@ mod folders;
 mod listings;
 mod many_objects;
 mod refusals;
+mod replies;
+mod rights;
 mod versions;
 
 use crate::support::bucket::{Cloud, FakeBucket};

@@ -1,5 +1,7 @@
 //! What a service refuses, and what a user mistypes.
 
+use std::net::TcpStream;
+
 use safetensors::Dtype;
 
 use super::{INDEX, SHARD, mirrored};
@@ -165,4 +167,65 @@ fn a_secret_in_an_address_is_refused_and_not_shown() {
         assert_lacks(&outcome.assert_refused(&["bucket"]).stderr, SECRET);
     }
     assert_eq!(server.requests().len(), 0);
+}
+
+#[test]
+fn an_object_with_a_customers_key_is_told_from_other_invalid_requests() {
+    for (message, cause) in [
+        (
+            "stored using a form of Server Side Encryption",
+            "encrypted with a key",
+        ),
+        ("something else", "answered 400"),
+    ] {
+        let (mut dir, bucket) = mirrored(Cloud::S3);
+        let body =
+            format!("<Error><Code>InvalidRequest</Code><Message>{message}</Message></Error>");
+        bucket.serve_with(&mut dir, move |_, _| {
+            Response::status(400).with_body(body.as_bytes())
+        });
+
+        dir.run(&format!("inspect s3://runs/{SHARD}"))
+            .assert_refused(&[cause]);
+    }
+}
+
+#[test]
+fn a_long_wait_comes_with_no_advice_about_the_hub() {
+    let (mut dir, bucket) = mirrored(Cloud::S3);
+    bucket.serve_with(&mut dir, |_, _| {
+        error(503, "SlowDown").with_header("Retry-After", "999")
+    });
+
+    let outcome = dir.run("m s3://runs/m").assert_refused(&["999 seconds"]);
+
+    assert_lacks(&outcome.stderr, "Hub");
+}
+
+#[test]
+fn a_refused_connection_names_the_endpoint_and_its_variable() {
+    let (mut dir, bucket) = mirrored(Cloud::Azure);
+    let server = bucket.serve(&mut dir);
+    // The near end of a connection holds a port, at which nothing listens.
+    let connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    let endpoint = format!("http://{}", connection.local_addr().unwrap());
+    dir.set_env("AZURE_STORAGE_SERVICE_ENDPOINT", &endpoint);
+
+    let outcome = dir.run("m az://runs/m");
+
+    let outcome = outcome.assert_refused(&[&endpoint, "AZURE_STORAGE_SERVICE_ENDPOINT"]);
+    assert_lacks(&outcome.stderr, SECRET);
+}
+
+#[test]
+fn another_tools_scheme_is_not_taken_for_a_missing_file() {
+    let (mut dir, bucket) = mirrored(Cloud::S3);
+    bucket.serve(&mut dir);
+
+    for scheme in ["s3a", "abfss"] {
+        let outcome = dir.run(&format!("m {scheme}://me:{SECRET}@runs/m?sig={SECRET}"));
+
+        let outcome = outcome.assert_refused(&[&format!("does not read {scheme}://"), "az://"]);
+        assert_lacks(&outcome.stderr, SECRET);
+    }
 }

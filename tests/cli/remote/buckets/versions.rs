@@ -58,17 +58,45 @@ fn faults_are_retried_with_credentials_and_the_version() {
     for cloud in Cloud::ALL {
         let (mut dir, bucket) = with_large_file(cloud);
         let server = bucket.serve_with(&mut dir, |bucket, request| match request.index {
-            1 => error(503, "SlowDown"),
-            2 => bucket.answer(request).dropped_halfway(),
+            // The head and the listing come first.
+            2 => error(503, "SlowDown"),
+            3 => bucket.answer(request).dropped_halfway(),
             _ => bucket.answer(request),
         });
 
         dir.run(&format!("a {}", cloud.address("a")))
             .assert_success();
 
-        for request in &server.requests()[1..] {
+        for request in &server.requests()[2..] {
             assert!(has_credentials(request), "{request:?}");
             assert!(request.header("If-Match").is_some(), "{request:?}");
         }
+    }
+}
+
+#[test]
+fn an_object_that_is_listed_without_an_etag_keeps_its_listed_length() {
+    let changes: [fn(&mut FakeBucket); 3] = [
+        |bucket| bucket.put("m/notes", "old"),
+        |bucket| bucket.put("m/notes", ""),
+        |bucket| bucket.remove("m/notes"),
+    ];
+    for change in changes {
+        let (mut dir, mut bucket) = mirrored(Cloud::S3);
+        dir.write("m/notes", "old");
+        bucket.put("m/notes", "newer");
+        bucket.lists_etags = false;
+        let mut later = bucket.clone();
+        change(&mut later);
+        bucket.serve_with(&mut dir, move |bucket, request| {
+            if is_listing(request) {
+                return bucket.answer(request);
+            }
+            later.answer(request)
+        });
+
+        dir.run("m s3://runs/m").assert_success();
+        dir.run("m s3://runs/m --whole")
+            .assert_refused(&["m/notes", "changed while"]);
     }
 }

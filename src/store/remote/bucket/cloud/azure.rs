@@ -6,7 +6,7 @@ use reqsign_azure_storage::{
     ClientCertificateCredentialProvider, ClientSecretCredentialProvider, Credential,
     ImdsCredentialProvider, RequestSigner, WorkloadIdentityCredentialProvider,
 };
-use reqsign_core::Context;
+use reqsign_core::{Context, ProvideCredential};
 use serde::Deserialize;
 use ureq::http::Request;
 
@@ -24,16 +24,21 @@ const HOW_TO_SIGN_IN: &str = "run `az login`, or set AZURE_STORAGE_KEY or AZURE_
 
 pub(super) struct Azure {
     container_url: String,
+    endpoint_setting: &'static str,
     credentials: Credentials<Credential>,
 }
 
 impl Azure {
     pub fn new(container: &str, variables: &Variables, context: Context) -> Result<Self> {
         let account = Account::of(variables)?;
-        let mut sources = Vec::from_iter(account.secret);
+        let mut sources = Vec::new();
+        if let Some(secret) = account.secret {
+            sources.push(secret);
+        }
         sources.extend(identities(variables));
         Ok(Self {
-            container_url: bucket_under(&account.endpoint, container),
+            container_url: bucket_under(&account.endpoint.url, container),
+            endpoint_setting: account.endpoint.setting,
             credentials: Credentials::find(sources, variables, context)?,
         })
     }
@@ -42,7 +47,7 @@ impl Azure {
 impl Cloud for Azure {
     fn signed_request(&self, target: &Target) -> Result<Request<()>, Fault> {
         let request = target
-            .at(&self.container_url)
+            .request_to(&self.container_url)
             .header("x-ms-version", API_VERSION);
         self.credentials.sign(request, &RequestSigner::new())
     }
@@ -74,6 +79,10 @@ impl Cloud for Azure {
         })
     }
 
+    fn endpoint_setting(&self) -> Option<&'static str> {
+        Some(self.endpoint_setting)
+    }
+
     fn identity(&self) -> Identity {
         self.credentials.identity(HOW_TO_SIGN_IN)
     }
@@ -82,22 +91,40 @@ impl Cloud for Azure {
 /// Microsoft Entra's identities: those that variables set up, the user's, and then the machine's.
 fn identities(variables: &Variables) -> Vec<Source<Credential>> {
     let mut sources = vec![
-        Source::new("AZURE_CLIENT_SECRET", ClientSecretCredentialProvider::new()),
-        Source::new(
+        application(
+            variables,
+            "AZURE_CLIENT_SECRET",
+            ClientSecretCredentialProvider::new(),
+        ),
+        application(
+            variables,
             "AZURE_CLIENT_CERTIFICATE_PATH",
             ClientCertificateCredentialProvider::new(),
         ),
-        Source::new(
+        application(
+            variables,
             "AZURE_FEDERATED_TOKEN_FILE",
             WorkloadIdentityCredentialProvider::new(),
         ),
-        Source::new("Azure Pipelines", AzurePipelinesCredentialProvider::new()).guessed(),
-        Source::new("`az login`", AzureCliCredentialProvider::new()).guessed(),
+        Source::new("Azure Pipelines", AzurePipelinesCredentialProvider::new()).ignoring_failure(),
+        Source::new("`az login`", AzureCliCredentialProvider::new()).ignoring_failure(),
     ];
     if variables.allows_instance_metadata() {
-        sources.push(Source::new("the managed identity", ImdsCredentialProvider::new()).guessed());
+        sources.push(
+            Source::new("the managed identity", ImdsCredentialProvider::new()).ignoring_failure(),
+        );
     }
     sources
+}
+
+/// An application that proves who it is with what the variable `proof` gives.
+fn application(
+    variables: &Variables,
+    proof: &'static str,
+    provider: impl ProvideCredential<Credential = Credential>,
+) -> Source<Credential> {
+    let is_complete = variables.check_complete(proof, &["AZURE_TENANT_ID", "AZURE_CLIENT_ID"]);
+    Source::new(proof, provider).with_precondition(is_complete)
 }
 
 #[derive(Deserialize)]

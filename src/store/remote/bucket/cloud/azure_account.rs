@@ -1,11 +1,12 @@
 //! The Azure storage account that the variables name: its endpoint, and any key or SAS token.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use reqsign_azure_storage::Credential;
-use url::Url;
 
 use crate::error::{Error, Result};
 use crate::store::remote::bucket::credentials::Source;
-use crate::store::remote::bucket::variables::{Variables, parse_endpoint};
+use crate::store::remote::bucket::variables::{Endpoint, Variables, parse_endpoint};
 
 const CONNECTION_STRING: &str = "AZURE_STORAGE_CONNECTION_STRING";
 const SAS_TOKEN: &str = "AZURE_STORAGE_SAS_TOKEN";
@@ -18,7 +19,7 @@ const ENDPOINT_VARIABLES: [&str; 2] = ["AZURE_STORAGE_SERVICE_ENDPOINT", "AZURE_
 const PUBLIC_SUFFIX: &str = "core.windows.net";
 
 pub(super) struct Account {
-    pub endpoint: Url,
+    pub endpoint: Endpoint,
     pub secret: Option<Source<Credential>>,
 }
 
@@ -43,16 +44,20 @@ impl Account {
             None => {
                 let scheme = setting("DefaultEndpointsProtocol").unwrap_or("https");
                 let suffix = setting("EndpointSuffix").unwrap_or(PUBLIC_SUFFIX);
-                format!("{scheme}://{}.blob.{suffix}", checked(name)?)
+                format!("{scheme}://{}.blob.{suffix}", valid_account_name(name)?)
             }
         };
-        let credential = match setting("AccountKey") {
-            Some(key) => Some(Credential::with_shared_key(checked(name)?, key)),
-            None => setting("SharedAccessSignature").map(Credential::with_sas_token),
+        let secret = if let Some(key) = setting("AccountKey") {
+            let credential = Credential::with_shared_key(valid_account_name(name)?, key);
+            let is_valid = check_key(key, &format!("AccountKey in {CONNECTION_STRING}"));
+            Some(Source::fixed(CONNECTION_STRING, credential).with_precondition(is_valid))
+        } else {
+            setting("SharedAccessSignature")
+                .map(|token| Source::fixed(CONNECTION_STRING, Credential::with_sas_token(token)))
         };
         Ok(Self {
             endpoint: parse_endpoint(&url, "the connection string's endpoint")?,
-            secret: credential.map(|credential| Source::fixed(CONNECTION_STRING, credential)),
+            secret,
         })
     }
 
@@ -61,25 +66,38 @@ impl Account {
         let endpoint = match variables.endpoint(&ENDPOINT_VARIABLES)? {
             Some(endpoint) => endpoint,
             None => {
-                let url = format!("https://{}.blob.{PUBLIC_SUFFIX}", checked(name)?);
-                parse_endpoint(&url, "the storage account")?
+                let url = format!("https://{}.blob.{PUBLIC_SUFFIX}", valid_account_name(name)?);
+                parse_endpoint(&url, "the storage account's name")?
             }
         };
-        let secret = match variables.first(&KEY_VARIABLES) {
-            Some(key) => {
-                let credential = Credential::with_shared_key(checked(name)?, key);
-                Some(Source::fixed("the account's key", credential))
+        for variable in KEY_VARIABLES {
+            if let Some(key) = variables.get(variable) {
+                let credential = Credential::with_shared_key(valid_account_name(name)?, key);
+                let source = Source::fixed("the account's key", credential);
+                let secret = Some(source.with_precondition(check_key(key, variable)));
+                return Ok(Self { endpoint, secret });
             }
-            None => variables
-                .get(SAS_TOKEN)
-                .map(|token| Source::fixed(SAS_TOKEN, Credential::with_sas_token(token))),
-        };
+        }
+        let secret = variables
+            .get(SAS_TOKEN)
+            .map(|token| Source::fixed(SAS_TOKEN, Credential::with_sas_token(token)));
         Ok(Self { endpoint, secret })
     }
 }
 
+/// An error calls the key `setting`, and does not quote it.
+fn check_key(key: &str, setting: &str) -> Result<()> {
+    if BASE64_STANDARD.decode(key).is_ok() {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!("{setting} is not base64, as an account's key is"),
+        "copy the whole key again; a SAS token goes in AZURE_STORAGE_SAS_TOKEN",
+    ))
+}
+
 /// An account's name becomes one label of a host's name.
-fn checked(name: Option<&str>) -> Result<&str> {
+fn valid_account_name(name: Option<&str>) -> Result<&str> {
     match name {
         Some(name) if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
             Ok(name)
@@ -97,7 +115,7 @@ mod tests {
 
     fn endpoint(name: &str, value: &str) -> Option<String> {
         let account = Account::of(&Variables::from([(name, value)])).ok()?;
-        Some(account.endpoint.into())
+        Some(account.endpoint.url.into())
     }
 
     #[test]

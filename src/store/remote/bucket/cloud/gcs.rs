@@ -33,6 +33,7 @@ const HOW_TO_SIGN_IN: &str =
 
 pub(super) struct Gcs {
     bucket_url: String,
+    endpoint_setting: Option<&'static str>,
     credentials: Credentials<Credential>,
 }
 
@@ -47,8 +48,10 @@ impl Gcs {
                 parse_endpoint(url, ENDPOINT_OVERRIDE)?
             }
         };
+        let is_set = variables.get(endpoint.setting).is_some();
         Ok(Self {
-            bucket_url: bucket_under(&endpoint, bucket),
+            bucket_url: bucket_under(&endpoint.url, bucket),
+            endpoint_setting: is_set.then_some(endpoint.setting),
             credentials: Credentials::find(sources(variables), variables, context)?,
         })
     }
@@ -56,8 +59,10 @@ impl Gcs {
 
 impl Cloud for Gcs {
     fn signed_request(&self, target: &Target) -> Result<Request<()>, Fault> {
-        self.credentials
-            .sign(target.at(&self.bucket_url), &RequestSigner::new("storage"))
+        self.credentials.sign(
+            target.request_to(&self.bucket_url),
+            &RequestSigner::new("storage"),
+        )
     }
 
     fn page_query<'a>(&self, prefix: &'a str, token: Option<&'a str>) -> Vec<Parameter<'a>> {
@@ -66,6 +71,10 @@ impl Cloud for Gcs {
 
     fn parse_page(&self, xml: &str) -> Option<Page> {
         list_objects::parse(xml)
+    }
+
+    fn endpoint_setting(&self) -> Option<&'static str> {
+        self.endpoint_setting
     }
 
     fn identity(&self) -> Identity {
@@ -94,7 +103,7 @@ fn sources(variables: &Variables) -> Vec<Source<Credential>> {
     ]);
     if variables.allows_instance_metadata() && !variables.is_on("NO_GCE_CHECK") {
         let provider = VmMetadataCredentialProvider::new();
-        sources.push(Source::new("the instance's service account", provider).guessed());
+        sources.push(Source::new("the instance's service account", provider).ignoring_failure());
     }
     sources
 }

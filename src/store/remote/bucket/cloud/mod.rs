@@ -14,6 +14,7 @@ use url::Url;
 
 use super::address::{Address, Scheme};
 use super::credentials::Identity;
+use super::etag::StrongEtag;
 use super::variables::Variables;
 use crate::error::Result;
 use crate::store::remote::fault::Fault;
@@ -28,6 +29,9 @@ pub(super) trait Cloud: Send + Sync {
 
     /// `None` unless `xml` is a whole page, which says whether another follows.
     fn parse_page(&self, xml: &str) -> Option<Page>;
+
+    /// What to call the setting that gave the endpoint. `None` if none did.
+    fn endpoint_setting(&self) -> Option<&'static str>;
 
     fn identity(&self) -> Identity;
 
@@ -58,8 +62,7 @@ pub(super) struct Page {
 pub(super) struct Entry {
     pub key: String,
     pub len: u64,
-    /// Without its quotes.
-    pub etag: Option<String>,
+    pub etag: Option<StrongEtag>,
 }
 
 /// The cloud that `address` is in, as the variables and the files that they lead to set it up.
@@ -78,7 +81,7 @@ pub(super) fn configure(
 
 impl Target {
     /// The request so far, for a bucket whose URL does not end in `/`.
-    fn at(&self, bucket_url: &str) -> request::Builder {
+    fn request_to(&self, bucket_url: &str) -> request::Builder {
         let mut builder = Request::get(format!("{bucket_url}{}", self.path_and_query));
         for (name, value) in &self.headers {
             builder = builder.header(name, value);
@@ -92,7 +95,7 @@ impl Page {
     pub fn text_len(&self) -> usize {
         let mut len = self.next.as_ref().map_or(0, String::len);
         for entry in &self.objects {
-            len += entry.key.len() + entry.etag.as_ref().map_or(0, String::len);
+            len += entry.key.len() + entry.etag.as_ref().map_or(0, |etag| etag.version().len());
         }
         len + self.prefixes.iter().map(String::len).sum::<usize>()
     }
@@ -101,12 +104,10 @@ impl Page {
 impl Entry {
     /// `etag` may be in quotes, or empty for none.
     fn new(key: String, len: u64, etag: &str) -> Self {
-        let etag = etag.trim_matches('"');
-        let is_strong = !etag.is_empty() && !etag.starts_with("W/");
         Self {
             key,
             len,
-            etag: is_strong.then(|| etag.to_owned()),
+            etag: StrongEtag::parse(etag),
         }
     }
 }

@@ -21,6 +21,10 @@ use crate::store::remote::fault::Fault;
 /// Where to ask first if no region is set. Its answer names the right one.
 const DEFAULT_REGION: &str = "us-east-1";
 
+const KEY_ID: &str = "AWS_ACCESS_KEY_ID";
+const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
+const WEB_IDENTITY: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
+
 const HOW_TO_SIGN_IN: &str = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, \
                               or run `aws configure`";
 
@@ -28,6 +32,7 @@ pub(super) struct S3 {
     bucket: String,
     /// The bucket's URL at another endpoint than Amazon's, where it is the same in every region.
     custom_url: Option<String>,
+    endpoint_setting: Option<&'static str>,
     region: Mutex<String>,
     pays_for_requests: bool,
     credentials: Credentials<Credential>,
@@ -42,12 +47,14 @@ impl S3 {
             return Err(Error::usage("the AWS region is not valid", advice));
         }
         let endpoint = aws_profile::endpoint(&profile, variables, &context)?;
+        let sources = sources(&profile, variables, &context);
         Ok(Self {
             bucket: bucket.to_owned(),
-            custom_url: endpoint.map(|endpoint| custom_url(&endpoint, bucket, &profile)),
+            endpoint_setting: endpoint.as_ref().map(|endpoint| endpoint.setting),
+            custom_url: endpoint.map(|endpoint| custom_url(&endpoint.url, bucket, &profile)),
             region: Mutex::new(region.to_owned()),
             pays_for_requests: variables.get("AWS_REQUEST_PAYER") == Some("requester"),
-            credentials: Credentials::find(sources(&profile, variables), variables, context)?,
+            credentials: Credentials::find(sources, variables, context)?,
         })
     }
 
@@ -60,8 +67,8 @@ impl Cloud for S3 {
     fn signed_request(&self, target: &Target) -> Result<Request<()>, Fault> {
         let region = self.region().clone();
         let mut request = match &self.custom_url {
-            Some(url) => target.at(url),
-            None => target.at(&amazon_url(&self.bucket, &region)),
+            Some(url) => target.request_to(url),
+            None => target.request_to(&amazon_url(&self.bucket, &region)),
         };
         request = request.header("x-amz-content-sha256", EMPTY_STRING_SHA256);
         if self.pays_for_requests {
@@ -82,6 +89,10 @@ impl Cloud for S3 {
         list_objects::parse(xml)
     }
 
+    fn endpoint_setting(&self) -> Option<&'static str> {
+        self.endpoint_setting
+    }
+
     fn identity(&self) -> Identity {
         self.credentials.identity(HOW_TO_SIGN_IN)
     }
@@ -92,13 +103,12 @@ impl Cloud for S3 {
 }
 
 /// In the order of AWS's own tools.
-fn sources(profile: &Profile, variables: &Variables) -> Vec<Source<Credential>> {
+fn sources(profile: &Profile, variables: &Variables, context: &Context) -> Vec<Source<Credential>> {
     let may_ask_instance =
         variables.allows_instance_metadata() && !variables.is_on("AWS_EC2_METADATA_DISABLED");
-    let mut sources = vec![Source::new(
-        "AWS_ACCESS_KEY_ID",
-        EnvCredentialProvider::new(),
-    )];
+    let mut sources = vec![
+        Source::new(KEY_ID, EnvCredentialProvider::new()).with_precondition(check_keys(variables)),
+    ];
     if profile.get("role_arn").is_some() {
         // Only reqsign's whole chain follows a role to its source.
         let mut chain = DefaultCredentialProvider::builder();
@@ -109,11 +119,13 @@ fn sources(profile: &Profile, variables: &Variables) -> Vec<Source<Credential>> 
     }
     sources.extend([
         Source::new(
-            "AWS_WEB_IDENTITY_TOKEN_FILE",
+            WEB_IDENTITY,
             AssumeRoleWithWebIdentityCredentialProvider::default(),
-        ),
+        )
+        .with_precondition(variables.check_complete(WEB_IDENTITY, &["AWS_ROLE_ARN"])),
         Source::new("`aws sso login`", SSOCredentialProvider::default()),
-        Source::new("the AWS profile", ProfileCredentialProvider::new()),
+        Source::new("the AWS profile", ProfileCredentialProvider::new())
+            .with_precondition(aws_profile::check_keys(profile, context)),
         Source::new(
             "the AWS profile's credential_process",
             ProcessCredentialProvider::new(),
@@ -121,9 +133,17 @@ fn sources(profile: &Profile, variables: &Variables) -> Vec<Source<Credential>> 
         Source::new("the container's role", ECSCredentialProvider::default()),
     ]);
     if may_ask_instance {
-        sources.push(Source::new("the instance's role", IMDSv2CredentialProvider::new()).guessed());
+        sources.push(
+            Source::new("the instance's role", IMDSv2CredentialProvider::new()).ignoring_failure(),
+        );
     }
     sources
+}
+
+/// Fails if the variables hold half of a pair of keys.
+fn check_keys(variables: &Variables) -> Result<()> {
+    variables.check_complete(KEY_ID, &[SECRET_KEY])?;
+    variables.check_complete(SECRET_KEY, &[KEY_ID])
 }
 
 fn amazon_url(bucket: &str, region: &str) -> String {
@@ -173,7 +193,7 @@ mod tests {
     fn the_instance_is_asked_only_while_no_switch_forbids_it() {
         let profile = aws_profile::load(&Variables::from([]), &Context::new()).unwrap();
         let asks_instance = |variables| {
-            sources(&profile, &variables)
+            sources(&profile, &variables, &Context::new())
                 .iter()
                 .any(|source| source.name.contains("instance"))
         };

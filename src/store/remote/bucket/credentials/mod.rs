@@ -3,10 +3,10 @@
 //! reqsign knows each source and each signature. Its own chains pass over a source that fails, so that
 //! a broken key file would end as another identity or as none. Here that is an error.
 //!
-//! Its functions are `async`, but all that they wait for is in [`machine`], and blocks.
+//! Its functions are `async`, but all that they wait for is in [`blocking_io`], and blocks.
 
+mod blocking_io;
 mod crypto;
-mod machine;
 
 use std::sync::{Arc, Mutex};
 
@@ -19,17 +19,17 @@ use crate::error::Result;
 use crate::store::remote::client::Client;
 use crate::store::remote::fault::{Cost, Fault};
 use crate::store::remote::retry::retry;
-use machine::Machine;
+use blocking_io::BlockingIo;
 
 /// What reqsign may use.
 pub(super) fn context(variables: &Variables, client: &Arc<Client>) -> Context {
-    let machine = Machine::new(client);
+    let io = BlockingIo::new(client);
     Context::new()
         .with_env(variables.clone())
         .with_crypto(crypto::Ring)
-        .with_file_read(machine.clone())
-        .with_http_send(machine.clone())
-        .with_command_execute(machine)
+        .with_file_read(io.clone())
+        .with_http_send(io.clone())
+        .with_command_execute(io)
 }
 
 /// Gives `None` if its source is not set up.
@@ -40,7 +40,9 @@ pub(super) struct Source<K> {
     /// It completes "the credentials from …".
     pub name: &'static str,
     load: Box<Load<K>>,
-    is_guess: bool,
+    ignores_failure: bool,
+    /// What is wrong with its settings, where reqsign would take that for no settings at all.
+    precondition: Result<()>,
 }
 
 impl<K: SigningCredential> Source<K> {
@@ -61,19 +63,30 @@ impl<K: SigningCredential> Source<K> {
         Self {
             name,
             load: Box::new(load),
-            is_guess: false,
+            ignores_failure: false,
+            precondition: Ok(()),
         }
     }
 
-    /// Marks a source that only trying can tell from one that is not there. Its failure is no error.
-    pub fn guessed(mut self) -> Self {
-        self.is_guess = true;
+    /// For a source that fails wherever it does not exist, such as a metadata service off its cloud.
+    pub fn ignoring_failure(mut self) -> Self {
+        self.ignores_failure = true;
+        self
+    }
+
+    /// An error here ends the search, if the search comes as far as this source.
+    pub fn with_precondition(mut self, precondition: Result<()>) -> Self {
+        self.precondition = precondition;
         self
     }
 
     fn first_load(&self, context: &Context) -> Result<Option<K>> {
-        if self.is_guess {
-            return Ok((self.load)(context).unwrap_or_default());
+        self.precondition.clone()?;
+        if self.ignores_failure {
+            return match (self.load)(context) {
+                Ok(credential) => Ok(credential),
+                Err(_not_available_here) => Ok(None),
+            };
         }
         retry(|_| (self.load)(context).map_err(|error| self.fault(&error)))
     }
@@ -220,7 +233,10 @@ mod tests {
     }
 
     #[test]
-    fn a_guess_that_fails_leaves_requests_unsigned() {
-        assert_eq!(source_found(vec![failing().guessed()]).unwrap(), None);
+    fn a_failure_that_is_ignored_leaves_requests_unsigned() {
+        assert_eq!(
+            source_found(vec![failing().ignoring_failure()]).unwrap(),
+            None
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! The files, programs and servers from which reqsign gets credentials.
+//! reqsign's I/O: the files, programs and servers from which it gets credentials.
 
 use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -29,11 +29,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const GOOGLE_METADATA_HOST: &str = "metadata.google.internal";
 
 #[derive(Clone)]
-pub(super) struct Machine {
+pub(super) struct BlockingIo {
     client: Arc<Client>,
 }
 
-impl Machine {
+impl BlockingIo {
     pub fn new(client: &Arc<Client>) -> Self {
         Self {
             client: client.clone(),
@@ -58,7 +58,7 @@ impl Machine {
     }
 }
 
-impl HttpSend for Machine {
+impl HttpSend for BlockingIo {
     async fn http_send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
         let url = Url::parse(&request.uri().to_string())
             .map_err(|_| Error::config_invalid("not a URL"))?;
@@ -75,13 +75,13 @@ impl HttpSend for Machine {
     }
 }
 
-impl FileRead for Machine {
+impl FileRead for BlockingIo {
     async fn file_read(&self, path: &str) -> Result<Vec<u8>> {
         Ok(read_limited(fs::File::open(path)?)?)
     }
 }
 
-impl CommandExecute for Machine {
+impl CommandExecute for BlockingIo {
     async fn command_execute(&self, program: &str, args: &[&str]) -> Result<CommandOutput> {
         // On Windows `az` is a script, which is not found by its bare name.
         let program = match program {
@@ -95,7 +95,7 @@ impl CommandExecute for Machine {
             .stderr(Stdio::null())
             .spawn()?;
         let deadline = Instant::now() + PROGRAM_TIMEOUT;
-        let stdout = read_output(&mut child);
+        let stdout = read_output(&mut child, deadline);
         let status = wait_or_kill(child, deadline)?;
         Ok(CommandOutput {
             status: status.code().unwrap_or(-1),
@@ -105,9 +105,9 @@ impl CommandExecute for Machine {
     }
 }
 
-impl fmt::Debug for Machine {
+impl fmt::Debug for BlockingIo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Machine").finish_non_exhaustive()
+        f.debug_struct("BlockingIo").finish_non_exhaustive()
     }
 }
 
@@ -122,13 +122,12 @@ fn is_metadata_service(url: &Url) -> bool {
 }
 
 /// Reads on a thread of its own, since a read cannot be given a time limit.
-fn read_output(child: &mut Child) -> io::Result<Vec<u8>> {
+fn read_output(child: &mut Child, deadline: Instant) -> io::Result<Vec<u8>> {
     let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(read_limited(stdout)))?;
-    receiver
-        .recv_timeout(PROGRAM_TIMEOUT)
-        .map_err(io::Error::other)?
+    let time_left = deadline.saturating_duration_since(Instant::now());
+    receiver.recv_timeout(time_left).map_err(io::Error::other)?
 }
 
 fn wait_or_kill(mut child: Child, deadline: Instant) -> io::Result<ExitStatus> {
