@@ -1,0 +1,100 @@
+"""A callback for the transformers `Trainer`. Importing this imports transformers and torch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import torch
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from . import _keywords, _native
+from ._compare import compare
+from ._errors import GateFailed
+from ._fingerprint import Fingerprint, fingerprint
+from ._report import Report
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._keyword_types import CompareKeywords
+
+__all__ = ["DriftCallback"]
+
+_GLOB_SYNTAX = re.compile(r"[*?\[\]{}\\]")
+_NUMBERED_SEGMENT = re.compile(r"(?<![^.])\d+(?![^.])")
+
+
+class DriftCallback(TrainerCallback):
+    """Fingerprints the model when training begins, and at each save logs its drift and applies a policy.
+
+    A parameter without `requires_grad` must not have moved, one with it must have, and buffers may do either.
+    Otherwise `trainer.train()` raises `stdiff.GateFailed`, once that checkpoint has been written.
+
+    Args:
+        **keywords: Those of `stdiff.compare`, such as `max_rel_l2`, `ignore` or `policy`. Where they say that a
+            tensor is frozen or expected to change, its `requires_grad` is not asked.
+    """
+
+    report: Report | None
+    """The comparison at the last save."""
+
+    def __init__(self, **keywords: Unpack[CompareKeywords]) -> None:
+        # A quantized layer's state dict has its parts, and no config that says how to join them.
+        self._keywords = _keywords.reusable("DriftCallback", {**keywords, "raw": True})
+        self._start: Fingerprint | None = None
+        self._policy: dict[str, Any] = {}
+        self.report = None
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        tensors = kwargs["model"].state_dict(keep_vars=True)
+        self._start = fingerprint(kwargs["model"], raw=True, threads=self._keywords.get("threads"))
+        # This lists the tensors that the keywords select. A policy that cannot work fails here, and not hours later.
+        selected = compare(self._start, self._start, **self._keywords)
+        self._policy = self._with_expectations({name: tensors.get(name) for name in selected})
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if self._start is None:
+            return
+        # Every rank judges its own copy, so that all of them stop together.
+        self.report = compare(self._start, kwargs["model"], **self._policy)
+        state.log_history.append({**_drift_by_family(self.report), "step": state.global_step})
+        if not self.report.passed:
+            raise GateFailed(self.report)
+        if state.is_world_process_zero:
+            print(f"\nstdiff, at step {state.global_step}:\n{self.report}", flush=True)
+
+    def _with_expectations(self, tensors: Mapping[str, object]) -> dict[str, Any]:
+        given = _keywords.parse("DriftCallback", self._keywords)
+        stated = set(_native.with_stated_movement(given, list(tensors)))
+        policy = dict(self._keywords)
+        for keyword in ("frozen", "expect_changed", "allow"):
+            policy[keyword] = list(policy.get(keyword, ()))
+
+        for name, tensor in tensors.items():
+            if name in stated:
+                continue
+            pattern = _GLOB_SYNTAX.sub(r"\\\g<0>", name)
+            if not isinstance(tensor, torch.nn.Parameter):
+                policy["allow"].append(f"changed:{pattern}")
+            elif tensor.requires_grad and tensor.numel() > 0:
+                policy["expect_changed"].append(pattern)
+            else:
+                policy["frozen"].append(pattern)
+        return policy
+
+
+def _drift_by_family(report: Report) -> dict[str, float]:
+    """The estimated rel L2 of the whole model, and of the member of each family that moved most."""
+    drift: dict[str, float] = {}
+    overall = report.summary.estimate
+    if overall is not None and overall.rel_l2 is not None:
+        drift["stdiff/rel_l2"] = overall.rel_l2
+    for tensor in report.tensors:
+        if tensor.estimate is not None and tensor.estimate.rel_l2 is not None:
+            key = f"stdiff/rel_l2/{_NUMBERED_SEGMENT.sub('*', tensor.name)}"
+            drift[key] = max(drift.get(key, 0.0), tensor.estimate.rel_l2)
+    return drift
