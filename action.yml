@@ -29,6 +29,27 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: fetch
+      shell: bash
+      env:
+        STDIFF_REPOSITORY: ${{ github.action_repository }}
+        STDIFF_REF: ${{ github.action_ref }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action.sh" fetch
+    - id: cache
+      if: steps.fetch.outputs.cache-key != ''
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/stdiff/bin
+        key: ${{ steps.fetch.outputs.cache-key }}
+    # Saved here and not after the job, which saves nothing once the gate has failed.
+    - if: steps.fetch.outputs.cache-key != '' && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/action.sh" build
+    - if: steps.fetch.outputs.cache-key != '' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/stdiff/bin
+        key: ${{ steps.fetch.outputs.cache-key }}
     - id: gate
       shell: bash
       env:

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Installs the last commit in the three ways that users do, and runs the main job outside the checkout.
+# Installs the last commit in each way that users do, and runs the main job outside the checkout.
 # Needs python3 with venv, and maturin.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-# The three builds share their dependencies.
+# The builds share their dependencies.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 cp "$root"/tests/fixtures/formats/{zip.bin,zip.safetensors,legacy.safetensors} "$scratch"
 
@@ -22,7 +22,15 @@ check "$scratch/package/bin/stdiff" "cargo install from the package"
 cargo install --locked --git "file://$root" --root "$scratch/git"
 check "$scratch/git/bin/stdiff" "cargo install --git"
 
-(cd "$root" && maturin build --release --locked --out "$scratch/wheels")
-python3 -m venv "$scratch/venv"
-"$scratch/venv/bin/pip" install --no-index "$scratch"/wheels/*.whl
-check "$scratch/venv/bin/stdiff" "pip install of the wheel"
+check_pip() {
+  python3 -m venv --clear "$scratch/venv"
+  "$scratch/venv/bin/pip" install -q "$1"
+  (cd "$scratch" && venv/bin/python -c 'import stdiff; stdiff.check("zip.bin", "zip.safetensors")')
+  check "$scratch/venv/bin/stdiff" "$2"
+}
+
+check_pip "$root" "pip install of the folder"
+check_pip "git+file://$root" "pip install from git"
+
+(cd "$root" && maturin build --release --out "$scratch/wheels")
+check_pip "$scratch"/wheels/*.whl "pip install of maturin's wheel"

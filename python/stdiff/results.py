@@ -4,6 +4,7 @@ A figure that is undefined is None. Later releases may add fields.
 """
 
 # A test holds this file to `stdiff schema`. Its annotations are read at run time, so they are as Python 3.9 has them.
+# ruff: noqa: FA100
 
 from dataclasses import dataclass
 from typing import Any, Literal, Optional
