@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use pyo3::prelude::*;
 use stdiff::{OpenOptions, Options, Result, Settings};
 
+use crate::error::to_python;
 use crate::job::{self, Caller};
 
 /// A `stdiff._keywords.Given`.
@@ -40,7 +41,7 @@ pub fn parse(given: &[Given]) -> PyResult<Settings> {
     let mut settings = Settings::default();
     settings.open = OpenOptions::from_env();
     for Given { name, value } in given {
-        settings.set(name, value).map_err(crate::error::to_python)?;
+        settings.set(name, value).map_err(to_python)?;
     }
     Ok(settings)
 }

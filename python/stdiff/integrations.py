@@ -52,9 +52,12 @@ class DriftCallback(TrainerCallback):
     ) -> None:
         tensors = kwargs["model"].state_dict(keep_vars=True)
         self._start = fingerprint(kwargs["model"], raw=True, threads=self._keywords.get("threads"))
-        # This lists the tensors that the keywords select. A policy that cannot work fails here, and not hours later.
-        selected = compare(self._start, self._start, **self._keywords)
+        # This lists the tensors that the keywords select. `min_rel_l2` is refused unless some are to change.
+        listing: dict[str, Any] = {**self._keywords, "expect_changed": "*"}
+        selected = compare(self._start, self._start, **listing)
         self._policy = self._with_expectations({name: tensors.get(name) for name in selected})
+        # A policy that cannot work fails here, and not hours later.
+        compare(self._start, self._start, **self._policy)
 
     def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if self._start is None:

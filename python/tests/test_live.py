@@ -5,6 +5,7 @@ import collections
 import copy
 import gc
 import pathlib
+import types
 import warnings
 import weakref
 
@@ -78,6 +79,11 @@ def test_dlpack_of_read_only_arrays_and_old_producers():
     read_only = GRID[::-1]
     read_only.flags.writeable = False
     assert stdiff.check(Foreign(read_only), Old(read_only.copy())).summary.unchanged == 1
+
+
+def test_an_array_interface_is_enough():
+    lender = types.SimpleNamespace(__array_interface__=GRID.T.__array_interface__)
+    assert stdiff.check(GRID.T.copy(), lender).summary.unchanged == 1
 
 
 def test_lazy_conjugation_and_negation():

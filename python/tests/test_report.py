@@ -170,6 +170,17 @@ def test_a_fingerprint_is_the_commands(pair, tmp_path):
     assert estimate.low <= 0.25 <= estimate.high
 
 
+def test_an_error_quotes_no_password_or_signature(pair):
+    with pytest.raises(stdiff.Error, match="htps://host/model: no such file"):
+        stdiff.compare("htps://user:password@host/model?signature=1", pair[0])
+
+
+def test_load_gives_a_gguf_files_weights_as_transformers_has_them():
+    path = FIXTURES / "formats/llama.gguf"
+    assert "model.norm.weight" in stdiff.load(path)
+    assert "output_norm.weight" in stdiff.load(path, raw=True)
+
+
 def test_load_gives_arrays_of_our_own(pair):
     weights = stdiff.load(pair[0])
     weights["head.weight"][:] = 7

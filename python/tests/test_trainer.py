@@ -81,11 +81,14 @@ def test_keywords_come_before_requires_grad(model, tmp_path, keyword):
     assert callback.report.passed
 
 
-def test_a_limit_stops_the_run(model, tmp_path):
-    assert set(broken_rules(trainer_of(model, tmp_path, DriftCallback(max_rel_l2=1e-6))).values()) == {"max-rel-l2"}
+@pytest.mark.parametrize(
+    ("keywords", "rule"), [({"max_rel_l2": 1e-6}, "max-rel-l2"), ({"min_rel_l2": 0.9}, "min-rel-l2")]
+)
+def test_a_limit_stops_the_run(model, tmp_path, keywords, rule):
+    assert set(broken_rules(trainer_of(model, tmp_path, DriftCallback(**keywords))).values()) == {rule}
 
 
-@pytest.mark.parametrize("keywords", [{"frozen": "absent"}, {"atol": 0.1}])
+@pytest.mark.parametrize("keywords", [{"frozen": "absent"}, {"expect_changed": "absent"}, {"atol": 0.1}])
 def test_a_policy_that_cannot_work_fails_before_the_first_step(model, tmp_path, keywords):
     trainer = trainer_of(model, tmp_path, DriftCallback(**keywords))
     with pytest.raises(stdiff.Error, match=next(iter(keywords))):

@@ -2,6 +2,7 @@
 
 import doctest
 import importlib.metadata
+import re
 import sys
 from pathlib import Path
 
@@ -27,5 +28,7 @@ def test_the_stub_is_the_modules(tmp_path):
 
 def test_the_manuals_output_is_real(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    outcome = doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False, encoding="utf-8")
+    blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)
+    session = "".join(blocks).replace("\n\n", "\n<BLANKLINE>\n")
+    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(session, {}, "python.md", None, 0))
     assert (outcome.failed, outcome.attempted > 0) == (0, True)

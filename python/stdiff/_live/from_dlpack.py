@@ -31,7 +31,10 @@ BITS_PER_BYTE = 8
 def describe(value: Any) -> Tensor:
     try:
         exported = _export(value)
-    except BufferError:
+    except Exception:
+        device_type, _device_id = value.__dlpack_device__()
+        if device_type in HOST_DEVICES:
+            raise
         # Some devices export nothing but copies. This one is made for its dtype and shape, and let go.
         return deferred(_layout(_export_to_host(value)), lambda: _copy_to_host(value), span=None)
 

@@ -17,7 +17,7 @@ from .. import _native
 
 SCALARS = (type(None), bool, int, float, str)
 # These hold no tensor, and a pickle tells any two of them apart.
-SIMPLE_OBJECTS = (bytes, complex, range, pathlib.PurePath, type, types.FunctionType)
+SIMPLE_OBJECTS = (bytes, bytearray, complex, range, pathlib.PurePath, type, types.FunctionType)
 COLLECTIONS = (list, tuple, set, frozenset)
 # The one that torch.save uses. Some values are spelled otherwise in another.
 PROTOCOL = 2

@@ -52,12 +52,12 @@ class _Walk:
             raise Unreadable(f"it is nested past the limit of {MAX_DEPTH} levels", "flatten it")
 
         self.ancestors.append(value)
-        if isinstance(value, Mapping):
-            for key, item in value.items():
-                self.visit(item, _child_name(name, self.key_text(key)))
-        elif callable(getattr(value, "state_dict", None)):
+        if _offers(value, "state_dict"):
             from_torch.refuse_partitioned(value)
             self.visit(value.state_dict(), name)
+        elif isinstance(value, Mapping):
+            for key, item in value.items():
+                self.visit(item, _child_name(name, self.key_text(key)))
         elif isinstance(value, (list, tuple)):
             for index, item in enumerate(value):
                 self.visit(item, _child_name(name, str(index)))
@@ -99,12 +99,18 @@ def _as_tensor(value: object) -> Tensor | None:
         return from_torch.describe(value)
     if from_numpy.is_array(value):
         return from_numpy.describe(value)
-    # By the type, since some mappings answer to any attribute.
-    if hasattr(type(value), "__dlpack__"):
+    if _offers(value, "__dlpack__"):
         return from_dlpack.describe(value)
-    if hasattr(type(value), "__array_interface__"):
+    if _offers(value, "__array_interface__"):
         return from_numpy.describe(value)
     return None
+
+
+def _offers(value: object, attribute: str) -> bool:
+    # Some mappings have their keys as attributes, and a class has those of its instances.
+    if isinstance(value, (Mapping, type)):
+        return hasattr(type(value), attribute)
+    return hasattr(value, attribute)
 
 
 def _child_name(parent: str, key: str) -> str:

@@ -62,7 +62,10 @@ class Executor(concurrent.futures.Executor):
         if future.cancelled():
             # `concurrent.futures.wait` counts a cancelled future only after this.
             future.set_running_or_notify_cancel()
-            import_ray().cancel(reference)
+            ray = import_ray()
+            # After `ray.shutdown`, any call would start Ray again.
+            if ray.is_initialized():
+                ray.cancel(reference)
 
 
 def import_ray() -> Any:
