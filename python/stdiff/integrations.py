@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from . import _keywords, _native
+from . import _families, _keywords, _native
 from ._compare import compare
 from ._errors import GateFailed
 from ._fingerprint import Fingerprint, fingerprint
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
     from ._keyword_types import CompareKeywords
 
 __all__ = ["DriftCallback"]
-
-_GLOB_SYNTAX = re.compile(r"[*?\[\]{}\\]")
-_NUMBERED_SEGMENT = re.compile(r"(?<![^.])\d+(?![^.])")
 
 
 class DriftCallback(TrainerCallback):
@@ -73,20 +69,27 @@ class DriftCallback(TrainerCallback):
     def _with_expectations(self, tensors: Mapping[str, object]) -> dict[str, Any]:
         given = _keywords.parse("DriftCallback", self._keywords)
         stated = set(_native.with_stated_movement(given, list(tensors)))
-        policy = dict(self._keywords)
-        for keyword in ("frozen", "expect_changed", "allow"):
-            policy[keyword] = list(policy.get(keyword, ()))
-
+        buffers = []
+        trainable = []
+        frozen = []
         for name, tensor in tensors.items():
             if name in stated:
                 continue
-            pattern = _GLOB_SYNTAX.sub(r"\\\g<0>", name)
             if not isinstance(tensor, torch.nn.Parameter):
-                policy["allow"].append(f"changed:{pattern}")
+                buffers.append(name)
             elif tensor.requires_grad and tensor.numel() > 0:
-                policy["expect_changed"].append(pattern)
+                trainable.append(name)
             else:
-                policy["frozen"].append(pattern)
+                frozen.append(name)
+
+        expectations = {
+            "frozen": _families.patterns(frozen),
+            "expect_changed": _families.patterns(trainable),
+            "allow": [f"changed:{pattern}" for pattern in _families.patterns(buffers)],
+        }
+        policy = dict(self._keywords)
+        for keyword, values in expectations.items():
+            policy[keyword] = policy.get(keyword, []) + values
         return policy
 
 
@@ -98,6 +101,6 @@ def _drift_by_family(report: Report) -> dict[str, float]:
         drift["stdiff/rel_l2"] = overall.rel_l2
     for tensor in report.tensors:
         if tensor.estimate is not None and tensor.estimate.rel_l2 is not None:
-            key = f"stdiff/rel_l2/{_NUMBERED_SEGMENT.sub('*', tensor.name)}"
+            key = f"stdiff/rel_l2/{_families.starred(tensor.name)}"
             drift[key] = max(drift.get(key, 0.0), tensor.estimate.rel_l2)
     return drift

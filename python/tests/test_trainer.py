@@ -5,6 +5,7 @@ import torch
 from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainerCallback, TrainingArguments
 
 import stdiff
+from stdiff import _families
 from stdiff.integrations import DriftCallback
 
 FIRST_SAVE = 2
@@ -94,3 +95,12 @@ def test_a_policy_that_cannot_work_fails_before_the_first_step(model, tmp_path, 
     with pytest.raises(stdiff.Error, match=next(iter(keywords))):
         trainer.train()
     assert trainer.state.global_step == 0
+
+
+def test_patterns_match_their_names_and_no_others():
+    names = ["h.0.w", "h.1.w", "h.2.w", "h.10.w", "h.0.e.0", "h.1.e.1", "h.01.w", "a*b.3", "0.{x}", "1.{x}"]
+    others = ["h.3.w", "h.0.e.1", "h.0.x.w", "axb.3", "0.x"]
+    patterns = _families.patterns(names)
+    assert "h.[0-2,10].w" in patterns
+    start = stdiff.fingerprint({name: torch.ones(1) for name in names + others})
+    assert set(stdiff.compare(start, start, only=patterns)) == set(names)
