@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +25,38 @@ import stdiff.ray
 
 BEFORE = "HuggingFaceTB/SmolLM2-135M"
 AFTER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ROUNDS = 7
+ROUNDS = 5
 # Written to /proc/self/clear_refs, this resets the peak of resident memory.
 RESET_PEAK = "5"
 
 StateDict = dict[str, torch.Tensor]
 
 
-def median_seconds(cases: dict[str, Callable[[], object]]) -> dict[str, float]:
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    # Of this process, on all its threads. Other work on the machine changes it far less.
+    cpu_seconds: float
+
+
+def cost_of(case: Callable[[], object]) -> Cost:
+    started = time.perf_counter()
+    cpu_started = time.process_time()
+    case()
+    return Cost(time.perf_counter() - started, time.process_time() - cpu_started)
+
+
+def median_costs(cases: dict[str, Callable[[], object]]) -> dict[str, Cost]:
     """Runs them in turn, so that a change in the machine's load falls on all. The first round does not count."""
-    times: dict[str, list[float]] = {name: [] for name in cases}
-    for _ in range(ROUNDS + 1):
-        for name, case in cases.items():
-            started = time.perf_counter()
-            case()
-            times[name].append(time.perf_counter() - started)
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    for case in cases.values():
+        case()
+    rounds = [{name: cost_of(case) for name, case in cases.items()} for _ in range(ROUNDS)]
+    medians = {}
+    for name in cases:
+        seconds = statistics.median(costs[name].seconds for costs in rounds)
+        cpu_seconds = statistics.median(costs[name].cpu_seconds for costs in rounds)
+        medians[name] = Cost(seconds, cpu_seconds)
+    return medians
 
 
 def status_mib(field: str) -> float:
@@ -68,7 +85,7 @@ def measure_memory(before_path: str, after_path: str) -> None:
     stdiff.compare(before, after)
     print(f"added memory: {status_mib('VmHWM') - resident:.1f} MiB")
 
-    seconds = median_seconds(
+    costs = median_costs(
         {
             "files": lambda: stdiff.compare(before_path, after_path),
             "memory": lambda: stdiff.compare(before, after),
@@ -79,8 +96,8 @@ def measure_memory(before_path: str, after_path: str) -> None:
             "fingerprint": lambda: stdiff.fingerprint(before),
         }
     )
-    for name, median in seconds.items():
-        print(f"{name}: {median:.3f} s")
+    for name, cost in costs.items():
+        print(f"{name}: {cost.seconds:.3f} s, {cost.cpu_seconds:.3f} s of CPU")
 
 
 class Recording(stdiff.ray.Executor):
@@ -107,7 +124,7 @@ def measure_ray(before: str, after: str) -> None:
 
     executor = stdiff.ray.Executor()
     empty_tasks = 1000
-    seconds = median_seconds(
+    costs = median_costs(
         {
             "threads": lambda: stdiff.compare(before, after),
             "ray": lambda: stdiff.compare(before, after, executor=executor),
@@ -116,6 +133,7 @@ def measure_ray(before: str, after: str) -> None:
     )
     ray.shutdown()
 
+    seconds = {name: cost.seconds for name, cost in costs.items()}
     added_ms = (seconds["ray"] - seconds["threads"]) * 1000
     input_bytes = os.path.getsize(before) + os.path.getsize(after)
     print(f"threads: {seconds['threads']:.3f} s; Ray: {seconds['ray']:.3f} s, in {tasks} tasks on {cores} cores")

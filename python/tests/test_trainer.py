@@ -92,7 +92,7 @@ def test_a_limit_stops_the_run(model, tmp_path, keywords, rule):
 @pytest.mark.parametrize("keywords", [{"frozen": "absent"}, {"expect_changed": "absent"}, {"atol": 0.1}])
 def test_a_policy_that_cannot_work_fails_before_the_first_step(model, tmp_path, keywords):
     trainer = trainer_of(model, tmp_path, DriftCallback(**keywords))
-    with pytest.raises(stdiff.Error, match=next(iter(keywords))):
+    with pytest.raises(stdiff.Error, match=next(iter(keywords)).replace("_", "-")):
         trainer.train()
     assert trainer.state.global_step == 0
 
