@@ -1,7 +1,8 @@
 //! The command line, as it is typed.
 //!
 //! clap makes `--help`, the man page and the completions from the doc comments here, and from the
-//! order of the fields. The flags that shape a comparison are [`Flags`]. A remark that is not for users goes in a plain comment.
+//! order of the fields. The flags that shape a comparison are [`Flags`]. A remark that is not for
+//! users goes in a plain comment.
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
@@ -11,35 +12,12 @@ use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
 use super::flags::Flags;
-use super::offers;
-
-const EXAMPLES: &str = "\
-Examples:
-  stdiff base/ tuned/                                   what moved, on one screen
-  stdiff f32.safetensors bf16.safetensors --cast bf16   prove a down-cast, bit for bit
-  stdiff base/ tuned/ --max-rel-l2 0.05 --frozen '*.embed_tokens.*' -o report.md
-  stdiff model.bin model.safetensors --explain          say why values differ
-  stdiff base/ merged/ --lora adapter/ --applied-within 0.05
-  stdiff hf://HuggingFaceTB/SmolLM2-135M ./tuned -o report.html
-  stdiff s3://runs/step-500 s3://runs/step-1000         in a bucket; gs:// and az:// too
-  stdiff policy original/ port/ > stdiff.toml           write a gate that this pair passes
-  stdiff fingerprint base/ -o base.fingerprint.json     a small file to stand for base/
-  stdiff show base/ tuned/ model.embed_tokens.weight    which tokens moved
-  stdiff inspect model.gguf --tree
-
-In a GLOB, * crosses dots, {q,k} is a choice and [0-3,12] is a set of whole numbers.
-Exit status: 0 if the gate passed, 1 if it failed, 2 if there is no verdict.";
-
-const GIT_SETUP: &str = "\
-Setup:
-  git config diff.stdiff.command 'stdiff git-diff'
-  echo '*.safetensors diff=stdiff' >> .gitattributes
-
-With Git LFS, keep filter=lfs on that line. `git show` and `git log -p` need --ext-diff.";
+use super::{examples, offers};
 
 /// Compare model checkpoints: what was added, removed and reshaped, and how far the values moved
 #[derive(Parser)]
-#[command(name = "stdiff", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "stdiff", version, max_term_width = 110)]
+#[command(after_help = examples::BRIEF, after_long_help = examples::BY_JOB)]
 #[command(
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
@@ -56,20 +34,25 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Compare two checkpoints, and gate (the default)
-    #[command(after_help = EXAMPLES)]
+    #[command(after_help = examples::BRIEF, after_long_help = examples::BY_JOB)]
     Diff(Box<DiffArgs>),
     /// Look inside one tensor: the tokens, heads or channels that moved most
+    #[command(after_help = examples::SHOW)]
     Show(Box<ShowArgs>),
     /// List one checkpoint
+    #[command(after_help = examples::INSPECT)]
     Inspect(Box<InspectArgs>),
     /// Follow drift along a training run
+    #[command(after_help = examples::SERIES)]
     Series(Box<SeriesArgs>),
     /// Write the tightest readable policy that a pair passes
+    #[command(after_help = examples::POLICY)]
     Policy(Box<PolicyArgs>),
     /// Write a small file that stands in for a checkpoint, to gate drift without its weights
+    #[command(after_help = examples::FINGERPRINT)]
     Fingerprint(Box<FingerprintArgs>),
     /// Act as git's external diff driver
-    #[command(after_help = GIT_SETUP)]
+    #[command(after_help = examples::GIT_SETUP)]
     GitDiff(Box<GitDiffArgs>),
     /// Print a shell's completion script
     Completions {
@@ -89,7 +72,7 @@ pub enum Command {
 // The two paths are `Option`s because `Cli` holds these arguments under every other command too.
 #[derive(Args)]
 pub struct DiffArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
+    /// A weights file, shard index or model folder: a path, hf://owner/name[@revision][/path], a URL, or an s3://, gs:// or az:// address
     #[arg(required = true)]
     pub before: Option<PathBuf>,
     /// The checkpoint to compare with it
@@ -98,7 +81,7 @@ pub struct DiffArgs {
     #[command(flatten)]
     pub flags: Flags<offers::Diff>,
     /// Exit 0 whatever the verdict; 2 stays 2
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub exit_zero: bool,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -108,7 +91,7 @@ pub struct DiffArgs {
 
 #[derive(Args)]
 pub struct ShowArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
+    /// A weights file, shard index or model folder: a path, hf://owner/name[@revision][/path], a URL, or an s3://, gs:// or az:// address
     pub before: PathBuf,
     /// The checkpoint to compare with it
     pub after: PathBuf,
@@ -134,7 +117,7 @@ pub struct ShowArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
+    /// A weights file, shard index or model folder: a path, hf://owner/name[@revision][/path], a URL, or an s3://, gs:// or az:// address
     pub checkpoint: PathBuf,
     /// Show a tree that folds like layers
     #[arg(long)]
@@ -162,13 +145,13 @@ pub struct SeriesArgs {
     /// Checkpoints in order, or one folder of a trainer's steps, such as checkpoint-N
     #[arg(required = true, value_name = "CHECKPOINT")]
     pub checkpoints: Vec<PathBuf>,
-    /// What the gate flags, if any are given, compare each step with
+    /// The checkpoint that each step is gated against, if a gate flag is given
     #[arg(long, value_enum, default_value = "previous")]
     pub against: Against,
     #[command(flatten)]
     pub flags: Flags<offers::Series>,
     /// Exit 0 whatever the verdict; 2 stays 2
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub exit_zero: bool,
     #[command(flatten)]
     pub output: OutputArgs,
@@ -182,7 +165,7 @@ pub struct SeriesArgs {
 
 #[derive(Args)]
 pub struct PolicyArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
+    /// A weights file, shard index or model folder: a path, hf://owner/name[@revision][/path], a URL, or an s3://, gs:// or az:// address
     pub before: PathBuf,
     /// A checkpoint that is known to be good
     pub after: PathBuf,
@@ -198,7 +181,7 @@ pub struct PolicyArgs {
 
 #[derive(Args)]
 pub struct FingerprintArgs {
-    /// A weights file, shard index, model folder, hf://owner/name[@revision][/path], URL, or s3://, gs:// or az:// address
+    /// A weights file, shard index or model folder: a path, hf://owner/name[@revision][/path], a URL, or an s3://, gs:// or az:// address
     pub checkpoint: PathBuf,
     /// Write it to this file, and not to stdout
     #[arg(short, long, value_name = "FILE")]
@@ -258,7 +241,12 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
     /// When to use colour
-    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    #[arg(
+        long,
+        value_name = "WHEN",
+        default_value = "auto",
+        hide_short_help = true
+    )]
     pub color: ColorChoice,
     /// Print no text report, progress or warnings; the exit status tells
     #[arg(short, long)]
@@ -275,7 +263,7 @@ pub struct RowArgs {
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
     /// The order of the changed rows
-    #[arg(long, value_enum, default_value = "drift")]
+    #[arg(long, value_enum, default_value = "drift", hide_short_help = true)]
     pub sort: SortArg,
 }
 

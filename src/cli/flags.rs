@@ -9,6 +9,8 @@ use clap::builder::{OsStringValueParser, ValueHint};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use stdiff::{OpenOptions, Result, Setting, SettingKind, Settings};
 
+use super::offers::EVERYDAY;
+
 /// The settings of one command.
 pub trait Offer {
     const SECTIONS: &[Section];
@@ -106,7 +108,10 @@ fn setting(name: &str) -> &'static Setting {
 }
 
 fn flag(setting: &Setting) -> Arg {
-    let flag = Arg::new(setting.name).long(setting.name).help(setting.help);
+    let flag = Arg::new(setting.name)
+        .long(setting.name)
+        .help(setting.help)
+        .hide_short_help(!EVERYDAY.contains(&setting.name));
     if setting.kind == SettingKind::Switch {
         return flag.action(ArgAction::SetTrue);
     }

@@ -8,6 +8,7 @@ mod args;
 mod commands;
 mod diagnostics;
 mod draft;
+mod examples;
 mod existing;
 mod exit;
 mod flags;

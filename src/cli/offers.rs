@@ -2,17 +2,30 @@
 
 use super::flags::{Offer, Section};
 
-const INPUT: Section = Section {
-    heading: "Input",
-    names: &["only", "ignore", "variant", "raw", "threads"],
-};
+/// The settings that `-h` shows. The others wait for `--help`.
+pub const EVERYDAY: &[&str] = &[
+    "only",
+    "ignore",
+    "rename",
+    "explain",
+    "cast",
+    "lora",
+    "max-rel-l2",
+    "applied-within",
+    "frozen",
+    "expect-changed",
+    "allow",
+    "policy",
+];
 
-const ALIGNMENT: Section = comparison(&["before-prefix", "after-prefix", "rename"]);
-const DEPTH: Section = comparison(&["no-renames", "structure-only", "whole", "explain", "cast"]);
-const TRAINING: Section = comparison(&["lora", "updates", "base"]);
+const INPUT: Section = reading(&["only", "ignore", "variant", "raw", "threads"]);
+const DEPTH: Section = reading(&["structure-only", "whole"]);
+const ALIGNMENT: Section = porting(&["before-prefix", "after-prefix", "rename"]);
+const CAUSES: Section = porting(&["no-renames", "explain", "cast"]);
+const TRAINING: Section = merging(&["lora", "updates", "base"]);
 
-const GATE: Section = Section {
-    heading: "Gate (with no flags: equal names, shapes, dtypes and values)",
+const LIMITS: Section = Section {
+    heading: "Bound the drift (a limit replaces equality)",
     names: &[
         "atol",
         "rtol",
@@ -24,6 +37,12 @@ const GATE: Section = Section {
         "max-mean-delta",
         "max-std-delta",
         "applied-within",
+    ],
+};
+
+const RULES: Section = Section {
+    heading: "Say what may change, and gate CI",
+    names: &[
         "frozen",
         "expect-changed",
         "min-rel-l2",
@@ -33,11 +52,19 @@ const GATE: Section = Section {
     ],
 };
 
-const fn comparison(names: &'static [&'static str]) -> Section {
-    Section {
-        heading: "Comparison",
-        names,
-    }
+const fn reading(names: &'static [&'static str]) -> Section {
+    let heading = "Choose what to read";
+    Section { heading, names }
+}
+
+const fn porting(names: &'static [&'static str]) -> Section {
+    let heading = "Prove a conversion or a port";
+    Section { heading, names }
+}
+
+const fn merging(names: &'static [&'static str]) -> Section {
+    let heading = "Check a LoRA merge, or compare updates";
+    Section { heading, names }
 }
 
 pub struct Diff;
@@ -49,28 +76,23 @@ pub struct GitDiff;
 pub struct OneCheckpoint;
 
 impl Offer for Diff {
-    const SECTIONS: &[Section] = &[INPUT, ALIGNMENT, DEPTH, TRAINING, GATE];
+    const SECTIONS: &[Section] = &[INPUT, DEPTH, ALIGNMENT, CAUSES, TRAINING, LIMITS, RULES];
 }
 
 impl Offer for Show {
-    const SECTIONS: &[Section] = &[
-        INPUT,
-        ALIGNMENT,
-        comparison(&["no-renames", "cast"]),
-        TRAINING,
-    ];
+    const SECTIONS: &[Section] = &[INPUT, ALIGNMENT, porting(&["no-renames", "cast"]), TRAINING];
 }
 
 impl Offer for Series {
-    const SECTIONS: &[Section] = &[INPUT, comparison(&["no-renames"]), GATE];
+    const SECTIONS: &[Section] = &[INPUT, reading(&["no-renames"]), LIMITS, RULES];
 }
 
 impl Offer for Policy {
-    const SECTIONS: &[Section] = &[INPUT, ALIGNMENT, comparison(&["cast", "lora"])];
+    const SECTIONS: &[Section] = &[INPUT, ALIGNMENT, porting(&["cast"]), merging(&["lora"])];
 }
 
 impl Offer for GitDiff {
-    const SECTIONS: &[Section] = &[INPUT, ALIGNMENT, DEPTH];
+    const SECTIONS: &[Section] = &[INPUT, DEPTH, ALIGNMENT, CAUSES];
 }
 
 impl Offer for OneCheckpoint {
