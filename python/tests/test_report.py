@@ -171,7 +171,7 @@ def test_a_fingerprint_is_the_commands(pair, tmp_path):
 
 
 def test_an_error_quotes_no_password_or_signature(pair):
-    with pytest.raises(stdiff.Error, match="htps://host/model: no such file"):
+    with pytest.raises(stdiff.Error, match="^htps://host/model: "):
         stdiff.compare("htps://user:password@host/model?signature=1", pair[0])
 
 
