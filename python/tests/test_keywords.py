@@ -34,7 +34,7 @@ def test_the_stub_has_the_tables_keywords(name, offered):
 
 
 def test_fingerprint_takes_the_commands_flags():
-    flags = set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", run(COMMAND, "fingerprint", "-h").stdout, re.MULTILINE))
+    flags = set(re.findall(r"^  (?:-\w,|   ) --([\w-]+)", run(COMMAND, "fingerprint", "--help").stdout, re.MULTILINE))
     assert flags - {"output", "quiet", "help"} == set(_fingerprint.OFFERED)
 
 
