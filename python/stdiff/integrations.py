@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from . import _families, _keywords, _native
 from ._compare import compare
-from ._errors import GateFailed
+from ._errors import GateFailed, error
 from ._fingerprint import Fingerprint, fingerprint
 from ._report import Report
 
@@ -26,7 +27,8 @@ class DriftCallback(TrainerCallback):
     """Fingerprints the model when training begins, and at each save logs its drift and applies a policy.
 
     A parameter without `requires_grad` must not have moved, one with it must have, and buffers may do either.
-    Otherwise `trainer.train()` raises `stdiff.GateFailed`, once that checkpoint has been written.
+    Otherwise `trainer.train()` raises `stdiff.GateFailed`, once that checkpoint has been written. Steps that no
+    save follows are judged when training ends.
 
     Args:
         **keywords: Those of `stdiff.compare`, such as `max_rel_l2`, `ignore` or `policy`. Where they say that a
@@ -34,37 +36,59 @@ class DriftCallback(TrainerCallback):
     """
 
     report: Report | None
-    """The comparison at the last save."""
+    """The last comparison."""
 
     def __init__(self, **keywords: Unpack[CompareKeywords]) -> None:
         # A quantized layer's state dict has its parts, and no config that says how to join them.
         self._keywords = _keywords.reusable("DriftCallback", {**keywords, "raw": True})
         self._start: Fingerprint | None = None
         self._policy: dict[str, Any] = {}
+        self._judged_step = 0
         self.report = None
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
-        tensors = kwargs["model"].state_dict(keep_vars=True)
-        self._start = fingerprint(kwargs["model"], raw=True, threads=self._keywords.get("threads"))
-        # This lists the tensors that the keywords select. `min_rel_l2` is refused unless some are to change.
-        listing: dict[str, Any] = {**self._keywords, "expect_changed": "*"}
-        selected = compare(self._start, self._start, **listing)
-        self._policy = self._with_expectations({name: tensors.get(name) for name in selected})
+        model = kwargs["model"]
+        self._start = fingerprint(model, raw=True, threads=self._keywords.get("threads"))
+        self._judged_step = state.global_step
+        self._policy = self._with_expectations(self._selected(_tensors_of(model)))
         # A policy that cannot work fails here, and not hours later.
         compare(self._start, self._start, **self._policy)
 
     def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self._judge(kwargs["model"], state)
+
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
+        # Otherwise a run with `save_strategy="no"` would never be judged.
+        if state.global_step > self._judged_step:
+            self._judge(kwargs["model"], state)
+
+    def _judge(self, model: torch.nn.Module, state: TrainerState) -> None:
         if self._start is None:
             return
         # Every rank judges its own copy, so that all of them stop together.
-        self.report = compare(self._start, kwargs["model"], **self._policy)
+        self.report = compare(self._start, model, **self._policy)
+        self._judged_step = state.global_step
         state.log_history.append({**_drift_by_family(self.report), "step": state.global_step})
         if not self.report.passed:
             raise GateFailed(self.report)
         if state.is_world_process_zero:
             print(f"\nstdiff, at step {state.global_step}:\n{self.report}", flush=True)
+
+    def _selected(self, tensors: Mapping[str, object]) -> dict[str, object]:
+        """Those that the keywords leave in the comparison."""
+        for keyword in ("before_prefix", "after_prefix"):
+            if self._keywords.get(keyword):
+                cause = f"DriftCallback finds each parameter by its name, which {keyword} would change"
+                raise error(cause, "select the tensors with `only`")
+        # `min_rel_l2` is refused unless some tensors are to change.
+        keywords: dict[str, Any] = {**self._keywords, "expect_changed": "*"}
+        listing = compare(self._start, self._start, **keywords)
+        # A tensor within a module's extra state has no entry of its own.
+        return {name: tensors.get(name) for name in listing}
 
     def _with_expectations(self, tensors: Mapping[str, object]) -> dict[str, Any]:
         given = _keywords.parse("DriftCallback", self._keywords)
@@ -91,6 +115,27 @@ class DriftCallback(TrainerCallback):
         for keyword, values in expectations.items():
             policy[keyword] = policy.get(keyword, []) + values
         return policy
+
+
+def _tensors_of(model: torch.nn.Module) -> dict[str, object]:
+    """Its state dict, with each parameter as itself: a hook may have put a copy there, which would pass for a buffer."""
+    tensors: dict[str, object] = dict(model.state_dict(keep_vars=True))
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    for name, parameter in parameters.items():
+        if name in tensors:
+            tensors[name] = parameter
+
+    found = {id(tensor) for tensor in tensors.values()}
+    missing = [name for name, parameter in parameters.items() if id(parameter) not in found]
+    if missing:
+        cause = (
+            f"DriftCallback cannot find {len(missing)} of {len(parameters)} parameters in the model's state_dict(), "
+            f"such as {missing[0]!r}, and so cannot hold them to their requires_grad"
+        )
+        if len(missing) == len(parameters):
+            raise error(cause, "compare the saved checkpoints, with `frozen` and `expect_changed`")
+        warnings.warn(cause, stacklevel=2)
+    return tensors
 
 
 def _drift_by_family(report: Report) -> dict[str, float]:

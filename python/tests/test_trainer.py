@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainerCallback, TrainingArguments
+from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
 import stdiff
 from stdiff import _families
@@ -10,6 +10,13 @@ from stdiff.integrations import DriftCallback
 
 FIRST_SAVE = 2
 LAST_STEP = 4
+
+
+class Leak(TrainerCallback):
+    """Moves the frozen embedding."""
+
+    def on_step_end(self, *_, model, **__):
+        model.model.embed_tokens.weight.data[0, 0] += 1e-3
 
 
 def count_step(model, *_):
@@ -62,12 +69,41 @@ def test_a_healthy_run_logs_drift_by_family(model, tmp_path, capsys):
 
 
 def test_a_frozen_layer_that_moved_stops_the_run(model, tmp_path):
-    class Leak(TrainerCallback):
-        def on_step_end(self, *_, **__):
-            model.model.embed_tokens.weight.data[0, 0] += 1e-3
-
     trainer = trainer_of(model, tmp_path, Leak(), DriftCallback())
     assert broken_rules(trainer) == {"lm_head.weight": "frozen", "model.embed_tokens.weight": "frozen"}
+
+
+def test_a_run_that_never_saves_is_judged_at_its_end(model, tmp_path):
+    trainer = trainer_of(model, tmp_path, Leak(), DriftCallback())
+    trainer.args.save_strategy = "no"
+    with pytest.raises(stdiff.GateFailed, match="frozen"):
+        trainer.train()
+    assert trainer.state.global_step == LAST_STEP
+
+
+def copy_in_state_dict(model, rename):
+    def hook(module, state, *_):
+        for name in list(state):
+            state[rename(name)] = state.pop(name).detach().clone()
+
+    model.register_state_dict_post_hook(hook)
+
+
+def test_a_copied_parameter_is_no_buffer(model, tmp_path):
+    copy_in_state_dict(model, rename=lambda name: name)
+    assert set(broken_rules(trainer_of(model, tmp_path, Leak(), DriftCallback())).values()) == {"frozen"}
+
+
+def test_a_parameter_that_cannot_be_found_gets_a_warning(model):
+    copy_in_state_dict(model, rename=lambda name: name.replace("model.norm", "final"))
+    with pytest.warns(UserWarning, match="1 of .* 'model.norm.weight'"):
+        DriftCallback().on_train_begin(None, TrainerState(), None, model=model)
+
+
+def test_a_model_without_any_that_can_be_found_is_refused(model, tmp_path):
+    copy_in_state_dict(model, rename=str.upper)
+    with pytest.raises(stdiff.Error, match="cannot find"):
+        trainer_of(model, tmp_path, DriftCallback()).train()
 
 
 def test_a_trainable_layer_that_did_not_move_stops_the_run(model, tmp_path):
@@ -87,6 +123,12 @@ def test_keywords_come_before_requires_grad(model, tmp_path, keyword):
 )
 def test_a_limit_stops_the_run(model, tmp_path, keywords, rule):
     assert set(broken_rules(trainer_of(model, tmp_path, DriftCallback(**keywords))).values()) == {rule}
+
+
+@pytest.mark.parametrize("keyword", ["before_prefix", "after_prefix"])
+def test_a_prefix_is_refused(model, tmp_path, keyword):
+    with pytest.raises(stdiff.Error, match=keyword):
+        trainer_of(model, tmp_path, DriftCallback(**{keyword: "model."})).train()
 
 
 @pytest.mark.parametrize("keywords", [{"frozen": "absent"}, {"expect_changed": "absent"}, {"atol": 0.1}])
