@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from . import _keywords, _native, _parts
+from . import _cautions, _keywords, _native, _parts
 from ._errors import GateFailed
 from ._fingerprint import as_side
-from ._live import overlap
 from ._report import Report
-from ._sides import Live, local_inputs
+from ._sides import local_inputs
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -92,23 +91,10 @@ def _run(
     else:
         native = _parts.compare(job, executor)
 
-    for message in _aliasing_warnings(job) + native.warnings:
+    report = Report(native, local_inputs([job.before, job.after], given))
+    for message in [*_cautions.about(job, report), *native.warnings]:
         warnings.warn(message, stacklevel=CALLERS_FRAME)
-    return Report(native, local_inputs([job.before, job.after], given))
-
-
-def _aliasing_warnings(job: _parts.Job) -> list[str]:
-    if not (isinstance(job.before, Live) and isinstance(job.after, Live)):
-        return []
-    names = overlap.shared_names(job.before, job.after)
-    if not names:
-        return []
-    which = repr(names[0]) if len(names) == 1 else f"{names[0]!r} and {len(names) - 1} more"
-    message = (
-        f"both sides share the memory of {which}, so a change to one is a change to the other. "
-        "A state_dict() is no copy: keep stdiff.fingerprint(model), or copy.deepcopy it"
-    )
-    return [message]
+    return report
 
 
 _keywords.document(compare)

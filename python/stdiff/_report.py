@@ -156,6 +156,8 @@ class Report:
             count = getattr(self.summary, status)
             if count:
                 counts.append(f"{count} {status.replace('_', ' ')}")
+        if self.metadata:
+            counts.append(f"metadata differs in {len(self.metadata)}")
         return f"<stdiff.Report {'PASS' if self.passed else 'FAIL'}: {', '.join(counts)}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

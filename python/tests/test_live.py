@@ -119,7 +119,7 @@ def test_a_training_state_equals_its_own_file(tmp_path):
     assert stdiff.check(tmp_path / "state.pt", live, deny="metadata").metadata == ()
 
     optimizer.param_groups[0]["lr"] = 0.5
-    (change,) = stdiff.compare(tmp_path / "state.pt", live).metadata
+    (change,) = stdiff.compare(tmp_path / "state.pt", live, allow="metadata").metadata
     assert (change.key, change.before, change.after) == ("optimizer.param_groups.0.lr", "1e-5", "0.5")
 
 
@@ -211,11 +211,34 @@ def test_shared_memory_gets_a_warning_at_the_callers_line():
     assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="memory"):
         stdiff.compare(GRID[:2], torch.from_numpy(GRID)[1:])
+    with pytest.warns(UserWarning, match="memory"):
+        stdiff.compare(RECORDS["value"], RECORDS["value"])
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         stdiff.compare(copy.deepcopy(net), net)
         stdiff.compare(GRID[0], GRID[1])
+
+
+@pytest.mark.parametrize("keep", [lambda side: side, stdiff.fingerprint])
+@pytest.mark.parametrize(("was", "now"), [(0.5, 0.7), ([1.0, 2.0], [1.0, 3.0])])
+def test_a_pass_over_plain_values_that_differ_says_so(keep, was, now):
+    before = keep({"w": np.ones(1), "loss": was})
+    after = {"w": np.ones(1), "loss": now}
+    with pytest.warns(UserWarning, match="differ in 'loss'"):
+        report = stdiff.check(before, after)
+    assert repr(report) == "<stdiff.Report PASS: 1 unchanged, metadata differs in 1>"
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert stdiff.compare(before, after, allow="metadata").passed
+        assert not stdiff.compare(before, after, deny="metadata").passed
+
+
+def test_the_state_dict_of_a_partitioned_model_gets_a_warning():
+    start = stdiff.fingerprint(partitioned().state_dict())
+    with pytest.warns(UserWarning, match="empty"):
+        stdiff.compare(start, partitioned().state_dict())
 
 
 def test_a_report_keeps_no_tensor_alive():
