@@ -46,6 +46,7 @@ class Fingerprint:
         if _native.fingerprint_would_destroy(path, self._inputs):
             cause = f"{path!r}: this is an input or a checkpoint, or lies in one, and the fingerprint would replace it"
             raise error(cause, "give another path")
+        _files.refuse_model_file(path)
         _files.write_atomically(path, self._text)
 
     def __eq__(self, other: object) -> bool:

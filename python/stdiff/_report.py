@@ -122,10 +122,12 @@ class Report:
     def write(self, path: str | os.PathLike[str]) -> None:
         """Saves it atomically, in the format of the extension: .txt, .json, .md, .xml or .html.
 
-        Raises `stdiff.Error` rather than replace an input, or a file that belongs to one.
+        Raises `stdiff.Error` rather than replace an input, a file that belongs to one, or any model's config.
         """
         path = os.fsdecode(path)
-        _files.write_atomically(path, self._native.render(checked_format(path, self._inputs)))
+        format = checked_format(path, self._inputs)
+        _files.refuse_model_file(path)
+        _files.write_atomically(path, self._native.render(format))
 
     def __getitem__(self, name: str) -> results.TensorDiff:
         """The tensor that has this name in AFTER, or else in BEFORE."""

@@ -106,6 +106,25 @@ def test_no_input_is_replaced(pair, tmp_path, monkeypatch):
     assert (model / "config.json").read_text() == "{}"
 
 
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors.index.json", "tokenizer.json"])
+def test_a_side_in_memory_leaves_the_files_that_it_came_from(pair, tmp_path, name):
+    weights = stdiff.load(pair[0])
+    (tmp_path / name).write_text("{}")
+    for result in [stdiff.compare(weights, weights), stdiff.fingerprint(weights)]:
+        with pytest.raises(stdiff.Error, match="checkpoint"):
+            result.write(tmp_path / name)
+    assert (tmp_path / name).read_text() == "{}"
+
+
+def test_a_pipe_is_not_replaced(pair, tmp_path):
+    pipe = tmp_path / "pipe.json"
+    os.mkfifo(pipe)
+    for result in [stdiff.compare(*pair), stdiff.fingerprint(pair[0])]:
+        with pytest.raises(stdiff.Error, match="regular file"):
+            result.write(pipe)
+    assert pipe.is_fifo()
+
+
 def test_a_failed_write_leaves_nothing(pair, tmp_path):
     (tmp_path / "out/folder.json").mkdir(parents=True)
     report = stdiff.compare(*pair)
