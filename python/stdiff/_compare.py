@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from . import _cautions, _keywords, _native, _parts
-from ._errors import GateFailed
+from ._errors import GateFailed, wrong_type
 from ._fingerprint import as_side
 from ._report import Report
 from ._sides import local_inputs
@@ -81,9 +81,9 @@ def _run(
 ) -> Report:
     given = _keywords.parse(function, keywords)
     if not isinstance(pictures, (bool, type(None))):
-        raise TypeError(f"{function}() takes True or False for pictures, and got {pictures!r:.80}")
+        raise wrong_type(function, "pictures", "True or False", pictures)
     if executor is not None and not callable(getattr(executor, "submit", None)):
-        raise TypeError(f"{function}() takes a concurrent.futures.Executor for executor, and got {executor!r:.80}")
+        raise wrong_type(function, "executor", "a concurrent.futures.Executor", executor)
     job = _parts.Job(as_side(before), as_side(after), given, pictures=bool(pictures))
 
     if executor is None:

@@ -11,6 +11,7 @@ from enum import Enum
 from typing import Any
 
 from . import _native
+from ._errors import wrong_type
 
 
 class Kind(Enum):
@@ -66,7 +67,7 @@ def parse(function: str, keywords: Mapping[str, object], offered: Mapping[str, S
         setting = offered[keyword]
         texts = _as_texts(setting.kind, value)
         if texts is None:
-            raise TypeError(f"{function}() takes {setting.kind.value} for {keyword}, and got {value!r:.80}")
+            raise wrong_type(function, keyword, setting.kind.value, value)
         given += [Given(setting.name, text) for text in texts]
     return given
 

@@ -194,6 +194,25 @@ def test_an_error_quotes_no_password_or_signature(pair):
         stdiff.compare("htps://user:password@host/model?signature=1", pair[0])
 
 
+def test_nor_does_an_error_of_the_package_itself(pair):
+    address = "htps://user:secret@host/model?signature=secret"
+
+    class Broken:
+        def submit(self, *_):
+            raise OSError(f"cannot reach {address}")
+
+    calls = [
+        lambda: stdiff.compare(*pair, base=[address]),
+        lambda: stdiff.compare(*pair, executor=Broken()),
+        lambda: stdiff.compare(*pair).write(address),
+        lambda: stdiff.fingerprint(pair[0]).write(address),
+    ]
+    for call in calls:
+        with pytest.raises((stdiff.Error, TypeError), match="htps://host/model") as raised:
+            call()
+        assert "secret" not in str(raised.value)
+
+
 def test_load_gives_a_gguf_files_weights_as_transformers_has_them():
     path = FIXTURES / "formats/llama.gguf"
     assert "model.norm.weight" in stdiff.load(path)
