@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import os
 import threading
 import uuid
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -25,7 +27,17 @@ MAX_OPEN_RUNS = 2
 
 
 @dataclass(frozen=True)
+class Answer:
+    """What a task returns. The library tells whose answer it is, and the checksum that its sums are intact."""
+
+    sums: bytes
+    checksum: int
+
+
+@dataclass(frozen=True)
 class Job:
+    """What to compare, and how."""
+
     before: Side
     after: Side
     given: list[Given]
@@ -62,7 +74,7 @@ class _Run:
         self.id = uuid.uuid4().hex
         self.job = job
         self.executor = executor
-        self.in_flight: collections.deque[Future[bytes]] = collections.deque()
+        self.in_flight: collections.deque[Future[Answer]] = collections.deque()
 
     def answers(self, parts: list[bytes]) -> Iterator[bytes]:
         try:
@@ -82,7 +94,10 @@ class _Run:
         # It stays in flight while we wait, so that Ctrl-C cancels it too.
         answer = self.in_flight[0].result()
         self.in_flight.popleft()
-        return answer
+        if not isinstance(answer, Answer) or zlib.crc32(answer.sums) != answer.checksum:
+            cause = "the executor damaged the result of a task, or returned something else"
+            raise error(cause, "have it pass on each result as it is")
+        return answer.sums
 
     def close(self) -> None:
         # The last first, so that no worker starts a part that is about to be cancelled.
@@ -96,7 +111,17 @@ _workers: dict[str, _native.Worker] = {}
 _opening = threading.Lock()
 
 
-def measure(run_id: str, job: Job, part: bytes) -> bytes:
+def _renew_lock() -> None:
+    """A child of `fork` may have the lock as held, and has none of the threads that would release it."""
+    global _opening
+    _opening = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def measure(run_id: str, job: Job, part: bytes) -> Answer:
     """The task. A process opens a run's inputs once, and never uses them for another run."""
     with _opening:
         worker = _workers.get(run_id)
@@ -105,4 +130,5 @@ def measure(run_id: str, job: Job, part: bytes) -> bytes:
             _workers[run_id] = worker
             for earlier in list(_workers)[:-MAX_OPEN_RUNS]:
                 _workers.pop(earlier, None)
-    return worker.measure(part)
+    sums = worker.measure(part)
+    return Answer(sums, zlib.crc32(sums))

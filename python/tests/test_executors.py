@@ -1,5 +1,6 @@
 """A comparison in parts."""
 
+import dataclasses
 import multiprocessing
 import os
 import shutil
@@ -7,6 +8,7 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 
 import numpy as np
 import pytest
+from support import python
 
 import stdiff
 from stdiff import _parts
@@ -81,3 +83,34 @@ def test_a_worker_opens_the_files_anew_for_each_run(pair):
         assert not stdiff.compare(*pair, executor=executor).passed
         os.replace(shutil.copy(pair[0], pair[0].with_name("copy")), pair[1])
         assert stdiff.compare(*pair, executor=executor).passed
+
+
+def with_a_flipped_bit(answers):
+    sums = bytearray(answers[-1].sums)
+    sums[-1] ^= 1
+    return dataclasses.replace(answers[-1], sums=bytes(sums))
+
+
+@pytest.mark.parametrize("choose", [lambda answers: None, lambda answers: answers[0], with_a_flipped_bit])
+def test_a_wrong_result_is_an_error(large_pair, choose):
+    answers = []
+
+    class Faulty(Executor):
+        def submit(self, function, *arguments):
+            answers.append(function(*arguments))
+            future = Future()
+            future.set_result(choose(answers))
+            return future
+
+    with pytest.raises(stdiff.Error, match="damaged"):
+        stdiff.compare(*large_pair, executor=Faulty())
+
+
+def test_a_worker_that_is_forked_while_another_opens_its_files(pair):
+    code = """
+import concurrent.futures, multiprocessing, signal, sys, stdiff
+with stdiff._parts._opening:
+    executor = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork"), signal.alarm, (60,))
+    print(stdiff.compare(*sys.argv[1:], executor=executor).passed)
+"""
+    assert python(code, *pair) == "False"
