@@ -14,6 +14,7 @@ Decoder = Callable[[Any], Any]
 def decoder(annotation: Any) -> Decoder:
     origin = get_origin(annotation)
     arguments = get_args(annotation)
+    # The only unions there are `Optional[X]`, and the only tuples `tuple[X, ...]`.
     if origin is Union:
         decode_present = decoder(arguments[0])
         return lambda value: None if value is None else decode_present(value)

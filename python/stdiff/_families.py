@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # A whole segment of a dotted name, written as a pattern's set would match it.
 NUMBER = re.compile(r"(?<![^.])(?:0|[1-9][0-9]{0,8})(?![^.])")
@@ -25,15 +25,21 @@ def patterns(names: Iterable[str]) -> list[str]:
 
     found = []
     for texts, members in families.items():
-        numbers = [map(int, NUMBER.findall(member)) for member in members]
-        axes = [set(axis) for axis in zip(*numbers)]
-        has_every_combination = math.prod(map(len, axes)) == len(members)
-        if has_every_combination:
-            pieces = [_literal(text) + _number_set(axis) for text, axis in zip(texts, axes)]
-            found.append("".join(pieces) + _literal(texts[-1]))
-        else:
-            found += map(_literal, members)
+        found += _family_patterns(texts, members)
     return found
+
+
+def _family_patterns(texts: Sequence[str], members: Sequence[str]) -> list[str]:
+    """`texts` are what the members share: the text before each number, and that after the last."""
+    numbers_by_member = [map(int, NUMBER.findall(member)) for member in members]
+    numbers_by_position = [set(numbers) for numbers in zip(*numbers_by_member)]
+    # One pattern would match every combination of these.
+    combinations = math.prod(len(numbers) for numbers in numbers_by_position)
+    if combinations != len(members):
+        return [_literal(member) for member in members]
+
+    pieces = [_literal(text) + _number_set(numbers) for text, numbers in zip(texts, numbers_by_position)]
+    return ["".join(pieces) + _literal(texts[-1])]
 
 
 def _literal(text: str) -> str:

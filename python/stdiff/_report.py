@@ -180,6 +180,7 @@ class Report:
         by_former_name = {tensor.before.name: tensor for tensor in self.tensors if tensor.before}
         removed = {tensor.name: tensor for tensor in self.tensors if not tensor.after}
         present = {tensor.name: tensor for tensor in self.tensors if tensor.after}
+        # Where one name is in several, the last wins.
         return by_former_name | removed | present
 
     def _field(self, key: str, annotation: Any) -> Any:

@@ -27,6 +27,7 @@ MAX_DEPTH = 16
 
 def is_plain(value: object) -> bool:
     """Whether it is one metadata value. Any other list or dict gives each of its items a name."""
+    # Subclasses are left to the walk: they may hold more than their items.
     if isinstance(value, (list, tuple)) and type(value) in (list, tuple):
         return all(type(item) in SCALARS for item in value)
     if type(value) is dict:
