@@ -55,7 +55,9 @@ class RowsPlanner(dcp.DefaultSavePlanner):
 def save_over_simulated_ranks(model: Path, folder: Path, ranks: int) -> None:
     """One process takes each rank's turn, with torch's own planner and writer."""
     tensors = load_file(model)
-    plans = [SavePlan([rows_of_rank(*item, rank, ranks) for item in tensors.items()]) for rank in range(ranks)]
+    plans = []
+    for rank in range(ranks):
+        plans.append(SavePlan([rows_of_rank(name, weight, rank, ranks) for name, weight in tensors.items()]))
     plans, metadata = create_default_global_save_plan(dedup_save_plans(plans))
 
     writer = dcp.FileSystemWriter(folder, sync_files=False)

@@ -48,7 +48,7 @@ pub(super) struct Scratch {
     pub after: [f32; BLOCK],
     /// For what `before` was until an adapter was merged into it.
     pub base: [f32; BLOCK],
-    /// For the general kernel.
+    /// For the kernels that work in `f64`.
     pub wide_before: [f64; BLOCK],
     pub wide_after: [f64; BLOCK],
 }

@@ -27,6 +27,10 @@ const FNUZ_NAN: u8 = 0x80;
 /// Without its sign bit. E5M2 is the only small format with infinities.
 const E5M2_INFINITY: u8 = 0x7c;
 const E4M3_NAN: u8 = 0x7f;
+const E4M3_MANTISSA_BITS: u32 = 3;
+const E4M3_BIAS: u32 = 7;
+const E5M2_MANTISSA_BITS: u32 = 2;
+const E5M2_BIAS: u32 = 15;
 const FP8_SIGN: u8 = 0x80;
 const E8M0_NAN: u8 = 0xff;
 const E8M0_BIAS: i32 = 127;
@@ -86,7 +90,7 @@ fn decode_each(codes: &[u8], out: &mut [f32], decode: impl Fn(u8) -> f32) {
 fn decode_e4m3(code: u8) -> f32 {
     let magnitude = match code & !FP8_SIGN {
         E4M3_NAN => f32::NAN,
-        unsigned => finite_fp8::<3, 7>(unsigned),
+        unsigned => finite_fp8::<E4M3_MANTISSA_BITS, E4M3_BIAS>(unsigned),
     };
     with_sign_of(code, magnitude)
 }
@@ -94,7 +98,7 @@ fn decode_e4m3(code: u8) -> f32 {
 #[inline(always)]
 fn decode_e5m2(code: u8) -> f32 {
     let magnitude = match code & !FP8_SIGN {
-        unsigned @ ..E5M2_INFINITY => finite_fp8::<2, 15>(unsigned),
+        unsigned @ ..E5M2_INFINITY => finite_fp8::<E5M2_MANTISSA_BITS, E5M2_BIAS>(unsigned),
         E5M2_INFINITY => f32::INFINITY,
         _ => f32::NAN,
     };

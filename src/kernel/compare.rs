@@ -7,11 +7,12 @@ use super::cpu::level;
 use super::describe::describe_with;
 use super::elements::Elements;
 use super::moments::PairMoments;
+use super::number::EXACT_INTEGERS;
 use super::plain;
 use super::sift::with_sieve;
 use super::tally::Tally;
 use super::tolerance::Tolerance;
-use super::vector::{self, Floats, general, wide};
+use super::vector::{self, Floats, finite_f64, masked_f64};
 
 /// The statistics of two runs of one length, which begin at position `start` of their tensors.
 ///
@@ -47,7 +48,7 @@ pub(super) fn compare_with(
             tolerance,
             tally,
             scratch,
-            has_met_nonfinite: false,
+            last_block_had_nonfinite: false,
         };
         comparer.compare(pair)
     })
@@ -59,8 +60,8 @@ struct Comparer<'a> {
     tolerance: Option<Tolerance>,
     tally: Option<&'a mut Tally>,
     scratch: &'a mut Scratch,
-    /// Whether the last block had NaN or infinity. The next is then likely to have some too.
-    has_met_nonfinite: bool,
+    /// The next is then likely to have NaN or infinity too.
+    last_block_had_nonfinite: bool,
 }
 
 impl Comparer<'_> {
@@ -89,68 +90,52 @@ impl Comparer<'_> {
         total
     }
 
-    /// By the fastest kernel that can take it.
+    /// By the fastest kernel that can take it. A tally has no say in that, so it changes no figure.
     fn block(&mut self, block: Pair) -> PairMoments {
-        if !self.has_met_nonfinite
-            && let Some(moments) = self.vector_block(block)
+        if !self.last_block_had_nonfinite
+            && let Some(moments) = self.narrow_block(block)
         {
+            self.tally_finite(block);
             return moments;
         }
         let moments = match self.sifted_block(block) {
             Some(moments) => moments,
-            None => self.any_block(block),
+            None => self.wide_or_plain_block(block),
         };
-        self.has_met_nonfinite = moments.difference.finite < block.before.len() as u64;
+        if let Some(tally) = &mut self.tally {
+            tally.add_any(block);
+        }
+        self.last_block_had_nonfinite = moments.difference.finite < block.before.len() as u64;
         moments
     }
 
-    /// `None`, with nothing tallied, for a block that the vector kernel cannot take.
-    fn vector_block(&mut self, block: Pair) -> Option<PairMoments> {
+    /// `None` unless its elements are finite, and exact as `f32`.
+    fn narrow_block(&mut self, block: Pair) -> Option<PairMoments> {
         let before = Floats::of(self.level, block.before, &mut self.scratch.before)?;
         let after = Floats::of(self.level, block.after, &mut self.scratch.after)?;
         let mut moments = vector::compare(self.level, before, after)?;
-
-        // No element breaks a tolerance in a block whose largest difference is within its floor.
-        let max_abs = moments.difference.max_abs;
-        let to_check = self
-            .tolerance
-            .filter(|tolerance| max_abs > tolerance.floor());
-        if to_check.is_none() && self.tally.is_none() {
-            return Some(moments);
-        }
-
-        let before = block.before.exact_f32(&mut self.scratch.before)?;
-        let after = block.after.exact_f32(&mut self.scratch.after)?;
-        if let Some(tolerance) = to_check {
+        if let Some(tolerance) = to_check(self.tolerance, &moments) {
+            let before = block.before.exact_f32(&mut self.scratch.before)?;
+            let after = block.after.exact_f32(&mut self.scratch.after)?;
             moments.difference.outside =
                 vector::count_outside(self.level, before, after, tolerance);
-        }
-        if let Some(tally) = &mut self.tally {
-            tally.add_finite(before, after, block.start);
         }
         Some(moments)
     }
 
-    /// `None` unless it has only a few elements that the vector kernel cannot take.
+    /// `None` unless it has only a few elements that the narrow kernel cannot take.
     fn sifted_block(&mut self, block: Pair) -> Option<PairMoments> {
-        // A tally needs each element in its place.
-        if self.tally.is_some() {
-            return None;
-        }
         with_sieve(|sieve| {
             let sifted = sieve.sift(self.level, block)?;
-            let mut moments = self.vector_block(sifted.finite)?;
-            moments.merge(&self.any_block(sifted.rest));
+            let mut moments = self.narrow_block(sifted.finite)?;
+            moments.merge(&self.wide_or_plain_block(sifted.end));
             moments.before.first_nonfinite = sifted.first_in_before;
             moments.after.first_nonfinite = sifted.first_in_after;
             Some(moments)
         })
     }
 
-    fn any_block(&mut self, block: Pair) -> PairMoments {
-        if let Some(tally) = &mut self.tally {
-            tally.add_any(block);
-        }
+    fn wide_or_plain_block(&mut self, block: Pair) -> PairMoments {
         match self.wide_block(block) {
             Some(moments) => moments,
             None => plain::compare(block, self.tolerance),
@@ -160,24 +145,40 @@ impl Comparer<'_> {
     /// `None` unless its elements and their sums are `f64`s.
     fn wide_block(&mut self, block: Pair) -> Option<PairMoments> {
         let level = self.level;
-        let [before, after] = self.scratch.widen(block)?;
-        // The vector kernel has taken any narrow block that is finite.
+        // A narrow block comes here only for NaN or infinity, in it or in the last one.
         let is_narrow =
             Elements::fits_f32(block.before.dtype) && Elements::fits_f32(block.after.dtype);
-        let mut moments = if !is_narrow
-            && !self.has_met_nonfinite
-            && let Some(moments) = wide::compare(level, before, after)
-        {
-            moments
-        } else {
-            general::compare(level, before, after, block.start)?
+        let expects_nonfinite = is_narrow || self.last_block_had_nonfinite;
+
+        let tolerance = self.tolerance;
+        let [before, after] = self.scratch.widen(block)?;
+        let mut if_finite = None;
+        if !expects_nonfinite {
+            if_finite = finite_f64::compare(level, before, after);
+        }
+        let mut moments = match if_finite {
+            Some(moments) => moments,
+            None => masked_f64::compare(level, before, after, block.start)?,
         };
-        if let Some(tolerance) = self.tolerance
-            && moments.difference.max_abs > tolerance.floor()
-        {
-            moments.difference.outside = general::count_outside(level, before, after, tolerance);
+
+        // Only the plain kernel rounds the distance of two whole numbers upwards.
+        if tolerance.is_some() && moments.difference.max_abs >= EXACT_INTEGERS {
+            return None;
+        }
+        if let Some(tolerance) = to_check(tolerance, &moments) {
+            moments.difference.outside = masked_f64::count_outside(level, before, after, tolerance);
         }
         Some(moments)
+    }
+
+    /// For a block that the narrow kernel took.
+    fn tally_finite(&mut self, block: Pair) {
+        if let Some(tally) = &mut self.tally
+            && let Some(before) = block.before.exact_f32(&mut self.scratch.before)
+            && let Some(after) = block.after.exact_f32(&mut self.scratch.after)
+        {
+            tally.add_finite(before, after, block.start);
+        }
     }
 
     /// The index in `block` of the first element that has moved by exactly `distance`.
@@ -194,4 +195,9 @@ impl Comparer<'_> {
         }
         plain::find_distance(block, distance)
     }
+}
+
+/// No element breaks a tolerance in a block whose largest difference is within its floor.
+fn to_check(tolerance: Option<Tolerance>, moments: &PairMoments) -> Option<Tolerance> {
+    tolerance.filter(|tolerance| moments.difference.max_abs > tolerance.floor())
 }

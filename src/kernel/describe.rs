@@ -7,7 +7,7 @@ use super::cpu::level;
 use super::elements::Elements;
 use super::moments::Moments;
 use super::plain;
-use super::vector::{self, Floats, general};
+use super::vector::{self, Floats, masked_f64};
 
 /// The statistics of `values`, whose first element is at position `start` of its tensor.
 pub(crate) fn describe(values: Elements, start: u64) -> Moments {
@@ -32,7 +32,7 @@ fn describe_block(level: Level, block: Elements, start: u64, scratch: &mut Scrat
         return moments;
     }
     if let Some(values) = block.exact_f64(&mut scratch.before, &mut scratch.wide_before)
-        && let Some(moments) = general::describe(level, values, start)
+        && let Some(moments) = masked_f64::describe(level, values, start)
     {
         return moments;
     }

@@ -95,7 +95,8 @@ impl<'a> Elements<'a> {
         Some(out)
     }
 
-    /// The elements as `f64`, if they are real, and they and their differences lose nothing by that.
+    /// The elements as `f64`, if they are real and exact as that. Integers must also be small enough
+    /// for the difference of two to be exact.
     /// Both scratches must be long enough.
     pub fn exact_f64<'b>(
         self,

@@ -2,8 +2,8 @@
 //!
 //! [`describe()`], [`compare()`] and [`applied()`] work in blocks that fit the L1 cache. A block
 //! of finite elements that fit in `f32` goes to the vector kernel (`vector`), and one with wider
-//! elements to its `wide` form. A few NaNs or infinities are `sift`ed out of a block, and more go to the
-//! `general` form. What is left goes to the plain kernel (`plain`):
+//! elements to its `finite_f64` form. A few NaNs or infinities are `sift`ed out of a block, and more go to the
+//! `masked_f64` form. What is left goes to the plain kernel (`plain`):
 //! complex numbers, integers past 2⁵², and sums that overflow. All sum in `f64`, and differ only by
 //! the order of the additions.
 //!

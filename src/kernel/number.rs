@@ -1,7 +1,7 @@
 //! One type that holds an element of any dtype exactly.
 
 /// Just under 2⁵³. Every smaller integer is an `f64`.
-const EXACT_INTEGERS: f64 = 9e15;
+pub(super) const EXACT_INTEGERS: f64 = 9e15;
 
 /// Any element, exactly: its value is `re + rest + im·i`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -1,5 +1,5 @@
 //! Moves the few elements of a block that are NaN or infinite to its end, so that the fastest kernel
-//! can take the rest. No sum or count depends on the order.
+//! can take the rest. The new order depends on the block alone, so every run gives the same sums.
 
 use std::cell::RefCell;
 
@@ -11,7 +11,7 @@ use super::elements::Elements;
 use crate::catalog::Dtype;
 
 /// How many elements are set apart at the end of a block, so that the rest fills whole vectors. A block
-/// with more to move is left to the general kernel.
+/// with more to move is left to the masked kernel.
 const END_LEN: usize = 32;
 
 /// The exponent's bits, which are all set in NaN and infinity, and in no other value.
@@ -29,7 +29,8 @@ pub(super) struct Sieve {
 /// A block in another order. Its positions mean nothing.
 pub(super) struct Sifted<'a> {
     pub finite: Pair<'a>,
-    pub rest: Pair<'a>,
+    /// The last [`END_LEN`] elements, among which are all that are not finite.
+    pub end: Pair<'a>,
     /// The position in its tensor of each side's first NaN or infinity.
     pub first_in_before: Option<u64>,
     pub first_in_after: Option<u64>,
@@ -58,15 +59,14 @@ impl Sieve {
         let first_in_before = in_before.first().map(position);
         let first_in_after = in_after.first().map(position);
 
-        let mut indices = in_after;
-        indices.extend(in_before);
+        let mut indices = [in_before, in_after].concat();
         indices.sort_unstable();
         indices.dedup();
         if indices.len() > END_LEN {
             return None;
         }
-        let [before_finite, before_rest] = move_to_end(block.before, &indices, &mut self.before);
-        let [after_finite, after_rest] = move_to_end(block.after, &indices, &mut self.after);
+        let [before_finite, before_end] = move_to_end(block.before, &indices, &mut self.before);
+        let [after_finite, after_end] = move_to_end(block.after, &indices, &mut self.after);
         let pair = |before, after| Pair {
             before,
             after,
@@ -74,7 +74,7 @@ impl Sieve {
         };
         Some(Sifted {
             finite: pair(before_finite, after_finite),
-            rest: pair(before_rest, after_rest),
+            end: pair(before_end, after_end),
             first_in_before,
             first_in_after,
         })
@@ -84,16 +84,16 @@ impl Sieve {
 /// The indices of a side's NaNs and infinities, in order. `None` if they are too many, or its dtype is another.
 fn nonfinite_indices(level: Level, side: Elements) -> Option<Vec<usize>> {
     dispatch!(level, simd => match side.dtype {
-        Dtype::BF16 => with_all_set(simd, cast_slice(side.bytes), u16x32::splat(simd, BF16_EXPONENT)),
-        Dtype::F16 => with_all_set(simd, cast_slice(side.bytes), u16x32::splat(simd, F16_EXPONENT)),
-        Dtype::F32 => with_all_set(simd, cast_slice(side.bytes), u32x16::splat(simd, F32_EXPONENT)),
+        Dtype::BF16 => indices_with_bits(simd, cast_slice(side.bytes), u16x32::splat(simd, BF16_EXPONENT)),
+        Dtype::F16 => indices_with_bits(simd, cast_slice(side.bytes), u16x32::splat(simd, F16_EXPONENT)),
+        Dtype::F32 => indices_with_bits(simd, cast_slice(side.bytes), u32x16::splat(simd, F32_EXPONENT)),
         _ => None,
     })
 }
 
 /// The indices of the words that have all the bits of `mask`.
 #[inline(always)]
-fn with_all_set<S: Simd, V: SimdInt<S>>(
+fn indices_with_bits<S: Simd, V: SimdInt<S>>(
     simd: S,
     words: &[V::Element],
     mask: V,
@@ -131,6 +131,6 @@ fn move_to_end<'a>(
             bytes.swap(index * size + byte, place * size + byte);
         }
     }
-    let (finite, rest) = bytes.split_at((BLOCK - END_LEN) * size);
-    [finite, rest].map(|bytes| Elements { bytes, ..side })
+    let (finite, end) = bytes.split_at((BLOCK - END_LEN) * size);
+    [finite, end].map(|bytes| Elements { bytes, ..side })
 }

@@ -10,6 +10,7 @@ use super::block::Pair;
 use super::compare::compare_with;
 use super::cpu::level;
 use super::describe::describe_with;
+use super::tally::{Grid, Tally};
 use super::{
     AppliedSums, Bound, Difference, Elements, Moments, Tolerance, add_product, applied, describe,
     plain,
@@ -37,6 +38,40 @@ fn every_backend_agrees_with_the_plain_kernel() {
             assert_right_positions(&found.difference, pair, case.tolerance);
         }
     }
+}
+
+#[test]
+fn a_tally_changes_no_figure() {
+    for seed in 0..300 {
+        let case = Case::random(&mut Rng::with_seed(seed));
+        let pair = case.pair();
+        let mut tally = Tally::new(Grid::of(&[START + pair.before.len() as u64]));
+        let tallied = compare_with(level(), pair, None, Some(&mut tally));
+        let untallied = compare_with(level(), pair, None, None);
+        assert_eq!(
+            format!("{tallied:?}"),
+            format!("{untallied:?}"),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn a_distance_that_rounds_down_to_the_tolerance_is_outside_it() {
+    let atol = 2.0_f64.powi(53);
+    let [before, after] = [[-1.0], [atol]];
+    let f64_elements = |values| Elements {
+        dtype: &Dtype::F64,
+        bytes: cast_slice::<f64, u8>(values),
+    };
+    let pair = Pair {
+        before: f64_elements(&before),
+        after: f64_elements(&after),
+        start: 0,
+    };
+    let tolerance = Tolerance::of(Some(Bound { atol, rtol: 0.0 }), None);
+    let found = compare_with(level(), pair, tolerance, None);
+    assert_eq!(found.difference.outside, 1);
 }
 
 #[test]

@@ -265,6 +265,7 @@ impl Cell {
         (code - self.zero) * self.scale + self.bias
     }
 
+    /// It rounds as [`Self::decode`] does: neither fuses the product with the sum.
     #[inline(always)]
     fn decode_all<S: Simd>(self, simd: S, values: &mut [f32]) {
         // Groups are short, so the loop is cut into vectors by hand.

@@ -30,6 +30,7 @@ impl CentralMoments {
         if around_zero.deviations >= MIN_UNCANCELLED * sums.squares {
             return around_zero;
         }
+        // The mean is the best pivot, and its rounding may have put it just outside the values.
         let pivot = around_zero.offset.clamp(moments.min, moments.max);
         Self::around(pivot, sum_shifted(pivot), count)
     }

@@ -1,4 +1,4 @@
-//! The sum of some values and the sum of their squares, in `f64`.
+//! The sum of some values and the sum of their squares, in `f64`, and counts by lane.
 
 use fearless_simd::{Simd, prelude::*};
 
@@ -51,5 +51,39 @@ impl<S: Simd> VectorSums<S> {
             sum: self.sum.reduce_sum(),
             squares: self.squares.reduce_sum(),
         }
+    }
+}
+
+/// The sums of each finite value minus `pivot`. It is rarely needed, so it is compiled once and not inlined.
+#[inline(never)]
+pub(super) fn sum_shifted(values: &[f64], pivot: f64) -> Sums {
+    let mut sums = Sums::default();
+    for value in values.iter().filter(|value| value.is_finite()) {
+        sums.add(value - pivot);
+    }
+    sums
+}
+
+/// How many lanes a condition has held in.
+#[derive(Clone, Copy)]
+pub(super) struct Count<S: Simd> {
+    by_lane: S::i64s,
+}
+
+impl<S: Simd> Count<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        let by_lane = S::i64s::splat(simd, 0);
+        Self { by_lane }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, holds: S::mask64s) {
+        self.by_lane -= holds.to_vector();
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> u64 {
+        self.by_lane.reduce_sum() as u64
     }
 }

@@ -78,20 +78,25 @@ pub(super) fn tied(diff: &TensorDiff) -> Option<Finding> {
     Some(Finding::new("tied", message, json!({"twin": twin})).about(&diff.name))
 }
 
+fn starts_at_zero(name: &str) -> bool {
+    // Most names have no factor in them, and one search tells that.
+    if !name.contains("lora") {
+        return false;
+    }
+    // A name ends in the factor, or goes on with an adapter's name or with `weight`.
+    let name = format!("{name}.");
+    ZERO_INITIALISED_FACTORS
+        .iter()
+        .any(|factor| name.contains(&format!("{factor}.")))
+}
+
 /// `inert-adapter` if every LoRA factor that starts at zero is zero still, and `inert-modules` if some are.
 pub(super) fn inert_factors(measured: &[Measured]) -> Option<Finding> {
-    let starts_at_zero = |side: &&Side| {
-        // A name ends in the factor, or goes on with an adapter's name or with `weight`.
-        let name = format!("{}.", side.name);
-        ZERO_INITIALISED_FACTORS
-            .iter()
-            .any(|factor| name.contains(&format!("{factor}.")))
-    };
     let in_after = measured
         .iter()
         .filter_map(|tensor| tensor.diff.after.as_ref());
     let factors: Vec<&Side> = in_after
-        .filter(starts_at_zero)
+        .filter(|side| starts_at_zero(&side.name))
         .filter(|side| !roles::is_trainer_state(&side.name))
         .collect();
     let mut inert = factors.clone();

@@ -121,7 +121,9 @@ impl Gatherer<'_> {
     /// Reads as many indices of the outermost axis at a time as [`MAX_SPAN_BYTES`] allows.
     fn fill_stage_across_gaps(&self, offset: u64, axes: &[Axis], stage: &mut [u8]) -> Result<()> {
         let outer = axes[0];
-        let indices_per_read = (MAX_SPAN_BYTES / (outer.source_stride * self.size).max(1)).max(1);
+        // An axis that repeats its elements has a stride of 0, and one read serves it all.
+        let that_fit = MAX_SPAN_BYTES.checked_div(outer.source_stride * self.size);
+        let indices_per_read = that_fit.unwrap_or(outer.len).max(1);
         let mut part = axes.to_vec();
         for first in (0..outer.len).step_by(indices_per_read as usize) {
             part[0].len = indices_per_read.min(outer.len - first);

@@ -6,7 +6,7 @@
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
 use super::central::CentralMoments;
-use super::sums::Sums;
+use super::sums::{Count, Sums, sum_shifted};
 use crate::kernel::{Difference, Moments, PairMoments, Tolerance};
 
 /// The statistics of a block that begins at position `start`. `None` if a sum overflows.
@@ -169,16 +169,6 @@ fn count_outside_by_vector<S: Simd>(
     outside.total()
 }
 
-/// The sums of each finite value minus `pivot`. It is rarely needed, so it is compiled once and not inlined.
-#[inline(never)]
-pub(super) fn sum_shifted(values: &[f64], pivot: f64) -> Sums {
-    let mut sums = Sums::default();
-    for value in values.iter().filter(|value| value.is_finite()) {
-        sums.add(value - pivot);
-    }
-    sums
-}
-
 /// Gives `step` a vector from each of some runs of one length, until they end.
 #[inline(always)]
 fn for_each_vector<S: Simd, const RUNS: usize>(
@@ -189,8 +179,8 @@ fn for_each_vector<S: Simd, const RUNS: usize>(
     let lanes = S::f64s::LEN;
     let len = runs[0].len();
     let whole = len - len % lanes;
-    let mut vectors = [S::f64s::splat(simd, f64::NAN); RUNS];
-    let mut padded = vectors;
+    let all_nan = [S::f64s::splat(simd, f64::NAN); RUNS];
+    let mut vectors = all_nan;
     for start in (0..whole).step_by(lanes) {
         for (vector, run) in vectors.iter_mut().zip(runs) {
             *vector = S::f64s::from_slice(simd, &run[start..start + lanes]);
@@ -198,33 +188,10 @@ fn for_each_vector<S: Simd, const RUNS: usize>(
         step(vectors);
     }
     if whole < len {
+        let mut padded = all_nan;
         for (vector, run) in padded.iter_mut().zip(runs) {
             vector.as_mut_slice()[..len - whole].copy_from_slice(&run[whole..]);
         }
         step(padded);
-    }
-}
-
-/// How many lanes a condition has held in.
-#[derive(Clone, Copy)]
-pub(super) struct Count<S: Simd> {
-    by_lane: S::i64s,
-}
-
-impl<S: Simd> Count<S> {
-    #[inline(always)]
-    pub fn new(simd: S) -> Self {
-        let by_lane = S::i64s::splat(simd, 0);
-        Self { by_lane }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, holds: S::mask64s) {
-        self.by_lane -= holds.to_vector();
-    }
-
-    #[inline(always)]
-    pub fn total(self) -> u64 {
-        self.by_lane.reduce_sum() as u64
     }
 }

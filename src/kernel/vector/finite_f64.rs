@@ -3,8 +3,7 @@
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
 use super::central::CentralMoments;
-use super::general::{Count, sum_shifted};
-use super::sums::Sums;
+use super::sums::{Count, Sums, sum_shifted};
 use crate::kernel::{Difference, Moments, PairMoments};
 
 /// `None` if an element is not finite, a sum overflows, or the block does not fill its last vector.
