@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::text::{abridge, escape};
+use crate::text::{abridge, escape, without_secrets};
 
 /// A tensor's name comes from a file, and a cause may quote one, so either can be of any length.
 /// A message shows this much of each.
@@ -47,7 +47,7 @@ pub enum ErrorKind {
 /// Why there is no verdict.
 ///
 /// `Display` names the file, the tensor, the cause and the next step, and is safe to print:
-/// untrusted text is escaped.
+/// untrusted text is escaped, and an address loses its password and its query.
 #[derive(Debug, Clone)]
 pub struct Error(Box<Details>);
 
@@ -183,15 +183,17 @@ impl From<io::Error> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut message = String::new();
         if let Some(file) = self.file() {
-            write!(f, "{}: ", escape(file))?;
+            message += &format!("{}: ", escape(file));
         }
         if let Some(tensor) = self.tensor() {
             let tensor = abridge(tensor, MAX_TENSOR_CHARACTERS);
-            write!(f, "tensor \"{}\": ", escape(&tensor))?;
+            message += &format!("tensor \"{}\": ", escape(&tensor));
         }
         let cause = abridge(self.cause(), MAX_CAUSE_CHARACTERS);
-        write!(f, "{}\n  next: {}", escape(&cause), escape(&self.0.advice))
+        message += &format!("{}\n  next: {}", escape(&cause), escape(&self.0.advice));
+        f.write_str(&without_secrets(&message))
     }
 }
 

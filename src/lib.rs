@@ -72,4 +72,5 @@ pub use result::{
     Status, Step, Summary, TensorDiff, Totals, Verdict, Violation,
 };
 pub use store::{BucketOptions, HubOptions};
+pub use text::without_secrets;
 pub use transform::Adapter;

@@ -3,20 +3,9 @@
 use std::io::Write;
 
 use owo_colors::OwoColorize;
-use regex::{Captures, Regex};
-use stdiff::Error;
+use stdiff::{Error, without_secrets};
 
 use super::terminal::Verbosity;
-
-/// Anything like a URL. It is loose, because a mistyped address is what an error tends to quote.
-const ADDRESS: &str = r"(?x)
-    (?<scheme> [a-z]{2,} :/+ )
-    (?: [^/\x20]* @ )?                      # The user and the password.
-    (?<host_and_path> [[:graph:]--[?]]* )
-    (?:                                     # The query, without a quote or colon that follows it.
-        \? [[:graph:]--[']]* [[:graph:]--[':]]
-    )?
-";
 
 /// Reports a command line that could not be parsed.
 pub fn usage_error(error: &clap::Error) {
@@ -25,8 +14,7 @@ pub fn usage_error(error: &clap::Error) {
 }
 
 pub fn error(error: &Error) {
-    let message = without_secrets(&error.to_string());
-    let _ = writeln!(anstream::stderr(), "{} {message}", "error:".red().bold());
+    let _ = writeln!(anstream::stderr(), "{} {error}", "error:".red().bold());
 }
 
 pub fn warnings(verbosity: Verbosity, messages: &[String]) {
@@ -39,42 +27,5 @@ pub fn warnings(verbosity: Verbosity, messages: &[String]) {
             "{} {message}",
             "warning:".yellow().bold()
         );
-    }
-}
-
-/// A message without the password and query of any address that it quotes, however mistyped.
-fn without_secrets(message: &str) -> String {
-    let address = Regex::new(ADDRESS).expect("a valid regex");
-    address.replace_all(message, redact).into_owned()
-}
-
-fn redact(address: &Captures) -> String {
-    let scheme = &address["scheme"];
-    // In an `hf://` address, `@` leads a revision and not a host.
-    if scheme.starts_with("hf:") {
-        return address[0].to_owned();
-    }
-    format!("{scheme}{}", &address["host_and_path"])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_password_and_a_query_are_removed() {
-        let message = without_secrets("htp:/me:secret@host/m?key=secret is wrong");
-        assert_eq!(message, "htp:/host/m is wrong");
-    }
-
-    #[test]
-    fn the_punctuation_after_a_query_stays() {
-        assert_eq!(without_secrets("'http://h/m?a:b'"), "'http://h/m'");
-        assert_eq!(without_secrets("http://h/m?a:b: gone"), "http://h/m: gone");
-    }
-
-    #[test]
-    fn a_revision_is_not_taken_for_a_password() {
-        assert_eq!(without_secrets("hf://gpt2@main"), "hf://gpt2@main");
     }
 }

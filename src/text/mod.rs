@@ -3,11 +3,13 @@
 mod escape;
 pub(crate) mod json;
 mod phrases;
+mod secrets;
 
 use std::borrow::Cow;
 
 pub(crate) use escape::{escape, is_unsafe, opens_command};
 pub(crate) use phrases::{abridge, plural, some_of};
+pub use secrets::without_secrets;
 
 /// The text of a file that a person may have saved, with or without a byte-order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
