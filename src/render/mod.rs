@@ -30,7 +30,7 @@ impl Report {
             Format::Json => json::write(&mut out, self),
             Format::Markdown => markdown::write(&mut out, &DiffView::new(self, style)),
             Format::Junit => junit::write(&mut out, self),
-            Format::Html => html::write_diff(&mut out, self),
+            Format::Html => html::write_diff(&mut out, self, &style.show_command),
         }
     }
 }

@@ -72,7 +72,8 @@ pub struct Style {
     /// End a comparison's text with the gate's verdict. Turn it off where nothing is gated.
     pub verdict: bool,
     /// The words of a command that looks inside a tensor of this pair, but for the tensor's name.
-    /// If there are any, a failing text suggests that command for its worst tensor.
+    /// If there are any, a failing text suggests that command for its worst tensor, and the HTML report
+    /// for the tensor that is chosen.
     pub show_command: Vec<String>,
 }
 

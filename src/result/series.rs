@@ -49,7 +49,8 @@ pub struct Step {
     pub from_first: Summary,
     /// Its comparison with the previous one.
     pub from_previous: Summary,
-    /// The family that moved most since the previous one.
+    /// The family that moved most since the previous one. One that got NaN or infinity comes first, and
+    /// one that [starts near zero](Curve::starts_near_zero) is measured against the model's matrices.
     pub top_family: Option<String>,
     /// The tensors that have more NaN, or more infinite values, than before.
     pub new_nonfinite: Vec<String>,
@@ -76,4 +77,7 @@ pub struct Curve {
     pub from_first: Vec<Option<f64>>,
     /// From the previous one.
     pub from_previous: Vec<Option<f64>>,
+    /// Whether its values start at zero or near it, as biases do. Its drift then tells of its growth.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_near_zero: bool,
 }

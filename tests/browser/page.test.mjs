@@ -1,14 +1,14 @@
-// The HTML reports, in Chromium. STDIFF names the binary, and CHROMIUM the browser.
+// The page of one comparison: its verdict, its heatmaps and the chosen tensor.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { test } from "node:test";
-import { HOSTILE, SIDE, fourLayers, writeCheckpoint } from "./checkpoints.mjs";
-import { REPORT_PATH, inFolder, openReport } from "./reports.mjs";
+import { HOSTILE, SIDE, fourLayers, numbered, writeCheckpoint } from "./checkpoints.mjs";
+import { REPORT_PATH, cutOffTexts, inFolder, isFirefox, openReport, runInShell, tableNames } from "./reports.mjs";
 
 const PAIR = ["before", "after"];
 const GATED_PAIR = [...PAIR, "--max-rel-l2", "0.25"];
-const GATED_RUN = ["series", "step-0", "step-1", "step-2", "step-3", "--max-rel-l2", "0.1"];
 
 /** From all ones: `attn` grows by layer, `h.1.mlp` in its last row, and `h.3.mlp` gets a NaN. */
 function tuned(layer, module, position) {
@@ -21,9 +21,12 @@ function tuned(layer, module, position) {
 
 writeCheckpoint(inFolder("before"), { ...fourLayers(() => 1), [HOSTILE]: () => 1, gone: () => 5 });
 writeCheckpoint(inFolder("after"), { ...fourLayers(tuned), [HOSTILE]: () => 1.01, new: () => 6 });
-for (const [step, value] of [1, 1.01, 1.5, 1.51].entries()) {
-  writeCheckpoint(inFolder(`step-${step}`), fourLayers(() => value));
-}
+writeCheckpoint(inFolder("ones"), fourLayers(() => 1));
+writeCheckpoint(inFolder("near-ones"), fourLayers(() => 1.01));
+
+const deepName = (layer) => `model.language_model.layers.${layer}.post_attention_layernorm.weight`;
+writeCheckpoint(inFolder("deep-before"), numbered(80, deepName, () => 1));
+writeCheckpoint(inFolder("deep-after"), numbered(80, deepName, (layer) => 1 + layer / 100));
 
 /** 100 layers of 1,000 small experts, whose values all depend on `seed`. */
 function writeManyTensors(name, seed) {
@@ -37,10 +40,6 @@ function writeManyTensors(name, seed) {
   writeCheckpoint(inFolder(name), tensors, 4);
 }
 
-function tableNames(page) {
-  return page.locator("#tensors tbody button.name").allTextContents();
-}
-
 /** The tooltips of the parts of one of the chosen tensor's pictures. */
 function tooltips(page, picture) {
   return page.getByLabel(picture).locator("title").allTextContents();
@@ -52,12 +51,12 @@ test("the verdict comes first", async (context) => {
 });
 
 test("a pass by structure says that no values were read", async (context) => {
-  const page = await openReport(context, ["step-0", "step-1", "--structure-only"]);
+  const page = await openReport(context, ["ones", "near-ones", "--structure-only"]);
   assert.match(await page.locator("h1").textContent(), /^PASS.*no values were read$/);
 });
 
 test("a pass states its limits", async (context) => {
-  const page = await openReport(context, ["step-0", "step-1", "--max-rel-l2", "0.05"]);
+  const page = await openReport(context, ["ones", "near-ones", "--max-rel-l2", "0.05"]);
   assert.equal(await page.getByText("limits: max-rel-l2 5%").count(), 1);
 });
 
@@ -72,7 +71,7 @@ test("every state has its own mark in the heatmap", async (context) => {
 test("the heatmap shows the figure that is chosen", async (context) => {
   const page = await openReport(context, GATED_PAIR);
   await page.getByLabel("Figure").selectOption("max |Δ|");
-  assert.equal(await page.getByLabel("h.1 mlp: 2", { exact: true }).count(), 1);
+  assert.equal(await page.getByLabel("h.1 mlp: 2.00", { exact: true }).count(), 1);
 });
 
 test("a name that looks like markup stays text", async (context) => {
@@ -121,16 +120,33 @@ test("a tensor's histogram counts its differences by size", async (context) => {
   await page.getByLabel("h.1 mlp").click();
   const bars = await tooltips(page, "Histogram of the differences");
   const filled = bars.filter((bar) => !bar.startsWith("0 "));
-  assert.deepEqual(filled, ["32 rose by 2 to 4"]);
+  assert.deepEqual(filled, ["32 rose by 2.00 to 4.00"]);
 });
 
-test("a phone needs no sideways scrolling", async (context) => {
+test("nothing is cut off on a phone", async (context) => {
   const viewport = { width: 360, height: 700 };
-  const page = await openReport(context, PAIR, { viewport });
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width);
+  const page = await openReport(context, ["deep-before", "deep-after", "--max-rel-l2", "0.01"], { viewport });
+  assert.deepEqual(await cutOffTexts(page), []);
+  await page.getByLabel("layers.40 ").click();
+  assert.equal(await page.locator("aside h2").textContent(), deepName(40));
+});
+
+test("paper gets the heatmap's colours, all its layers, and no blank page", async (context) => {
+  if (isFirefox) return context.skip("Playwright cannot have Firefox lay a page out for print");
+  const page = await openReport(context, ["deep-before", "deep-after"], { viewport: { width: 700, height: 900 } });
+  await page.emulateMedia({ media: "print" });
+  assert.deepEqual(await cutOffTexts(page), []);
+  const cell = page.locator("button.cell").first();
+  assert.equal(await cell.evaluate((button) => getComputedStyle(button).printColorAdjust), "exact");
+
+  const text = spawnSync("pdftotext", ["-", "-"], { input: await page.pdf(), encoding: "utf8" }).stdout;
+  const sheets = text.split("\f").slice(0, -1);
+  assert.match(sheets[0], /^FAIL.*Drift by layer/s);
+  assert.deepEqual(sheets.filter((sheet) => sheet.trim() === ""), []);
 });
 
 test("the page follows a dark theme", async (context) => {
+  if (isFirefox) return context.skip("Playwright cannot set Firefox's theme");
   const page = await openReport(context, PAIR, { colorScheme: "dark" });
   const background = await page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(background, "rgb(20, 23, 28)");
@@ -148,19 +164,55 @@ test("100,000 tensors stay under 15 MB, and what is left out is counted", async 
   assert.equal(Number(shown) + Number(leftOut), 100_000);
 });
 
-test("a series fails at its spike", async (context) => {
-  const page = await openReport(context, GATED_RUN);
-  assert.equal(await page.locator("h1").textContent(), "FAIL: 1 of 3 steps, first at step-2");
+test("a cell leads to the tensor that is worst by the chosen figure", async (context) => {
+  writeCheckpoint(inFolder("sizes-before"), { "h.0.part.0": () => 1, "h.0.part.1": () => 100 });
+  writeCheckpoint(inFolder("sizes-after"), { "h.0.part.0": () => 2, "h.0.part.1": () => 110 });
+  const page = await openReport(context, ["sizes-before", "sizes-after"]);
+  await page.getByLabel("Figure").selectOption("max |Δ|");
+  await page.getByLabel("h.0 part.*").click();
+  assert.equal(await page.locator("aside h2").textContent(), "h.0.part.1");
 });
 
-test("a series has a curve for each family", async (context) => {
-  const page = await openReport(context, GATED_RUN);
-  assert.equal(await page.locator("path.curve").count(), 2);
+test("the worst tensor is in the heatmap, however many have no layer", async (context) => {
+  const name = (index) => `part_${String(index).padStart(3, "0")}`;
+  writeCheckpoint(inFolder("flat-before"), numbered(100, name, () => 1));
+  writeCheckpoint(inFolder("flat-after"), numbered(100, name, (index) => 1 + index / 100));
+  const page = await openReport(context, ["flat-before", "flat-after"]);
+  assert.equal(await page.getByLabel("part_099: 99.0%").count(), 1);
+  assert.equal(await page.getByText("60 less notable tensors have no room").count(), 1);
 });
 
-test("a series' heatmap reads out a cell's drift from the first checkpoint", async (context) => {
-  const page = await openReport(context, GATED_RUN);
-  await page.getByLabel("Relative L2").selectOption("from the first checkpoint");
-  await page.getByLabel("h.2 at step-3").click();
-  assert.equal(await page.getByRole("status").textContent(), "h.2 at step-3: 51%");
+test("one damaged expert has a cell of its own", async (context) => {
+  const name = (index) => `h.${Math.floor(index / 8)}.experts.${index % 8}.w`;
+  writeCheckpoint(inFolder("moe-before"), numbered(32, name, () => 1));
+  writeCheckpoint(inFolder("moe-after"), numbered(32, name, (index) => (index === 21 ? 2 : 1.01)));
+  const page = await openReport(context, ["moe-before", "moe-after"]);
+  await page.getByLabel("h.0 expert 0: 1.00%").click();
+  await page.getByLabel("h.2 expert 5: 100%").click();
+  assert.equal(await page.locator("aside h2").textContent(), "h.2.experts.5.w");
+});
+
+test("a tensor that failed shows the limit and the value found", async (context) => {
+  const page = await openReport(context, GATED_PAIR);
+  await page.getByLabel("h.3 attn").click();
+  assert.match(await page.locator("aside .bad").textContent(), /max-rel-l2: .*30%.*25%/);
+});
+
+test("a layer that moved says where it came from", async (context) => {
+  const distinct = (layer, module, position) => Math.sin(layer * 7 + module.length + position * (layer + 1));
+  const swapped = (layer, module, position) => distinct([0, 2, 1, 3][layer], module, position);
+  writeCheckpoint(inFolder("in-order"), fourLayers(distinct));
+  writeCheckpoint(inFolder("swapped"), fourLayers(swapped));
+  const page = await openReport(context, ["in-order", "swapped", "--explain"]);
+  await page.getByLabel("h.1 mlp").click();
+  assert.match(await page.locator("aside").textContent(), /holds what was h\.2\.mlp in BEFORE/);
+});
+
+test("a tensor's command runs in a shell, whatever its name", async (context) => {
+  const name = "-it's $(a) name";
+  writeCheckpoint(inFolder("odd before"), { [name]: () => 1 });
+  writeCheckpoint(inFolder("odd after"), { [name]: () => 2 });
+  const page = await openReport(context, ["odd before", "odd after"]);
+  const command = await page.locator("aside .command").textContent();
+  assert.ok(runInShell(command).includes(name), command);
 });

@@ -1,20 +1,24 @@
-// Runs stdiff in a folder of its own, and opens the page that it writes in Chromium.
+// Runs stdiff in a folder of its own, and opens the page that it writes in a browser.
+//
+// STDIFF names the binary. FIREFOX names that browser, to use in the place of Chromium, or CHROMIUM.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 const EXIT_NO_VERDICT = 2;
 
 const stdiff = resolve(process.env.STDIFF);
 const folder = mkdtempSync(join(tmpdir(), "stdiff-"));
-const executablePath = process.env.CHROMIUM ?? "/usr/bin/chromium";
-const browser = await chromium.launch({ executablePath });
+export const isFirefox = process.env.FIREFOX !== undefined;
+const browser = isFirefox
+  ? await firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX })
+  : await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 
 after(async () => {
   await browser.close();
@@ -27,6 +31,30 @@ export function inFolder(name) {
 }
 
 export const REPORT_PATH = inFolder("report.html");
+
+/** What stdiff prints for these arguments. */
+export function textReport(args) {
+  return spawnSync(stdiff, args, { cwd: folder, encoding: "utf8" }).stdout;
+}
+
+/** What a line that the page suggests prints, run by a shell. */
+export function runInShell(line) {
+  const env = { PATH: `${dirname(stdiff)}:${process.env.PATH}` };
+  return spawnSync("sh", ["-c", line], { cwd: folder, encoding: "utf8", env }).stdout;
+}
+
+/** The texts of whatever reaches past the right edge of the window. */
+export function cutOffTexts(page) {
+  return page.evaluate(() => {
+    const edge = document.documentElement.clientWidth;
+    const parts = [...document.querySelectorAll("main *")].filter((part) => part.checkVisibility());
+    return parts.filter((part) => part.getBoundingClientRect().right > edge).map((part) => part.textContent);
+  });
+}
+
+export function tableNames(page) {
+  return page.locator("#tensors tbody button.name").allTextContents();
+}
 
 /** Opens the page that these arguments write, and fails the test on any error, dialog or request. */
 export async function openReport(context, args, pageOptions = {}) {

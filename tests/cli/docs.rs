@@ -9,7 +9,7 @@ use std::path::Path;
 
 use crate::support::{TestDir, assert_contains, assert_lacks};
 
-const PAGES: [&str; 9] = [
+const PAGES: [&str; 11] = [
     "README.md",
     "docs/guide.md",
     "docs/derived.md",
@@ -17,8 +17,10 @@ const PAGES: [&str; 9] = [
     "docs/findings.md",
     "docs/formats.md",
     "docs/gate.md",
+    "docs/html.md",
     "docs/inputs.md",
     "docs/screen.md",
+    "docs/series.md",
 ];
 
 const PROMPT: &str = "$ ";

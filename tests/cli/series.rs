@@ -111,6 +111,50 @@ fn the_gate_can_apply_against_the_first_checkpoint() {
 }
 
 #[test]
+fn a_checkpoint_of_nan_has_no_drift_until_the_run_recovers() {
+    let dir = run_of(&[&[1.0], &[f32::NAN], &[f32::NAN], &[2.0], &[3.0]]);
+
+    let screen = dir.run("series s0 s1 s2 s3 s4").assert_success().stdout;
+
+    let rows = screen.lines().map(|line| line.split_whitespace().take(4));
+    let rows: Vec<String> = rows.map(|row| Vec::from_iter(row).join(" ")).collect();
+    let expected = [
+        "! s1 NaN/inf NaN/inf",
+        "! s2 NaN/inf NaN/inf",
+        "~ s3 100% NaN/inf",
+        "~ s4 200% 50.0%",
+    ];
+    assert_eq!(rows[3..7], expected);
+}
+
+#[test]
+fn a_mask_of_infinity_breaks_no_run() {
+    let dir = run_of(&[&[1.0, f32::INFINITY], &[2.0, f32::INFINITY]]);
+
+    let screen = dir.run("series s0 s1").assert_success().stdout;
+
+    assert!(!screen.contains("NaN/inf"), "{screen}");
+}
+
+#[test]
+fn biases_that_start_near_zero_do_not_hide_a_spike() {
+    for first_bias in [0.0, 0.001] {
+        let dir = TestDir::new();
+        for (step, weight) in [1.0, 1.01, 1.3, 1.31].into_iter().enumerate() {
+            let bias = first_bias + step as f32 * 0.001;
+            let model = Model::new()
+                .with("weight", Tensor::floats(&[weight; 4]).reshape(&[2, 2]))
+                .with("bias", Tensor::floats(&[bias; 2]));
+            dir.save(&format!("s{step}"), &model);
+        }
+
+        let series = dir.json("series s0 s1 s2 s3");
+
+        assert_eq!(series.list("steps")[1]["top_family"], "weight");
+    }
+}
+
+#[test]
 fn checkpoints_out_of_order_get_a_warning() {
     let outcome = steady_run().run("series s0 s2 s1");
 

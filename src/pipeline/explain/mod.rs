@@ -51,7 +51,7 @@ mod stored_pair;
 
 use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::measure::Measured;
 use super::options::Options;
@@ -65,6 +65,8 @@ use from_figures::Search;
 
 /// Ends the message of a finding that a map can express.
 const SEE_POLICY: &str = "To gate it: stdiff policy";
+/// Takes its place where a map has been applied, and another would only hide the fault.
+const AFTER_MAP: &str = "With the map applied, that is a fault of the map or of the port";
 
 pub(super) struct Explanation {
     pub findings: Vec<Finding>,
@@ -126,10 +128,26 @@ pub(super) fn explain(
         }
     }
 
+    blame_maps(&mut findings, measured);
     Ok(Explanation {
         findings: join_alike(findings),
         notes: causes.notes,
     })
+}
+
+fn blame_maps(findings: &mut [Finding], measured: &[Measured]) {
+    let mapped: HashSet<&String> = measured
+        .iter()
+        .filter(|tensor| !tensor.diff.mapped_from.is_empty())
+        .map(|tensor| &tensor.diff.name)
+        .collect();
+    for finding in findings {
+        if finding.tensors.iter().any(|name| mapped.contains(name))
+            && let Some(fact) = finding.message.strip_suffix(SEE_POLICY)
+        {
+            finding.message = format!("{fact}{AFTER_MAP}");
+        }
+    }
 }
 
 /// The first of one tensor's findings, and any other that is denied.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
+use super::group::Group;
 use crate::names::natural;
-use crate::pipeline::measure::Squares;
-use crate::result::{Curve, Diff, TensorDiff};
+use crate::result::{Curve, Diff};
+
+/// Vectors count as near zero below this share of a typical matrix's RMS. Biases that started at
+/// zero are still there early in a run, and a norm's weights are far above.
+const NEAR_ZERO_SHARE: f64 = 0.25;
 
 /// The checkpoint that a step is compared with.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +23,8 @@ pub(super) struct Curves {
     group_of: fn(&str) -> Option<String>,
     steps: usize,
     by_name: BTreeMap<String, Curve>,
+    /// The group that moved most in the comparison that was recorded last.
+    top: Option<String>,
 }
 
 impl Curves {
@@ -29,39 +33,52 @@ impl Curves {
             group_of,
             steps,
             by_name: BTreeMap::new(),
+            top: None,
         }
     }
 
     /// Records each group's drift in the comparison of `step` with `reference`.
     pub fn record(&mut self, step: usize, reference: Reference, diff: &Diff) {
-        let mut groups = HashMap::<String, Pooled>::default();
-        for tensor in &diff.tensors {
-            if tensor.counts_as_drift()
-                && let Some(group) = (self.group_of)(&tensor.name)
-            {
-                groups.entry(group).or_default().add(tensor);
-            }
-        }
-        for (name, pooled) in groups {
+        let groups = self.groups(diff);
+        let typical_rms = typical_rms(&groups);
+        let mut top_drift = 0.0;
+        self.top = None;
+        for (name, group) in groups {
             let curve = self.by_name.entry(name).or_insert_with_key(|name| Curve {
                 name: name.clone(),
                 from_first: vec![None; self.steps],
                 from_previous: vec![None; self.steps],
+                starts_near_zero: is_near_zero(&group, typical_rms),
             });
             let drifts = match reference {
                 Reference::First => &mut curve.from_first,
                 Reference::Previous => &mut curve.from_previous,
             };
-            drifts[step] = pooled.squares.rel_l2(pooled.largest_distance);
+            drifts[step] = group.rel_l2();
+
+            let drift = drift_for_ranking(&group, curve, typical_rms);
+            if drift > 0.0 && drift >= top_drift {
+                top_drift = drift;
+                self.top = Some(curve.name.clone());
+            }
         }
     }
 
-    /// The name of the curve that moved most in one step.
-    pub fn top(&self, step: usize) -> Option<String> {
-        let drift = |curve: &Curve| curve.from_previous[step].unwrap_or(0.0);
-        let moving = self.by_name.values().filter(|curve| drift(curve) > 0.0);
-        let top = moving.max_by(|first, second| drift(first).total_cmp(&drift(second)))?;
-        Some(top.name.clone())
+    fn groups(&self, diff: &Diff) -> BTreeMap<String, Group> {
+        let mut groups = BTreeMap::<String, Group>::new();
+        for tensor in &diff.tensors {
+            if tensor.counts_as_drift()
+                && let Some(name) = (self.group_of)(&tensor.name)
+            {
+                groups.entry(name).or_default().add(tensor);
+            }
+        }
+        groups
+    }
+
+    /// The name of the group that moved most in the comparison that was recorded last.
+    pub fn top(&self) -> Option<String> {
+        self.top.clone()
     }
 
     pub fn finish(self) -> Vec<Curve> {
@@ -71,34 +88,33 @@ impl Curves {
     }
 }
 
-/// The sums of a group's tensors, taken back out of their figures.
-#[derive(Default)]
-struct Pooled {
-    squares: Squares,
-    largest_distance: f64,
+/// The median among the groups of matrices that are not all zeros, or 0 if there are none.
+fn typical_rms(groups: &BTreeMap<String, Group>) -> f64 {
+    let mut sizes: Vec<f64> = groups
+        .values()
+        .filter(|group| group.has_matrix)
+        .map(Group::rms)
+        .filter(|rms| rms.is_normal())
+        .collect();
+    sizes.sort_by(f64::total_cmp);
+    sizes.get(sizes.len() / 2).copied().unwrap_or(0.0)
 }
 
-impl Pooled {
-    fn add(&mut self, tensor: &TensorDiff) {
-        let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
-        let norm = stats.and_then(|stats| stats.l2).unwrap_or(f64::NAN);
-        // A group with a new NaN has no drift to speak of.
-        let distance = match l2_distance(tensor) {
-            Some(distance) if !tensor.nonfinite_moved() => distance,
-            _ => f64::INFINITY,
-        };
-        self.squares.add(Squares {
-            distances: distance * distance,
-            before: norm * norm,
-        });
-        self.largest_distance = self.largest_distance.max(distance);
-    }
+fn is_near_zero(group: &Group, typical_rms: f64) -> bool {
+    let is_small_vector = !group.has_matrix && group.rms() < NEAR_ZERO_SHARE * typical_rms;
+    group.rms() == 0.0 || is_small_vector
 }
 
-/// ‖after − before‖, measured or estimated.
-fn l2_distance(tensor: &TensorDiff) -> Option<f64> {
-    match &tensor.delta {
-        Some(delta) => Some(delta.rmse? * (delta.compared as f64).sqrt()),
-        None => tensor.estimate.as_ref()?.l2,
+/// Whatever grows from zero moves by much of its own size at every step, and would hide a spike in
+/// the weights. So it is measured against the size of those.
+fn drift_for_ranking(group: &Group, curve: &Curve, typical_rms: f64) -> f64 {
+    if group.nonfinite_moved {
+        return f64::INFINITY;
     }
+    let drift = if curve.starts_near_zero {
+        group.rel_l2_at(typical_rms)
+    } else {
+        group.rel_l2()
+    };
+    drift.unwrap_or(0.0)
 }

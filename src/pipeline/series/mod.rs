@@ -1,6 +1,7 @@
 //! The job that follows drift along a run of checkpoints.
 
 mod curves;
+mod group;
 mod notes;
 mod sources;
 
@@ -117,7 +118,7 @@ impl Run<'_> {
             source: current.source().to_owned(),
             from_first,
             from_previous: report.diff.summary.clone(),
-            top_family: self.families.top(self.steps.len()),
+            top_family: self.families.top(),
             new_nonfinite: names_where(tensors, has_more_nonfinite),
             stalled: names_where(tensors, |tensor| self.has_stalled(tensor)),
             gate: gate_against_first.or(gate_against_previous),

@@ -4,21 +4,27 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::experts::expert_grids;
+use super::facts::Facts;
+use super::grid::Grid;
 use super::heatmap::Heatmap;
 use super::list::{Item, List};
 use super::page;
 use super::size::{LIST_BYTES, REMARKS_BYTES};
 use super::table::Table;
-use crate::render::model::{DiffView, FailedTensors, InputRow, KeyChange, key_changes};
+use crate::render::model::{DiffView, InputRow, KeyChange, key_changes};
 use crate::render::style::{Detail, Style};
 use crate::render::text;
 use crate::result::Report;
+use crate::text::escape;
 
 const SCRIPTS: &[&str] = &[
     include_str!("scripts/diff/data.js"),
+    include_str!("scripts/diff/pattern.js"),
     include_str!("scripts/diff/profile.js"),
     include_str!("scripts/diff/panel.js"),
     include_str!("scripts/diff/layers.js"),
+    include_str!("scripts/diff/selection.js"),
     include_str!("scripts/diff/table.js"),
     include_str!("scripts/diff/page.js"),
 ];
@@ -41,6 +47,9 @@ struct PageData<'a> {
     metadata: List,
     notes: List,
     heatmap: Heatmap,
+    experts: Vec<Grid>,
+    /// The words of `stdiff show`, but for the tensor's name. There may be none.
+    show_command: Vec<String>,
     /// With those that the table leaves out.
     total_tensors: usize,
     /// Flattened, so that each tensor has a line of the JSON.
@@ -56,23 +65,17 @@ struct Input {
 }
 
 /// The page has its own ways to sort and unfold, so it takes no style from the caller.
-pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, report: &Report, show_command: &[String]) -> io::Result<()> {
     let style = Style::default();
     let view = DiffView::new(report, &style);
     let mut screen = Vec::new();
     text::write_diff(&mut screen, &view, &style)?;
-    page::write(out, &screen, &page_data(&view), SCRIPTS)
+    page::write(out, &screen, &page_data(&view, show_command), SCRIPTS)
 }
 
-fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
+fn page_data<'a>(view: &DiffView<'a>, show_command: &[String]) -> PageData<'a> {
     let diff = &view.report.diff;
-    // Under plain equality every difference fails, so marking them would say nothing.
-    let failed = if view.is_gated() {
-        &view.failed
-    } else {
-        &FailedTensors::default()
-    };
-    let table = Table::new(diff, failed);
+    let table = Table::new(diff, &Facts::of(view));
     PageData {
         passed: view.verdict.passed,
         headline: view.verdict.sentence(),
@@ -87,6 +90,11 @@ fn page_data<'a>(view: &DiffView<'a>) -> PageData<'a> {
         metadata: metadata(view),
         notes: notes(view),
         heatmap: Heatmap::new(&diff.tensors, &table),
+        experts: expert_grids(&diff.tensors, &table),
+        show_command: show_command
+            .iter()
+            .map(|word| escape(word).into_owned())
+            .collect(),
         total_tensors: diff.tensors.len(),
         table,
     }

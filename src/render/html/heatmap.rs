@@ -3,22 +3,23 @@
 //! A name is cut at its first number: `model.layers.3.mlp.weight` has the stem `model.layers.`,
 //! the layer 3, and the module `.mlp.weight`.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::size::rounded;
-use super::state::{State, rank};
+use super::grid::{Cells, Grid, MAX_LABEL_CHARS, Row};
+use super::state::rank;
 use super::table::Table;
 use crate::names::{Parts, literal};
+use crate::render::model::Rank;
 use crate::result::TensorDiff;
 use crate::text::abridge;
 
 /// The limits of all the grids together, which bound the heatmap's part of the page's size.
-const MAX_CELLS: usize = 12_000;
+const MAX_CELLS: usize = 8000;
 const MAX_ROWS: usize = 600;
-const MAX_LABEL_CHARS: usize = 200;
 /// Tensors outside any layer have a row each.
 const MAX_ROWS_OUTSIDE_LAYERS: usize = 40;
 
@@ -30,40 +31,11 @@ pub(super) struct Heatmap {
     left_out: usize,
 }
 
-/// The tensors under one stem, or those outside any layer.
-#[derive(Serialize)]
-struct Grid {
-    stem: String,
-    /// The columns' titles. Outside layers there is one column, and its title is empty.
-    layers: Vec<String>,
-    rows: Vec<Row>,
-}
-
-#[derive(Serialize)]
-struct Row {
-    module: String,
-    /// One for each layer; `None` where the layer lacks the module.
-    cells: Vec<Option<Cell>>,
-}
-
-/// Each figure is the highest among the cell's tensors, leaving integers aside.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Cell {
-    state: State,
-    rel_l2: Option<f64>,
-    max_abs: Option<f64>,
-    /// The share of the values that changed.
-    share: Option<f64>,
-    tensors: usize,
-    /// The worst tensor's position in the page's table, if it is in it.
-    worst: Option<usize>,
-}
-
 /// A grid's tensors, before the limits apply.
 struct Stem<'a> {
     /// `None` for the tensors outside any layer.
     name: Option<&'a str>,
+    layers: BTreeSet<Option<u64>>,
     modules: BTreeMap<String, ByLayer>,
 }
 
@@ -72,21 +44,18 @@ type ByLayer = BTreeMap<Option<u64>, Vec<usize>>;
 
 impl Heatmap {
     pub fn new(tensors: &[TensorDiff], table: &Table) -> Self {
-        let mut builder = Builder {
-            tensors,
-            table,
-            cells: 0,
-            rows: 0,
-            left_out: 0,
-        };
+        let stems = stems(tensors);
+        let cells = Cells { tensors, table };
         let mut grids = Vec::new();
-        for stem in stems(tensors) {
-            let grid = builder.grid(&stem);
-            if !grid.rows.is_empty() {
-                grids.push(grid);
+        let mut left_out = tensors.len();
+        for (stem, modules) in stems.iter().zip(choose_rows(&stems, tensors)) {
+            for module in &modules {
+                left_out -= stem.count_tensors(module);
+            }
+            if !modules.is_empty() {
+                grids.push(stem.grid(&modules, &cells));
             }
         }
-        let left_out = builder.left_out;
         Self { grids, left_out }
     }
 }
@@ -105,9 +74,11 @@ fn stems(tensors: &[TensorDiff]) -> Vec<Stem<'_>> {
         if position == stems.len() {
             stems.push(Stem {
                 name: stem,
+                layers: BTreeSet::new(),
                 modules: BTreeMap::new(),
             });
         }
+        stems[position].layers.insert(layer);
         let by_layer = stems[position].modules.entry(module).or_default();
         by_layer.entry(layer).or_default().push(index);
     }
@@ -141,78 +112,72 @@ impl<'a> Location<'a> {
     }
 }
 
-/// Fills grids, and keeps count of the room that they take.
-struct Builder<'a> {
-    tensors: &'a [TensorDiff],
-    table: &'a Table<'a>,
-    cells: usize,
-    rows: usize,
-    left_out: usize,
+/// Which rows of each stem there is room for, as the names of their modules. The worst go in first.
+fn choose_rows<'a>(stems: &'a [Stem], tensors: &[TensorDiff]) -> Vec<BTreeSet<&'a str>> {
+    let mut candidates = Vec::new();
+    for (position, stem) in stems.iter().enumerate() {
+        for (module, by_layer) in &stem.modules {
+            let members = by_layer.values().flatten();
+            candidates.push(Candidate {
+                stem: position,
+                module,
+                worst: members.map(|&index| rank(&tensors[index])).max(),
+            });
+        }
+    }
+    candidates.sort_by_key(|candidate| Reverse(candidate.worst));
+
+    let mut chosen = vec![BTreeSet::new(); stems.len()];
+    let mut cells = 0;
+    let mut rows = 0;
+    for candidate in candidates {
+        let stem = &stems[candidate.stem];
+        let modules = &mut chosen[candidate.stem];
+        let heatmap_is_full = cells + stem.layers.len() > MAX_CELLS || rows == MAX_ROWS;
+        let grid_is_full = stem.name.is_none() && modules.len() == MAX_ROWS_OUTSIDE_LAYERS;
+        if !heatmap_is_full && !grid_is_full {
+            modules.insert(candidate.module);
+            cells += stem.layers.len();
+            rows += 1;
+        }
+    }
+    chosen
 }
 
-impl Builder<'_> {
-    fn grid(&mut self, stem: &Stem) -> Grid {
-        let layers: BTreeSet<Option<u64>> = stem
-            .modules
-            .values()
-            .flat_map(ByLayer::keys)
-            .copied()
-            .collect();
-        let mut rows = Vec::new();
-        for (module, by_layer) in &stem.modules {
-            let heatmap_is_full = self.cells + layers.len() > MAX_CELLS || self.rows == MAX_ROWS;
-            let grid_is_full = stem.name.is_none() && rows.len() == MAX_ROWS_OUTSIDE_LAYERS;
-            if heatmap_is_full || grid_is_full {
-                self.left_out += by_layer.values().map(Vec::len).sum::<usize>();
-                continue;
-            }
-            self.cells += layers.len();
-            self.rows += 1;
-            rows.push(self.row(module, by_layer, &layers));
-        }
+/// A row that waits for its place in the heatmap.
+struct Candidate<'a> {
+    /// Its stem's position.
+    stem: usize,
+    module: &'a str,
+    worst: Option<Rank>,
+}
+
+impl Stem<'_> {
+    fn grid(&self, modules: &BTreeSet<&str>, cells: &Cells) -> Grid {
         let title = |layer: &Option<u64>| layer.map_or(String::new(), |layer| layer.to_string());
         Grid {
-            stem: literal(&abridge(stem.name.unwrap_or_default(), MAX_LABEL_CHARS)),
-            layers: layers.iter().map(title).collect(),
-            rows,
+            stem: literal(&abridge(self.name.unwrap_or_default(), MAX_LABEL_CHARS)),
+            columns: self.layers.iter().map(title).collect(),
+            rows: modules
+                .iter()
+                .map(|module| self.row(module, cells))
+                .collect(),
         }
     }
 
-    fn row(&self, module: &str, by_layer: &ByLayer, layers: &BTreeSet<Option<u64>>) -> Row {
-        let module = module.trim_start_matches(['.', '/']);
-        let cells = layers.iter().map(|layer| self.cell(by_layer.get(layer)?));
+    fn row(&self, module: &str, cells: &Cells) -> Row {
+        let by_layer = &self.modules[module];
+        let in_layers = self
+            .layers
+            .iter()
+            .map(|layer| cells.of(by_layer.get(layer)?));
         Row {
-            module: abridge(module, MAX_LABEL_CHARS).into_owned(),
-            cells: cells.collect(),
+            title: abridge(module.trim_start_matches(['.', '/']), MAX_LABEL_CHARS).into_owned(),
+            cells: in_layers.collect(),
         }
     }
 
-    fn cell(&self, members: &[usize]) -> Option<Cell> {
-        let worst = members
-            .iter()
-            .copied()
-            .max_by_key(|&index| rank(&self.tensors[index]))?;
-        Some(Cell {
-            state: State::of(&self.tensors[worst]),
-            rel_l2: self.highest(members, TensorDiff::rel_l2),
-            max_abs: self.highest(members, |tensor| tensor.delta.as_ref()?.max_abs),
-            share: self.highest(members, changed_share),
-            tensors: members.len(),
-            worst: self.table.position(worst),
-        })
+    fn count_tensors(&self, module: &str) -> usize {
+        self.modules[module].values().map(Vec::len).sum()
     }
-
-    fn highest(&self, members: &[usize], figure: fn(&TensorDiff) -> Option<f64>) -> Option<f64> {
-        let figures = members
-            .iter()
-            .map(|&index| &self.tensors[index])
-            .filter(|tensor| !tensor.is_integer())
-            .filter_map(figure);
-        rounded(figures.reduce(f64::max))
-    }
-}
-
-fn changed_share(tensor: &TensorDiff) -> Option<f64> {
-    let delta = tensor.delta.as_ref()?;
-    Some(delta.changed as f64 / delta.compared as f64)
 }

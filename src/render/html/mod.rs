@@ -6,8 +6,12 @@
 //! The structs that derive `Serialize` are the contract between the two.
 
 mod diff;
+mod experts;
+mod facts;
+mod grid;
 mod heatmap;
 mod list;
+mod pack;
 mod page;
 mod series;
 mod size;

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::list::{Item, List};
 use super::page;
-use super::size::{REMARKS_BYTES, SERIES_PART_BYTES, rounded, take_within};
-use crate::render::model::{SeriesView, StepRow};
+use super::size::{REMARKS_BYTES, SERIES_PART_BYTES, rounded_share, take_within};
+use crate::render::model::{FamilyCurve, SeriesView, StepRow, shorten_hub_paths};
 use crate::render::style::Style;
 use crate::render::text;
 use crate::result::{Curve, Series};
@@ -18,6 +18,7 @@ const MAX_FAMILIES: usize = 64;
 const MAX_LAYERS: usize = 256;
 
 const SCRIPTS: &[&str] = &[
+    include_str!("scripts/series/steps.js"),
     include_str!("scripts/series/chart.js"),
     include_str!("scripts/series/layers.js"),
     include_str!("scripts/series/page.js"),
@@ -30,6 +31,8 @@ struct PageData<'a> {
     headline: Option<&'a str>,
     passed: bool,
     remarks: List,
+    warnings: List,
+    folder: &'a str,
     first_label: &'a str,
     steps: Vec<StepData<'a>>,
     events: List,
@@ -44,11 +47,13 @@ struct PageData<'a> {
 #[serde(rename_all = "camelCase")]
 struct StepData<'a> {
     label: &'a str,
-    from_previous: Option<f64>,
-    from_first: Option<f64>,
+    from_previous: String,
+    from_first: String,
     top_family: Option<&'a str>,
     /// How many tensors have NaN or infinity.
     nonfinite: usize,
+    is_broken: bool,
+    lacks_drift: bool,
     /// How many violations it has, if it was gated.
     violations: Option<usize>,
 }
@@ -60,6 +65,7 @@ struct CurveData {
     name: String,
     from_previous: Vec<Option<f64>>,
     from_first: Vec<Option<f64>>,
+    only_grows: bool,
 }
 
 pub fn write(out: &mut dyn Write, series: &Series) -> io::Result<()> {
@@ -72,13 +78,16 @@ pub fn write(out: &mut dyn Write, series: &Series) -> io::Result<()> {
 
 fn page_data<'a>(view: &'a SeriesView) -> PageData<'a> {
     let series = view.series;
-    let ranked = view.families.iter().map(|family| family.curve);
-    let families = curves(ranked.take(MAX_FAMILIES));
-    let layers = curves(series.layers.iter().take(MAX_LAYERS));
+    let families = view.families.iter().take(MAX_FAMILIES).map(family_data);
+    let families = take_within(SERIES_PART_BYTES, families);
+    let layers = series.layers.iter().take(MAX_LAYERS).map(curve_data);
+    let layers = take_within(SERIES_PART_BYTES, layers);
     PageData {
         headline: view.headline.as_deref(),
         passed: view.passed(),
         remarks: List::of_sentences(REMARKS_BYTES, view.remarks_and_notes()),
+        warnings: warnings(series),
+        folder: &view.folder,
         first_label: &view.first_label,
         steps: view.steps.iter().map(step).collect(),
         events: events(view),
@@ -94,12 +103,20 @@ fn step<'a>(row: &'a StepRow) -> StepData<'a> {
     let step = row.step;
     StepData {
         label: &row.label,
-        from_previous: rounded(step.from_previous.drift()),
-        from_first: rounded(step.from_first.drift()),
+        from_previous: row.drift_from_previous(),
+        from_first: row.drift_from_first(),
         top_family: step.top_family.as_deref(),
         nonfinite: step.from_previous.nonfinite,
+        is_broken: row.is_broken,
+        lacks_drift: row.lacks_drift(),
         violations: step.gate.as_ref().map(|gate| gate.violations.len()),
     }
+}
+
+fn warnings(series: &Series) -> List {
+    let warnings = series.warnings.iter();
+    let sentences = warnings.map(|warning| escape(&shorten_hub_paths(warning)).into_owned());
+    List::of_sentences(REMARKS_BYTES, sentences)
 }
 
 fn events(view: &SeriesView) -> List {
@@ -114,12 +131,19 @@ fn events(view: &SeriesView) -> List {
     }
 }
 
-/// The first of `curves`, for as many as there is room for.
-fn curves<'a>(curves: impl Iterator<Item = &'a Curve>) -> Vec<CurveData> {
-    let data = curves.map(|curve| CurveData {
+fn curve_data(curve: &Curve) -> CurveData {
+    let shown = |drifts: &[Option<f64>]| drifts.iter().copied().map(rounded_share).collect();
+    CurveData {
         name: escape(&curve.name).into_owned(),
-        from_previous: curve.from_previous.iter().copied().map(rounded).collect(),
-        from_first: curve.from_first.iter().copied().map(rounded).collect(),
-    });
-    take_within(SERIES_PART_BYTES, data)
+        from_previous: shown(&curve.from_previous),
+        from_first: shown(&curve.from_first),
+        only_grows: false,
+    }
+}
+
+fn family_data(family: &FamilyCurve) -> CurveData {
+    CurveData {
+        only_grows: family.only_grows,
+        ..curve_data(family.curve)
+    }
 }

@@ -6,9 +6,10 @@
 use serde::Serialize;
 
 use crate::render::json;
+use crate::render::model::numbers;
 
 /// The parts of a comparison's page. It has five long lists.
-pub(super) const TENSORS_BYTES: usize = 6_500_000;
+pub(super) const TENSORS_BYTES: usize = 6_000_000;
 pub(super) const PROFILES_BYTES: usize = 3_000_000;
 pub(super) const FAMILIES_BYTES: usize = 1_000_000;
 pub(super) const LIST_BYTES: usize = 250_000;
@@ -33,9 +34,34 @@ pub(super) fn take_within<T: Serialize>(budget: usize, items: impl Iterator<Item
     taken
 }
 
-/// Five digits are more than a page shows, and a third of the bytes. `None` unless finite.
+/// A figure with the digits that the text report shows, so that a browser's rounding cannot differ
+/// from it. `None` unless finite.
 pub(super) fn rounded(value: Option<f64>) -> Option<f64> {
-    let five_digits = format!("{:.4e}", value?);
-    let rounded = five_digits.parse::<f64>().ok();
-    rounded.filter(|rounded| rounded.is_finite())
+    let shown = numbers::figure(value).parse::<f64>().ok();
+    shown.filter(|shown| shown.is_finite())
+}
+
+/// As [`rounded`], for a share that is shown as a percentage.
+pub(super) fn rounded_share(share: Option<f64>) -> Option<f64> {
+    let shown = numbers::percent(share);
+    let scientific = format!("{:e}", shown.strip_suffix('%')?.parse::<f64>().ok()?);
+    // Moving the decimal point, unlike dividing, adds no digits.
+    let (digits, exponent) = scientific.split_once('e')?;
+    let exponent: i32 = exponent.parse().ok()?;
+    format!("{digits}e{}", exponent - 2).parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_keeps_the_digits_that_the_text_shows() {
+        assert_eq!(rounded(Some(0.3125)), Some(0.312));
+        assert_eq!(rounded(Some(f64::INFINITY)), None);
+        assert_eq!(rounded_share(Some(0.070049)), Some(0.07));
+        assert_eq!(rounded_share(Some(3.4e-7)), Some(3e-7));
+        assert_eq!(rounded_share(Some(f64::NAN)), None);
+        assert_eq!(rounded_share(None), None);
+    }
 }

@@ -1,26 +1,18 @@
 //! The page's table of tensors. What does not fit its size is left out, the least notable first.
-//!
-//! Families and tensors are packed as arrays, because there can be tens of thousands of them, and
-//! field names would take about as many bytes as the fields. Each `pack_…` function here has an
-//! `unpack…` function in scripts/diff/data.js, which must list the same fields in the same order.
 
 use std::cmp::Ordering;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::size::{FAMILIES_BYTES, PROFILES_BYTES, TENSORS_BYTES, rounded, take_within};
-use super::state::{State, rank};
-use crate::names::{Family, literal};
-use crate::render::json;
-use crate::render::model::{FailedTensors, Rank, chosen_axes, fold_tensors, violation_text};
+use super::facts::Facts;
+use super::pack::{pack_family, pack_tensor};
+use super::size::{FAMILIES_BYTES, PROFILES_BYTES, TENSORS_BYTES, take_within};
+use super::state::rank;
+use crate::names::Family;
+use crate::render::model::{Rank, fold_tensors};
 use crate::render::style::Detail;
-use crate::result::{Delta, Diff, Estimate, Profile, Side, Stats, TensorDiff};
-use crate::text::{abridge, escape};
-
-/// Longer names, notes and dtypes are cut, so that no one tensor uses up a budget.
-const MAX_TEXT_CHARS: usize = 500;
-const MAX_DTYPE_CHARS: usize = 60;
+use crate::result::{Diff, Profile};
 
 #[derive(Serialize)]
 pub(super) struct Table<'a> {
@@ -44,16 +36,18 @@ struct Candidate {
 }
 
 impl<'a> Table<'a> {
-    /// `failed` has the names of the tensors that are marked as failing the gate.
-    pub fn new(diff: &'a Diff, failed: &FailedTensors) -> Self {
-        let ranking = Ranking::new(diff, failed);
+    pub fn new(diff: &'a Diff, facts: &Facts) -> Self {
+        let ranking = Ranking::new(diff, facts);
         let families = ranking.families(diff);
-        let packed_families = take_within(FAMILIES_BYTES, families.iter().map(pack_family));
+        let packed = families
+            .iter()
+            .map(|family| pack_family(family, ranking.failures(family)));
+        let packed_families = take_within(FAMILIES_BYTES, packed);
 
         let candidates = ranking.candidates(&families[..packed_families.len()]);
         let packed = candidates
             .iter()
-            .map(|candidate| pack_tensor(&diff.tensors[candidate.index], candidate.family, failed));
+            .map(|candidate| pack_tensor(&diff.tensors[candidate.index], candidate.family, facts));
         let packed_tensors = take_within(TENSORS_BYTES, packed);
 
         let included = &candidates[..packed_tensors.len()];
@@ -91,14 +85,22 @@ struct Ranking {
 }
 
 impl Ranking {
-    fn new(diff: &Diff, failed: &FailedTensors) -> Self {
+    fn new(diff: &Diff, facts: &Facts) -> Self {
         let notability = diff.tensors.iter().map(|tensor| Notability {
-            fails: failed.contains(tensor.name.as_str()),
+            fails: facts.fails(tensor),
             rank: rank(tensor),
         });
         Self {
             notability: notability.collect(),
         }
+    }
+
+    /// How many of its members fail the gate.
+    fn failures(&self, family: &Family) -> usize {
+        let members = family.members.iter();
+        members
+            .filter(|&&index| self.notability[index].fails)
+            .count()
     }
 
     fn worst_first(&self, a: usize, b: usize) -> Ordering {
@@ -134,83 +136,4 @@ impl Ranking {
         });
         candidates
     }
-}
-
-fn pack_family(family: &Family) -> Box<RawValue> {
-    let pattern = family.pattern();
-    let name = abridge(&pattern, MAX_TEXT_CHARS);
-    let total = family.members.len();
-    json::to_raw(&(name, total))
-}
-
-fn pack_tensor(tensor: &TensorDiff, family: usize, failed: &FailedTensors) -> Box<RawValue> {
-    let name = literal(&abridge(&tensor.name, MAX_TEXT_CHARS));
-    let state = State::of(tensor);
-    let failed = u8::from(failed.contains(tensor.name.as_str()));
-    let before = tensor.before.as_ref().map(pack_side);
-    let after = tensor.after.as_ref().map(pack_side);
-    let delta = tensor.delta.as_ref().map(pack_delta);
-    let estimate = tensor.estimate.as_deref().map(pack_estimate);
-    let note = note(tensor).map(|note| abridge(&note, MAX_TEXT_CHARS).into_owned());
-    json::to_raw(&(
-        name, family, state, failed, before, after, delta, estimate, note,
-    ))
-}
-
-/// Its former name, how it was permuted, and why it was not compared.
-fn note(tensor: &TensorDiff) -> Option<String> {
-    let mut parts = Vec::new();
-    if tensor.is_renamed() {
-        parts.push(violation_text::former_name(tensor));
-    }
-    if let Some(axes) = chosen_axes(tensor) {
-        parts.push(format!("permuted by {axes}"));
-    }
-    if let Some(reason) = &tensor.reason {
-        parts.push(escape(reason).into_owned());
-    }
-    if parts.is_empty() {
-        return None;
-    }
-    Some(parts.join("; "))
-}
-
-fn pack_side(side: &Side) -> impl Serialize {
-    let dtype = escape(&abridge(side.dtype.name(), MAX_DTYPE_CHARS)).into_owned();
-    let stats = side.stats.as_ref().map(pack_stats);
-    (dtype, &side.shape, stats)
-}
-
-fn pack_stats(stats: &Stats) -> impl Serialize {
-    (
-        rounded(stats.mean),
-        rounded(stats.std),
-        rounded(stats.min),
-        rounded(stats.max),
-        stats.nan,
-        stats.inf,
-        stats.zeros,
-    )
-}
-
-fn pack_delta(delta: &Delta) -> impl Serialize {
-    (
-        rounded(delta.rel_l2),
-        rounded(delta.max_abs),
-        rounded(delta.rmse),
-        // A cosine is mostly near 1, and the page shows six decimals of it.
-        delta.cosine,
-        delta.changed,
-        delta.compared,
-        &delta.max_abs_index,
-        rounded(delta.applied),
-    )
-}
-
-fn pack_estimate(estimate: &Estimate) -> impl Serialize {
-    (
-        rounded(estimate.rel_l2),
-        rounded(estimate.low),
-        rounded(estimate.high),
-    )
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::drift::drift_text;
 use super::dtypes::retyping;
 use super::families::{first_member, fold_tensors, member_label, members, with_status};
 use super::numbers;
@@ -113,18 +114,7 @@ impl<'a> ChangedRow<'a> {
 
     /// The relative L2 distance, or what stands in its way.
     pub fn rel_l2(&self) -> String {
-        let worst = self.worst;
-        if !worst.has_figures() {
-            "bytes".into()
-        } else if self.nonfinite {
-            "NaN/inf".into()
-        } else if worst.is_integer() {
-            "integer".into()
-        } else if worst.rel_l2().is_none() && was_all_zeros(worst) {
-            "from 0".into()
-        } else {
-            numbers::drift(worst.rel_l2(), worst.estimate.as_deref())
-        }
+        drift_text(self.worst)
     }
 
     /// Empty where a side is a fingerprint, and so no row has it.
@@ -201,11 +191,6 @@ fn largest_difference(diff: &Diff, family: &Family) -> Option<f64> {
         largest = largest.max(max_abs);
     }
     Some(largest)
-}
-
-fn was_all_zeros(tensor: &TensorDiff) -> bool {
-    let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
-    stats.is_some_and(|stats| stats.l2 == Some(0.0))
 }
 
 /// Works out each changed family's drift by layer, with its unchanged layers in their places.

@@ -39,6 +39,14 @@ impl<'a> Likeness<'a> {
             axes: tensor.axes.as_deref(),
         }
     }
+
+    /// For a row that says nothing of the values.
+    pub fn whether_changed_or_not(mut self) -> Self {
+        if self.status == Status::Changed {
+            self.status = Status::Unchanged;
+        }
+        self
+    }
 }
 
 /// The indices of the tensors that have `status`, in rising order.

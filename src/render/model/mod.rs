@@ -15,6 +15,7 @@
 
 mod changed;
 mod diff;
+mod drift;
 mod dtypes;
 mod failed;
 mod families;
@@ -30,6 +31,7 @@ mod section;
 mod series;
 mod sign;
 pub mod sparkline;
+mod step_labels;
 mod structure;
 mod subtree;
 mod tally;
@@ -40,7 +42,7 @@ mod violations;
 
 pub use changed::ChangedRow;
 pub use diff::DiffView;
-pub use failed::FailedTensors;
+pub use drift::drift_text;
 pub use families::fold_tensors;
 pub use findings::{FindingRow, finding_rows};
 pub use inputs::{InputRow, shorten_hub_paths, source_name};

@@ -1,10 +1,12 @@
 //! The view of a training run: its steps, its families by drift, and what happened when.
 
+use super::drift::NONFINITE;
 use super::families::fold_names;
 use super::inputs::shorten_hub_paths;
 use super::numbers;
 use super::sign::Sign;
 use super::sparkline::Level;
+use super::step_labels::StepLabels;
 use super::tally::Tally;
 use super::verdict::{EQUALITY, advice_beside_frozen, is_gated, limit_lines};
 use super::violations::{ViolationRow, violation_rows};
@@ -21,10 +23,12 @@ const MAX_EVENT_FAMILIES: usize = 3;
 /// A series, as people read it.
 pub struct SeriesView<'a> {
     pub series: &'a Series,
+    /// The folder that holds all the checkpoints; empty if their paths share none.
+    pub folder: String,
     /// The first checkpoint's short name.
     pub first_label: String,
     pub steps: Vec<StepRow<'a>>,
-    /// Those whose largest single step is largest come first.
+    /// Those whose largest single step is largest come first, and those that only grow last.
     pub families: Vec<FamilyCurve<'a>>,
     pub events: Vec<Event>,
     /// Those of the first step that fails.
@@ -39,12 +43,18 @@ pub struct StepRow<'a> {
     pub step: &'a Step,
     /// The checkpoint's short name.
     pub label: String,
+    /// Whether the run has got NaN or infinity by this checkpoint, and still has it.
+    pub is_broken: bool,
+    /// The same, of the previous checkpoint.
+    was_broken: bool,
 }
 
 pub struct FamilyCurve<'a> {
     pub curve: &'a Curve,
     /// The largest drift from one checkpoint to the next.
     largest_step: f64,
+    /// Whether it starts near zero and did not lead the run's largest step. It then sets no scale.
+    pub only_grows: bool,
 }
 
 /// A sentence on something that happened at one step.
@@ -55,14 +65,8 @@ pub struct Event {
 
 impl<'a> SeriesView<'a> {
     pub fn new(series: &'a Series, style: &Style) -> Self {
-        let mut labels = labels(series);
-        let first_label = labels.remove(0);
-        let steps: Vec<StepRow> = series
-            .steps
-            .iter()
-            .zip(labels)
-            .map(|(step, label)| StepRow { step, label })
-            .collect();
+        let labels = StepLabels::of(series);
+        let steps = step_rows(&series.steps, labels.steps);
         let violations = match &series.failure {
             Some(report) => {
                 let all: Vec<_> = report.gate.violations.iter().collect();
@@ -72,8 +76,9 @@ impl<'a> SeriesView<'a> {
         };
         Self {
             series,
-            first_label,
-            families: ranked(&series.families),
+            folder: labels.folder,
+            first_label: labels.first,
+            families: ranked(&series.families, &steps),
             events: events(&steps),
             violations,
             headline: headline(&steps),
@@ -97,9 +102,14 @@ impl<'a> SeriesView<'a> {
     /// How far a family is from the first checkpoint in the last.
     pub fn total_drift(&self, family: &FamilyCurve) -> String {
         let drift = family.curve.from_first.last().copied().flatten();
-        let last = self.series.steps.last();
-        let estimate = last.and_then(|step| step.from_first.estimate.as_ref());
-        numbers::drift(drift, estimate)
+        let Some(last) = self.steps.last() else {
+            return numbers::percent(None);
+        };
+        match drift {
+            None if family.curve.starts_near_zero && !last.is_broken => "from 0".into(),
+            None if last.is_broken => NONFINITE.into(),
+            _ => numbers::drift(drift, last.step.from_first.estimate.as_ref()),
+        }
     }
 
     /// A family's level at each step, on one scale for all families.
@@ -107,11 +117,11 @@ impl<'a> SeriesView<'a> {
         let scale = self.families[0].largest_step;
         let drifts = family.curve.from_previous.iter();
         drifts
-            .zip(&self.series.steps)
-            .map(|(&drift, step)| match drift {
+            .zip(&self.steps)
+            .map(|(&drift, row)| match drift {
                 Some(0.0) => Level::Unchanged,
                 Some(drift) => Level::moved(drift, scale),
-                None if step.from_previous.nonfinite > 0 => Level::Nonfinite,
+                None if row.lacks_drift() => Level::Nonfinite,
                 None => Level::Unknown,
             })
             .collect()
@@ -123,7 +133,7 @@ impl StepRow<'_> {
     pub fn sign(&self) -> Sign {
         if self.failed() {
             Sign::Violation
-        } else if !self.step.new_nonfinite.is_empty() {
+        } else if self.is_broken {
             Sign::Alarm
         } else if self.is_restructured() {
             Sign::Restructured
@@ -136,7 +146,30 @@ impl StepRow<'_> {
 
     /// The relative L2 distance from the previous checkpoint.
     pub fn drift(&self) -> Option<f64> {
+        if self.lacks_drift() {
+            return None;
+        }
         self.step.from_previous.drift()
+    }
+
+    /// Whether NaN or infinity lies on either side of the step. A drift covers the finite values
+    /// alone, and would be 0 for a checkpoint that has none left.
+    pub fn lacks_drift(&self) -> bool {
+        self.is_broken || self.was_broken
+    }
+
+    pub fn drift_from_previous(&self) -> String {
+        if self.lacks_drift() {
+            return NONFINITE.into();
+        }
+        numbers::overall_drift(&self.step.from_previous)
+    }
+
+    pub fn drift_from_first(&self) -> String {
+        if self.is_broken {
+            return NONFINITE.into();
+        }
+        numbers::overall_drift(&self.step.from_first)
     }
 
     fn failed(&self) -> bool {
@@ -150,51 +183,46 @@ impl StepRow<'_> {
     }
 }
 
-/// A short name for each checkpoint, the first one too: its path without the parts that all share.
-fn labels(series: &Series) -> Vec<String> {
-    let mut sources = vec![shorten_hub_paths(&series.first)];
-    for step in &series.steps {
-        sources.push(shorten_hub_paths(&step.source));
-    }
-    let mut paths: Vec<Vec<&str>> = sources
-        .iter()
-        .map(|source| source.trim_end_matches('/').split('/').collect())
-        .collect();
-
-    while all_share(&paths, |path| path[0]) {
-        for path in &mut paths {
-            path.remove(0);
+/// A run is broken from a step that gets NaN or infinity, for as long as it has more tensors with
+/// those than it had before. A mask may hold infinity all along.
+fn step_rows(steps: &[Step], labels: Vec<String>) -> Vec<StepRow<'_>> {
+    let mut rows = Vec::new();
+    let mut was_broken = false;
+    let mut nonfinite_while_sound = 0;
+    for (step, label) in steps.iter().zip(labels) {
+        let nonfinite = step.from_previous.nonfinite;
+        if !was_broken {
+            nonfinite_while_sound = nonfinite.saturating_sub(step.new_nonfinite.len());
         }
+        let is_broken = !step.new_nonfinite.is_empty() || nonfinite > nonfinite_while_sound;
+        rows.push(StepRow {
+            step,
+            label,
+            is_broken,
+            was_broken,
+        });
+        was_broken = is_broken;
     }
-    while all_share(&paths, |path| path[path.len() - 1]) {
-        for path in &mut paths {
-            path.pop();
-        }
-    }
-    paths
-        .iter()
-        .map(|path| escape(&path.join("/")).into_owned())
-        .collect()
+    rows
 }
 
-/// Whether the paths all have the same `segment`, and would each have another left without it.
-fn all_share<'a>(paths: &[Vec<&'a str>], segment: fn(&[&'a str]) -> &'a str) -> bool {
-    let shared = segment(&paths[0]);
-    paths
-        .iter()
-        .all(|path| path.len() > 1 && segment(path) == shared)
-}
-
-fn ranked(curves: &[Curve]) -> Vec<FamilyCurve<'_>> {
+fn ranked<'a>(curves: &'a [Curve], steps: &[StepRow]) -> Vec<FamilyCurve<'a>> {
+    let size = |row: &StepRow| row.drift().unwrap_or(0.0);
+    let largest_step = steps.iter().max_by(|a, b| size(a).total_cmp(&size(b)));
+    let leader = largest_step.and_then(|row| row.step.top_family.as_ref());
     let mut families = Vec::new();
     for curve in curves {
         let drifts = curve.from_previous.iter().flatten().copied();
         families.push(FamilyCurve {
             curve,
             largest_step: drifts.fold(0.0, f64::max),
+            only_grows: curve.starts_near_zero && leader != Some(&curve.name),
         });
     }
-    families.sort_by(|a, b| b.largest_step.total_cmp(&a.largest_step));
+    families.sort_by(|a, b| {
+        let growing_last = a.only_grows.cmp(&b.only_grows);
+        growing_last.then(b.largest_step.total_cmp(&a.largest_step))
+    });
     families
 }
 

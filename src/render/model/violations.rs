@@ -150,13 +150,17 @@ impl<'a> TensorViolation<'a> {
             "applied-within" => violation.found.map(|applied| applied > 1.0),
             _ => None,
         };
+        let mut tensor = Likeness::of(self.tensor);
+        if violation.rule == "retyped" {
+            tensor = tensor.whether_changed_or_not();
+        }
         FoldKey {
             rule: &violation.rule,
             detail: violation.detail.as_deref(),
             limit_bits: violation.limit.map(f64::to_bits),
             rtol_bits: violation.rtol.map(f64::to_bits),
             overapplied,
-            tensor: Likeness::of(self.tensor),
+            tensor,
         }
     }
 

@@ -7,7 +7,7 @@ use super::columns::{SPACER, SPACING, align_left, align_right, max_width, width}
 use super::sections;
 use super::span::{GREEN, RED, bold, cyan, dim, inked, plain};
 use crate::render::model::sparkline::{self, Level};
-use crate::render::model::{FamilyCurve, SeriesView, Sign, StepRow, numbers, source_name};
+use crate::render::model::{FamilyCurve, SeriesView, Sign, StepRow, source_name};
 use crate::render::style::Style;
 use crate::text::{escape, plural};
 
@@ -57,8 +57,8 @@ fn steps(canvas: &mut Canvas, rows: &[StepRow]) -> io::Result<()> {
     let titles = format!("{FROM_FIRST}{FROM_PREVIOUS}{}moved most", bar(0.0));
     canvas.signed(Sign::Blank, &[bold(&step_title), dim(&titles)])?;
     for row in rows {
-        let from_first = numbers::overall_drift(&row.step.from_first);
-        let from_previous = numbers::overall_drift(&row.step.from_previous);
+        let from_first = row.drift_from_first();
+        let from_previous = row.drift_from_previous();
         let family = row.step.top_family.as_deref().unwrap_or_default();
         canvas.signed(
             row.sign(),

@@ -249,3 +249,17 @@ fn a_pattern_for_a_part_of_a_joined_tensor_waives_nothing_and_demands_nothing_in
         .run("a b --policy p --allow changed --frozen *.up")
         .assert_refused(&["\"*.up\" matches e.0.up", "only a part of gate_up"]);
 }
+
+#[test]
+fn a_finding_that_a_map_leaves_does_not_ask_for_another_map() {
+    let square = Tensor::random(0, &[8, 8]);
+    let before = Model::new().with("old", square.clone());
+    let after = Model::new().with("new", square);
+    let needless_transpose = "[[map]]\nfrom = 'old'\nto = 'new'\nrearrange = 'a b -> b a'";
+    let dir = with_policy(&before, &after, needless_transpose);
+
+    let report = dir.json("a b --policy p --explain");
+
+    let message = report.list("findings")[0]["message"].to_string();
+    assert_contains(&message, "a fault of the map or of the port");
+}

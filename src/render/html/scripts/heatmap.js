@@ -20,15 +20,24 @@ const ARROW_KEYS = {
   ArrowDown: { rows: 1, columns: 0 },
 };
 
+/** Where the columns are squeezed, on a phone or on paper, at most this many keep their titles. */
+const MAX_SQUEEZED_TITLES = 8;
+/** A longer title does not fit over a cell, and is set on its side. */
+const MAX_UPRIGHT_TITLE_CHARS = 2;
+
 /**
  * A row is {name, cells}, and a cell is null or {state, value, label, onclick}.
- * `corner` is the title over the rows' names, and `roomy` widens the cells for long column titles.
+ * `corner` is the title over the rows' names.
  */
-function heatmap({ corner, columns, rows, scale, roomy = false }) {
-  const titles = columns.map((title) => el("th", { scope: "col" }, title));
+function heatmap({ corner, columns, rows, scale }) {
+  const stride = Math.ceil(columns.length / MAX_SQUEEZED_TITLES);
+  const titles = columns.map((title, column) =>
+    el("th", { scope: "col", class: column % stride === 0 ? null : "minor" }, el("span", {}, title)),
+  );
+  const hasLongTitles = columns.some((title) => title.length > MAX_UPRIGHT_TITLE_CHARS);
   const table = el(
     "table",
-    { class: roomy ? "heat roomy" : "heat", onkeydown: moveFocus },
+    { class: hasLongTitles ? "heat sideways" : "heat", onkeydown: moveFocus },
     el("thead", {}, el("tr", {}, el("th", {}, corner), titles)),
     el("tbody", {}, rows.map((row) => heatmapRow(row, scale))),
   );

@@ -1,6 +1,7 @@
 // The small parts that both pages are made of.
 /* global el, setChildren */
 /* exported showPage, list, collapsedList, isLongList, remark, controls, scrollable, dropdown */
+/* exported labelledCells */
 
 /** A list of more rows than this can be collapsed. */
 const MAX_SHORT_LIST = 8;
@@ -9,6 +10,14 @@ const MAX_SHORT_LIST = 8;
 function showPage(title, ...parts) {
   document.title = `stdiff: ${title}`;
   setChildren(document.getElementById("page"), ...parts);
+  window.addEventListener("beforeprint", openAllLists);
+}
+
+/** Paper cannot be unfolded. */
+function openAllLists() {
+  for (const details of document.querySelectorAll("details")) {
+    details.open = true;
+  }
 }
 
 /** A titled `List` from list.rs; null if it is empty. */
@@ -63,11 +72,17 @@ function scrollable(content) {
   return el("div", { class: "scroll" }, content);
 }
 
+/** A row's cells in a `stacking` table, which shows each one's title beside it on a phone. */
+function labelledCells(titles, values) {
+  return values.map((value, column) => el("td", { "data-title": titles[column] }, value));
+}
+
 /** A labelled choice among `options`, each of which has a `title`. `onChoose` gets the option. */
 function dropdown(label, options, onChoose) {
   const select = el(
     "select",
-    { onchange: () => onChoose(options[select.selectedIndex]) },
+    // A browser would choose an option again after Back, and tell no script.
+    { autocomplete: "off", onchange: () => onChoose(options[select.selectedIndex]) },
     options.map(({ title }) => el("option", {}, title)),
   );
   return el("label", {}, `${label} `, select);

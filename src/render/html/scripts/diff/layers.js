@@ -1,70 +1,84 @@
-// The "Drift by layer" section: the grids from heatmap.rs, coloured by the chosen figure.
+// The heatmaps of drift by layer and by expert, coloured by the chosen figure.
 /* global isEstimated, data, el, setChildren, remark, controls, dropdown, figure, percent, count */
 /* global colourScale, heatmap, legend, tensors, chooseTensor */
 /* exported layersSection */
 
-/** What a cell can be coloured by. `key` is the figure's field in a cell. */
+const estimatedPercent = (share) => `≈${percent(share)}`;
+
+/** What a cell can be coloured by. `key` is the figure's field in a `Cell` of grid.rs. */
 const MEASURES = [
-  { title: isEstimated ? "relative L2, estimated" : "relative L2", key: "relL2", format: percent },
+  isEstimated
+    ? { title: "relative L2, estimated", key: "relL2", format: estimatedPercent }
+    : { title: "relative L2", key: "relL2", format: percent },
   { title: "max |Δ|", key: "maxAbs", format: figure },
   { title: "share of values changed", key: "share", format: percent },
 ];
 
-function layersSection() {
-  const { grids, leftOut } = data.heatmap;
-  const container = el("div");
-  const draw = (measure) => setChildren(container, gridsWithLegend(grids, measure));
-  draw(MEASURES[0]);
+/** How a grid names its corner and its cells. */
+const BY_MODULE = {
+  corner: ({ stem, columns }) => (columns[0] === "" ? "outside layers" : `${stem}N`),
+  rowTitle: (_, row) => row.title,
+  cellName: ({ stem }, row, column) => `${stem}${column} ${row.title}`,
+};
+const BY_EXPERT = {
+  corner: () => "expert",
+  rowTitle: ({ stem }, row) => `${stem}${row.title}`,
+  cellName: ({ stem }, row, column) => `${stem}${row.title} expert ${column}`,
+};
 
-  const section = [
-    el("h2", {}, "Drift by layer"),
-    controls(dropdown("Figure", MEASURES, draw)),
-    container,
-  ];
+function layersSection() {
+  const container = el("div");
+  const draw = (measure) => setChildren(container, heatmaps(measure));
+  draw(MEASURES[0]);
+  return [el("h2", {}, "Drift by layer"), controls(dropdown("Figure", MEASURES, draw)), container];
+}
+
+function heatmaps(measure) {
+  const { grids, leftOut } = data.heatmap;
+  const parts = gridsWithLegend(grids, BY_MODULE, measure);
   if (leftOut > 0) {
-    section.push(remark(`${count(leftOut)} more tensors have no room in the heatmap.`));
+    parts.push(remark(`${count(leftOut)} less notable tensors have no room in the heatmap.`));
   }
-  return section;
+  if (data.experts.length > 0) {
+    parts.push(el("h2", {}, "Drift by expert"));
+    parts.push(...gridsWithLegend(data.experts, BY_EXPERT, measure));
+  }
+  return parts;
 }
 
 /** All the grids share one scale. */
-function gridsWithLegend(grids, measure) {
-  const rows = grids.flatMap((grid) => grid.rows);
+function gridsWithLegend(grids, naming, measure) {
+  const shown = grids.map((grid) => shownGrid(grid, naming, measure));
+  const rows = shown.flatMap((grid) => grid.rows);
   const cells = rows.flatMap((row) => row.cells).filter((cell) => cell !== null);
   const changed = cells.filter((cell) => cell.state === "changed");
-  const scale = colourScale(changed.map((cell) => cell[measure.key]));
-  const states = cells.map((cell) => shownState(cell, measure));
-  const heatmaps = grids.map((grid) => gridHeatmap(grid, measure, scale));
-  return [controls(legend(scale, measure.format, states)), ...heatmaps];
+  const scale = colourScale(changed.map((cell) => cell.value));
+  const states = cells.map((cell) => cell.state);
+  const tables = shown.map((grid) => heatmap({ ...grid, scale }));
+  return [controls(legend(scale, measure.format, states)), ...tables];
 }
 
-function gridHeatmap(grid, measure, scale) {
-  const isOutsideLayers = grid.layers[0] === "";
-  const corner = isOutsideLayers ? "outside layers" : `${grid.stem}N`;
-  const rows = grid.rows.map((row) => shownRow(grid, row, measure));
-  return heatmap({ corner, columns: grid.layers, rows, scale });
+function shownGrid(grid, naming, measure) {
+  const rows = grid.rows.map((row) => ({
+    name: naming.rowTitle(grid, row),
+    cells: row.cells.map((cell, column) =>
+      shownCell(cell, naming.cellName(grid, row, grid.columns[column]), measure),
+    ),
+  }));
+  return { corner: naming.corner(grid), columns: grid.columns, rows };
 }
 
-function shownRow({ stem, layers }, row, measure) {
-  const cells = row.cells.map((cell, column) => {
-    const name = `${stem}${layers[column]} ${row.module}`;
-    return shownCell(cell, name, measure);
-  });
-  return { name: row.module, cells };
-}
-
+/** A coloured cell leads to the tensor that gave it its colour, and any other to its worst. */
 function shownCell(cell, name, measure) {
   if (cell === null) return null;
-  const value = cell[measure.key];
-  const reading = cell.state === "changed" ? measure.format(value) : cell.state;
-  let label = `${name}: ${reading}`;
-  if (cell.tensors > 1) label += ` (worst of ${cell.tensors})`;
-  const onclick = (event) => chooseTensor(tensors[cell.worst], event.target);
-  return { state: shownState(cell, measure), value, label, onclick };
-}
+  const peak = cell[measure.key];
+  // A logarithmic scale has no colour for a figure that is 0 or undefined.
+  const isColoured = cell.state === "changed" && peak?.value > 0;
+  const state = cell.state === "changed" && !isColoured ? "no figure" : cell.state;
+  const tensor = tensors[isColoured ? peak.at : cell.worst];
 
-/** A logarithmic scale has no colour for a figure that is 0 or undefined. */
-function shownState(cell, measure) {
-  const hasColour = cell[measure.key] > 0;
-  return cell.state === "changed" && !hasColour ? "no figure" : cell.state;
+  let label = `${name}: ${isColoured ? measure.format(peak.value) : state}`;
+  if (cell.tensors > 1) label += ` (worst of ${cell.tensors})`;
+  const onclick = (event) => chooseTensor(tensor, event.target, event);
+  return { state, value: peak?.value, label, onclick };
 }

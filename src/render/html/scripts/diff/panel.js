@@ -1,5 +1,5 @@
 // The panel that shows the chosen tensor.
-/* global el, setChildren, remark, NO_VALUE, figure, percent, count, histogram, differenceMap */
+/* global data, el, setChildren, remark, NO_VALUE, figure, percent, count, histogram, differenceMap */
 /* exported panel, chosenTensor, showTensor, chooseTensor */
 
 const COSINE_DECIMALS = 6;
@@ -7,14 +7,15 @@ const COSINE_DECIMALS = 6;
 const panel = el("aside", { "aria-label": "Chosen tensor", "aria-live": "polite" });
 let chosenTensor = null;
 
-/** Shows the tensor that a click on `marker`, a cell or a row, has chosen. */
-function chooseTensor(tensor, marker) {
+/** Shows the tensor that `click` on `marker`, a cell or a row, has chosen. */
+function chooseTensor(tensor, marker, click) {
   for (const element of document.querySelectorAll(".chosen")) {
     element.classList.remove("chosen");
   }
   marker.classList.add("chosen");
   showTensor(tensor);
-  panel.scrollIntoView({ block: "nearest" });
+  // A key's click has no count. Scrolling then would take the focus out of sight.
+  if (click.detail > 0) panel.scrollIntoView({ block: "nearest" });
 }
 
 /** `tensor` is undefined for one that the page had no room for. */
@@ -34,27 +35,46 @@ function tensorDetails(tensor) {
     {},
     el("h2", { class: "name" }, tensor.name),
     statusLine(tensor),
-    deltaTable(tensor.delta),
-    estimateTable(tensor.estimate),
+    violationLines(tensor),
+    deltaTable(tensor),
+    estimateTable(tensor),
     profilePictures(tensor),
     el("h3", {}, "Before and after"),
     sidesTable(tensor),
+    showCommand(tensor),
   );
 }
 
-function statusLine({ state, failed, note }) {
-  const facts = [state];
-  if (failed) facts.push("fails the gate");
-  if (note) facts.push(note);
-  return el("p", { class: failed ? "bad" : "faint" }, facts.join(" · "));
+function statusLine({ state, tags, formerName, notes }) {
+  const facts = [...new Set([state, ...tags]), ...notes];
+  if (formerName !== null) facts.push(`was ${formerName}`);
+  return el("p", { class: "faint" }, facts.join(" · "));
 }
 
-function deltaTable(delta) {
+function violationLines({ violations }) {
+  return violations.map((text) => el("p", { class: "bad" }, `✗ ${text}`));
+}
+
+function showCommand({ name, delta }) {
+  if (data.showCommand.length === 0 || !(delta?.changed > 0)) return null;
+  const endOfFlags = name.startsWith("-") ? ["--"] : [];
+  const words = [...data.showCommand, ...endOfFlags, name];
+  const command = el("code", { class: "command" }, words.map(shellWord).join(" "));
+  return [el("h3", {}, "Look inside it"), command];
+}
+
+/** Quoted, where a POSIX shell would not take it as it is. */
+function shellWord(word) {
+  if (/^[\w./:@%+,-]+$/.test(word)) return word;
+  return `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function deltaTable({ delta, drift }) {
   if (delta === null) return null;
   let maxAbs = figure(delta.maxAbs);
   if (delta.maxAbsIndex) maxAbs += ` at ${bracketed(delta.maxAbsIndex)}`;
   const rows = [
-    factRow("rel L2", percent(delta.relL2)),
+    factRow("rel L2", drift),
     factRow("max |Δ|", maxAbs),
     factRow("RMSE", figure(delta.rmse)),
     factRow("cosine", delta.cosine?.toFixed(COSINE_DECIMALS)),
@@ -64,12 +84,12 @@ function deltaTable(delta) {
   return el("table", { class: "data" }, rows);
 }
 
-function estimateTable(estimate) {
+function estimateTable({ estimate, drift }) {
   if (estimate === null) return null;
   return el(
     "table",
     { class: "data" },
-    factRow("rel L2, estimated", percent(estimate.relL2)),
+    factRow("rel L2, estimated", drift),
     factRow("within", `${percent(estimate.low)} to ${percent(estimate.high)}`),
   );
 }

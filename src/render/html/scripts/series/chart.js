@@ -1,19 +1,24 @@
 // The chart of each family's drift by step, and its key.
-/* global data, el, svg, scrollable, percent, highest */
+/* global data, el, svg, remark, percent, highest, stepTitles */
 /* exported familyChart */
 
-// Lengths are in the units of the chart's viewBox.
-const CHART = { width: 900, height: 296 };
-const PLOT = { left: 56, right: 840, top: 10, bottom: 270 };
+// Lengths are in the units of the chart's viewBox, which are pixels as the page is first drawn.
+const MAX_CHART_WIDTH = 900;
+/** What the page's margins take of the window's width. */
+const PAGE_MARGINS = 32;
+const CHART = { width: Math.min(window.innerWidth - PAGE_MARGINS, MAX_CHART_WIDTH), height: 296 };
+const PLOT = { left: 56, right: CHART.width - 40, top: 16, bottom: 270 };
 /** From the plot's left edge to the first step. */
 const FIRST_STEP_INSET = 30;
 /** Where a label's anchor lies from the end of its grid line, or from its step on the axis. */
 const DRIFT_LABEL_OFFSET = { x: -6, y: 4 };
 const STEP_LABEL_OFFSET = 18;
+const BREAK_LABEL_Y = 11;
 
 /** As shares of the highest drift. */
 const GRID_LINES = [0, 0.25, 0.5, 0.75, 1];
-const MAX_STEP_LABELS = 7;
+/** About the widest that a label's characters are, on average. */
+const LABEL_CHAR_WIDTH = 7;
 
 // Okabe and Ito's colours, which stay apart with any colour vision. Dashes tell their repeats apart.
 const LINE_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
@@ -21,8 +26,10 @@ const LINE_DASHES = ["none", "6 3", "2 3", "8 3 2 3"];
 
 /** `baseline` names the drifts to draw: "fromPrevious" or "fromFirst". */
 function familyChart(baseline) {
+  const topOf = (families) => highest(families.flatMap((family) => family[baseline]));
+  const scaled = data.families.filter(({ onlyGrows }) => !onlyGrows);
   // Where nothing moved, the axis runs to 100%.
-  const top = highest(data.families.flatMap((family) => family[baseline])) || 1;
+  const top = topOf(scaled) || topOf(data.families) || 1;
   const lines = [];
   const keys = [];
   for (const [index, family] of data.families.entries()) {
@@ -37,8 +44,12 @@ function familyChart(baseline) {
     role: "img",
     "aria-label": "Drift of each family by step",
   };
-  const chart = svg("svg", attributes, driftAxis(top), stepLabels(), lines);
-  return [scrollable(chart), el("div", { class: "legend" }, keys)];
+  const chart = svg("svg", attributes, driftAxis(top), stepLabels(), breakMarks(), lines);
+  const parts = [chart, el("div", { class: "legend" }, keys)];
+  if (topOf(data.families) > top) {
+    parts.push(remark("Families that start near zero grow by more than the chart shows, and are left out there."));
+  }
+  return parts;
 }
 
 function stepX(index) {
@@ -65,14 +76,33 @@ function driftAxis(top) {
   });
 }
 
+/** As many as fit without touching. */
 function stepLabels() {
-  const stride = Math.ceil(data.steps.length / MAX_STEP_LABELS);
+  const titles = stepTitles();
+  const width = highest(titles.map((title) => title.length + 1)) * LABEL_CHAR_WIDTH;
+  const stride = Math.ceil((titles.length * width) / (PLOT.right - PLOT.left));
   const labels = [];
-  for (let index = 0; index < data.steps.length; index += stride) {
-    const anchor = { x: stepX(index), y: PLOT.bottom + STEP_LABEL_OFFSET };
-    labels.push(svg("text", { ...anchor, "text-anchor": "middle" }, data.steps[index].label));
+  for (let index = 0; index < titles.length; index += stride) {
+    // A long label moves inwards, so that the chart's edge does not cut it.
+    const x = Math.min(Math.max(stepX(index), width / 2), CHART.width - width / 2);
+    const anchor = { x, y: PLOT.bottom + STEP_LABEL_OFFSET };
+    labels.push(svg("text", { ...anchor, "text-anchor": "middle" }, titles[index]));
   }
   return labels;
+}
+
+/** A line at each step where the run got NaN or infinity. */
+function breakMarks() {
+  const marks = [];
+  for (const [index, step] of data.steps.entries()) {
+    if (!step.isBroken || data.steps[index - 1]?.isBroken) continue;
+    const x = stepX(index);
+    marks.push(
+      svg("path", { class: "break", d: `M${x} ${PLOT.top}V${PLOT.bottom}` }),
+      svg("text", { class: "break", x, y: BREAK_LABEL_Y, "text-anchor": "middle" }, "NaN/inf"),
+    );
+  }
+  return marks;
 }
 
 function lineStroke(index) {
@@ -83,12 +113,13 @@ function lineStroke(index) {
   };
 }
 
-/** The line breaks where the drift is undefined. */
+/** The line breaks where the drift is undefined, or above the plot. */
 function linePath(drifts, top) {
+  const isDrawn = (drift) => drift !== null && drift <= top;
   let path = "";
   for (const [index, drift] of drifts.entries()) {
-    if (drift === null) continue;
-    const continues = index > 0 && drifts[index - 1] !== null;
+    if (!isDrawn(drift)) continue;
+    const continues = index > 0 && isDrawn(drifts[index - 1]);
     const command = continues ? "L" : "M";
     // The tiny stroke to the right makes a point that stands alone show as a dot.
     path += `${command}${stepX(index)} ${driftY(drift, top)}h0.1`;

@@ -1,6 +1,6 @@
 // The page of a run: verdict, events, curves by family, and a heatmap of step by layer.
-/* global data, el, setChildren, showPage, list, remark, controls, scrollable, dropdown, percent */
-/* global familyChart, layerHeatmap */
+/* global data, el, setChildren, showPage, list, remark, controls, scrollable, dropdown */
+/* global labelledCells, familyChart, layerHeatmap */
 
 /** What drift can be measured from. `key` is that drift's field in a curve. */
 const BASELINES = [
@@ -11,10 +11,11 @@ const BASELINES = [
 const isGated = data.headline !== null;
 
 function drawPage() {
-  const title = data.headline ?? `Drift over ${data.steps.length + 1} checkpoints`;
+  const title = data.headline ?? ungatedTitle();
   showPage(
     title,
     pageHeader(title),
+    list("Warnings", data.warnings),
     list("Gate", data.remarks),
     list("Violations at the first failure", data.violations),
     list("What happened", data.events),
@@ -24,6 +25,12 @@ function drawPage() {
   );
 }
 
+function ungatedTitle() {
+  const title = `Drift over ${data.steps.length + 1} checkpoints`;
+  const broken = data.steps.find(({ isBroken }) => isBroken);
+  return broken ? `${title}: NaN or infinity at ${broken.label}` : title;
+}
+
 function verdictClass() {
   if (!isGated) return null;
   return data.passed ? "pass" : "fail";
@@ -31,8 +38,9 @@ function verdictClass() {
 
 function pageHeader(title) {
   const last = data.steps.at(-1);
-  const overall = `From ${data.firstLabel} to ${last.label}: ${percent(last.fromFirst)} overall`;
-  return el("header", { class: verdictClass() }, el("h1", {}, title), el("p", {}, overall));
+  const overall = `From ${data.firstLabel} to ${last.label}: ${last.fromFirst} overall`;
+  const folder = data.folder === "" ? null : remark("in ", el("code", {}, data.folder));
+  return el("header", { class: verdictClass() }, el("h1", {}, title), el("p", {}, overall), folder);
 }
 
 /** One choice of baseline holds for both pictures. */
@@ -66,20 +74,21 @@ function stepsTable() {
   const titles = ["step", "from previous", "from first", "moved most", "with NaN or infinity"];
   if (isGated) titles.push("violations");
   const head = el("tr", {}, titles.map((title) => el("th", { scope: "col" }, title)));
-  return scrollable(el("table", { class: "data", id: "steps" }, head, data.steps.map(stepRow)));
+  const body = el("tbody", {}, data.steps.map((step) => stepRow(step, titles)));
+  return scrollable(el("table", { class: "data stacking", id: "steps" }, el("thead", {}, head), body));
 }
 
-function stepRow(step) {
+function stepRow(step, titles) {
   const values = [
     step.label,
-    percent(step.fromPrevious),
-    percent(step.fromFirst),
+    step.fromPrevious,
+    step.fromFirst,
     el("code", {}, step.topFamily),
     step.nonfinite,
   ];
   if (isGated) values.push(step.violations);
-  const cells = values.map((value) => el("td", {}, value));
-  return el("tr", { class: step.violations > 0 ? "bad" : null }, cells);
+  const isBad = step.violations > 0 || step.isBroken;
+  return el("tr", { class: isBad ? "bad" : null }, labelledCells(titles, values));
 }
 
 drawPage();
