@@ -7,7 +7,6 @@ import contextlib
 import os
 import threading
 import uuid
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -24,14 +23,6 @@ if TYPE_CHECKING:
 MAX_IN_FLIGHT = 1024
 # A worker never learns that a run has ended, so it keeps the files of only this many open.
 MAX_OPEN_RUNS = 2
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a task returns. The library tells whose answer it is, and the checksum that its sums are intact."""
-
-    sums: bytes
-    checksum: int
 
 
 @dataclass(frozen=True)
@@ -74,7 +65,7 @@ class _Run:
         self.id = uuid.uuid4().hex
         self.job = job
         self.executor = executor
-        self.in_flight: collections.deque[Future[Answer]] = collections.deque()
+        self.in_flight: collections.deque[Future[bytes]] = collections.deque()
 
     def answers(self, parts: list[bytes]) -> Iterator[bytes]:
         try:
@@ -94,10 +85,10 @@ class _Run:
         # It stays in flight while we wait, so that Ctrl-C cancels it too.
         answer = self.in_flight[0].result()
         self.in_flight.popleft()
-        if not isinstance(answer, Answer) or zlib.crc32(answer.sums) != answer.checksum:
+        if not isinstance(answer, bytes):
             cause = "the executor damaged the result of a task, or returned something else"
             raise error(cause, "have it pass on each result as it is")
-        return answer.sums
+        return answer
 
     def close(self) -> None:
         # The last first, so that no worker starts a part that is about to be cancelled.
@@ -121,7 +112,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
 
 
-def measure(run_id: str, job: Job, part: bytes) -> Answer:
+def measure(run_id: str, job: Job, part: bytes) -> bytes:
     """The task. A process opens a run's inputs once, and never uses them for another run."""
     with _opening:
         worker = _workers.get(run_id)
@@ -130,5 +121,4 @@ def measure(run_id: str, job: Job, part: bytes) -> Answer:
             _workers[run_id] = worker
             for earlier in list(_workers)[:-MAX_OPEN_RUNS]:
                 _workers.pop(earlier, None)
-    sums = worker.measure(part)
-    return Answer(sums, zlib.crc32(sums))
+    return worker.measure(part)

@@ -1,6 +1,5 @@
 """A comparison in parts."""
 
-import dataclasses
 import multiprocessing
 import os
 import shutil
@@ -86,9 +85,9 @@ def test_a_worker_opens_the_files_anew_for_each_run(pair):
 
 
 def with_a_flipped_bit(answers):
-    sums = bytearray(answers[-1].sums)
-    sums[-1] ^= 1
-    return dataclasses.replace(answers[-1], sums=bytes(sums))
+    answer = bytearray(answers[-1])
+    answer[len(answer) // 2] ^= 1
+    return bytes(answer)
 
 
 @pytest.mark.parametrize("choose", [lambda answers: None, lambda answers: answers[0], with_a_flipped_bit])

@@ -163,3 +163,23 @@ fn an_answer_that_is_lost_repeated_or_cut_is_an_error() {
         .is_err()
     );
 }
+
+#[test]
+fn an_answer_with_any_byte_changed_is_an_error() {
+    let before = single(&[2], vec![1.0, 2.0]);
+    let after = single(&[2], vec![1.0, 3.0]);
+    let options = Options::default();
+    let answer_len = Cell::new(1);
+    let mut position = 0;
+    while position < answer_len.get() {
+        let workers = workers(|part| {
+            let mut answer = stdiff::measure_part(&before, &after, &options, part)?;
+            answer_len.set(answer.len());
+            answer[position] ^= 1;
+            Ok(answer)
+        });
+        let result = stdiff::compare_in_parts(&before, &after, &options, &workers);
+        assert!(result.is_err(), "byte {position}");
+        position += 1;
+    }
+}

@@ -194,12 +194,19 @@ fn stamp(jobs: &[&Job], sides: &Sides, options: &Options) -> u128 {
     hasher.finish_128()
 }
 
+/// A message ends in its hash, since one flipped bit of a count could turn a failure into a pass.
 fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("every sequence has a length")
+    let mut message = postcard::to_stdvec(value).expect("every sequence has a length");
+    message.extend(XxHash3_128::oneshot(&message).to_le_bytes());
+    message
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|_| bad_answer())
+fn decode<T: DeserializeOwned>(message: &[u8]) -> Result<T> {
+    let (body, &hash) = message.split_last_chunk().ok_or_else(bad_answer)?;
+    if XxHash3_128::oneshot(body) != u128::from_le_bytes(hash) {
+        return Err(bad_answer());
+    }
+    postcard::from_bytes(body).map_err(|_| bad_answer())
 }
 
 fn bad_answer() -> Error {
