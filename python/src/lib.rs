@@ -32,6 +32,8 @@ mod _native {
     #[pymodule_export]
     use crate::dlpack::Dlpack;
     #[pymodule_export]
+    use crate::error::without_secrets;
+    #[pymodule_export]
     use crate::fingerprint::fingerprint;
     #[pymodule_export]
     use crate::outputs::{fingerprint_would_destroy, holds_verdict, is_input};

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
+
+from . import _native
 
 if TYPE_CHECKING:
     from ._report import Report
 
-# As in ../src/error.rs, which does the same for the library's messages. In an `hf://` address, `@` leads a revision.
-ADDRESS = re.compile(
-    r"""
-    \b (?!hf:) (?P<scheme> [a-z][a-z0-9]+ :/+ )
-    (?: [^/\s]* @ )?                    # The user and the password.
-    (?P<host_and_path> [^?\s']* )
-    (?: \? [^\s']* [^\s':] )?           # The query, without a quote or colon that follows it.
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 # A wrong value may be a whole tensor.
 MAX_QUOTED_CHARACTERS = 80
 
@@ -46,16 +37,12 @@ class GateFailed(AssertionError):
 
 def error(cause: str, advice: str) -> Error:
     """An error that is laid out as the library's are."""
-    return Error(f"{_without_secrets(cause)}\n  next: {advice}")
+    return Error(f"{_native.without_secrets(cause)}\n  next: {advice}")
 
 
 def wrong_type(function: str, keyword: str, expected: str, value: object) -> TypeError:
-    quoted = _without_secrets(repr(value))[:MAX_QUOTED_CHARACTERS]
+    quoted = _native.without_secrets(repr(value))[:MAX_QUOTED_CHARACTERS]
     return TypeError(f"{function}() takes {expected} for {keyword}, and got {quoted}")
-
-
-def _without_secrets(text: str) -> str:
-    return ADDRESS.sub(r"\g<scheme>\g<host_and_path>", text)
 
 
 def _message(report: Report) -> str:

@@ -4,7 +4,7 @@ use regex::{Captures, Regex};
 
 /// Anything like a URL. It is loose, because a mistyped address is what an error tends to quote.
 const ADDRESS: &str = r"(?x)
-    (?<scheme> [a-z][a-z0-9]+ :/+ )
+    (?<scheme> (?i-u: [a-z][a-z0-9]+ ) :/+ )
     (?: [^/\x20]* @ )?                      # The user and the password.
     (?<host_and_path> [[:graph:]--[?]]* )
     (?:                                     # The query, without a quote or colon that follows it.
@@ -42,6 +42,7 @@ mod tests {
     #[test]
     fn a_scheme_may_have_digits() {
         assert_eq!(without_secrets("s3://key:secret@runs/m"), "s3://runs/m");
+        assert_eq!(without_secrets("S3://key:secret@runs/m"), "S3://runs/m");
     }
 
     #[test]
