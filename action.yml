@@ -6,7 +6,7 @@ branding:
 
 inputs:
   before:
-    description: The reference checkpoint, as a path, an hf:// address or a URL
+    description: The reference checkpoint, as a path, a URL, or an address on the Hub or in a bucket
     required: true
   after:
     description: The checkpoint to check
