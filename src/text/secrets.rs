@@ -5,7 +5,10 @@ use regex::{Captures, Regex};
 /// Anything like a URL. It is loose, because a mistyped address is what an error tends to quote.
 const ADDRESS: &str = r"(?x)
     (?<scheme> (?i-u: [a-z][a-z0-9]+ ) :/+ )
-    (?: [^/\x20]* @ )?                      # The user and the password.
+    (?:
+        [^/\x20]* @                         # The user and the password.
+      | [^/:\x20]* : (?: / | [0-9]* [^0-9/\x20] ) [^@\x20]* @   # One with a slash, which is no port and path.
+    )?
     (?<host_and_path> [[:graph:]--[?]]* )
     (?:                                     # The query, without a quote or colon that follows it.
         \? [[:graph:]--[']]* [[:graph:]--[':]]
@@ -43,6 +46,12 @@ mod tests {
     fn a_scheme_may_have_digits() {
         assert_eq!(without_secrets("s3://key:secret@runs/m"), "s3://runs/m");
         assert_eq!(without_secrets("S3://key:secret@runs/m"), "S3://runs/m");
+    }
+
+    #[test]
+    fn a_password_may_have_a_slash() {
+        assert_eq!(without_secrets("s3://key:sec/ret@runs/m"), "s3://runs/m");
+        assert_eq!(without_secrets("http://h:80/m@v1"), "http://h:80/m@v1");
     }
 
     #[test]
