@@ -54,6 +54,10 @@ pub struct Step {
     pub top_family: Option<String>,
     /// The tensors that have more NaN, or more infinite values, than before.
     pub new_nonfinite: Vec<String>,
+    /// How many tensors have diverged: they hold NaN or infinity that the first checkpoint did not, or nothing
+    /// but NaN. A mask that is added with its infinities does not count.
+    #[serde(default)]
+    pub diverged: usize,
     /// The tensors that moved in the previous step, and not in this one.
     pub stalled: Vec<String>,
     /// Its verdict, if the steps are gated.

@@ -131,6 +131,28 @@ test("nothing is cut off on a phone", async (context) => {
   assert.equal(await page.locator("aside h2").textContent(), deepName(40));
 });
 
+test("every layer of a deep model is in sight on a desktop", async (context) => {
+  const page = await openReport(context, ["deep-before", "deep-after"], { viewport: { width: 1100, height: 700 } });
+  const last = await page.getByLabel("layers.79 ").boundingBox();
+  const panel = await page.locator("aside").boundingBox();
+  assert.ok(last.width > 2 && last.x + last.width < panel.x, JSON.stringify(last));
+});
+
+test("a tensor that grew from zeros does not hide in its cell", async (context) => {
+  writeCheckpoint(inFolder("zeros-before"), { "h.0.part.0": () => 1, "h.0.part.1": () => 0 });
+  writeCheckpoint(inFolder("zeros-after"), { "h.0.part.0": () => 1.01, "h.0.part.1": () => 50 });
+  const page = await openReport(context, ["zeros-before", "zeros-after"]);
+  await page.getByLabel("h.0 part.*: no figure").click();
+  assert.equal(await page.locator("aside h2").textContent(), "h.0.part.1");
+});
+
+test("a counter that breaks a limit has no percentage of its own", async (context) => {
+  writeCheckpoint(inFolder("count-before"), { "step.count": () => 1 });
+  writeCheckpoint(inFolder("count-after"), { "step.count": () => 1000 });
+  const page = await openReport(context, ["count-before", "count-after", "--max-rel-l2", "5%"]);
+  assert.match(await page.locator("aside .bad").textContent(), /integers that moved by up to 999, limit 5%$/);
+});
+
 test("paper gets the heatmap's colours, all its layers, and no blank page", async (context) => {
   if (isFirefox) return context.skip("Playwright cannot have Firefox lay a page out for print");
   const page = await openReport(context, ["deep-before", "deep-after"], { viewport: { width: 700, height: 900 } });

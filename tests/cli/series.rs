@@ -128,6 +128,63 @@ fn a_checkpoint_of_nan_has_no_drift_until_the_run_recovers() {
 }
 
 #[test]
+fn a_run_that_is_nan_from_its_start_is_not_calm() {
+    let dir = run_of(&[&[f32::NAN], &[f32::NAN]]);
+
+    let screen = dir.run("series s0 s1").assert_success().stdout;
+
+    assert_contains(&screen, "! s1");
+    assert_contains(&screen, "the first checkpoint already has NaN, in 1 tensor");
+    assert!(!screen.contains("0%"), "{screen}");
+}
+
+#[test]
+fn each_break_is_an_event_and_marks_its_family_while_it_lasts() {
+    let nan = f32::NAN;
+    let dir = run_of(&[
+        &[1.0, 1.0],
+        &[nan, 2.0],
+        &[1.0, 3.0],
+        &[nan, 4.0],
+        &[nan, 5.0],
+    ]);
+
+    let screen = dir.run("series s0 s1 s2 s3 s4").assert_success().stdout;
+
+    assert_contains(&screen, "! s1: 1 tensor got NaN");
+    assert_contains(&screen, "! s3: 1 tensor got NaN");
+    assert_contains(&screen, "25.0% !");
+    assert_contains(&screen, "!!!!");
+}
+
+#[test]
+fn a_mask_that_is_added_breaks_no_run() {
+    let dir = run_of(&[&[1.0]]);
+    let mask = Tensor::floats(&[0.0, f32::NEG_INFINITY]);
+    dir.save(
+        "s1",
+        &Model::single(Tensor::floats(&[2.0])).with("mask", mask),
+    );
+
+    assert_eq!(dir.json("series s0 s1").list("steps")[0]["diverged"], 0);
+}
+
+#[test]
+fn integers_that_change_get_a_note() {
+    let dir = TestDir::new();
+    for (name, codes) in [("s0", [1_i8, 2]), ("s1", [3, 4])] {
+        dir.save(
+            name,
+            &Model::single(Tensor::new(safetensors::Dtype::I8, &codes)),
+        );
+    }
+
+    let screen = dir.run("series s0 s1").assert_success().stdout;
+
+    assert_contains(&screen, "1 integer tensor changed");
+}
+
+#[test]
 fn a_mask_of_infinity_breaks_no_run() {
     let dir = run_of(&[&[1.0, f32::INFINITY], &[2.0, f32::INFINITY]]);
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
+
 use super::group::Group;
 use crate::names::natural;
 use crate::result::{Curve, Diff};
@@ -23,8 +25,6 @@ pub(super) struct Curves {
     group_of: fn(&str) -> Option<String>,
     steps: usize,
     by_name: BTreeMap<String, Curve>,
-    /// The group that moved most in the comparison that was recorded last.
-    top: Option<String>,
 }
 
 impl Curves {
@@ -33,16 +33,25 @@ impl Curves {
             group_of,
             steps,
             by_name: BTreeMap::new(),
-            top: None,
         }
     }
 
-    /// Records each group's drift in the comparison of `step` with `reference`.
-    pub fn record(&mut self, step: usize, reference: Reference, diff: &Diff) {
-        let groups = self.groups(diff);
+    /// Records each group's drift in the comparison of `step` with `reference`. A group with one of the
+    /// `diverged` tensors has none.
+    pub fn record(
+        &mut self,
+        step: usize,
+        reference: Reference,
+        diff: &Diff,
+        diverged: &HashSet<String>,
+    ) {
+        let mut groups = self.groups(diff);
+        for name in diverged.iter().filter_map(|name| (self.group_of)(name)) {
+            if let Some(group) = groups.get_mut(&name) {
+                group.is_nonfinite = true;
+            }
+        }
         let typical_rms = typical_rms(&groups);
-        let mut top_drift = 0.0;
-        self.top = None;
         for (name, group) in groups {
             let curve = self.by_name.entry(name).or_insert_with_key(|name| Curve {
                 name: name.clone(),
@@ -55,13 +64,23 @@ impl Curves {
                 Reference::Previous => &mut curve.from_previous,
             };
             drifts[step] = group.rel_l2();
+        }
+    }
 
-            let drift = drift_for_ranking(&group, curve, typical_rms);
+    /// The name of the group that moved most in a comparison that has been recorded.
+    pub fn top(&self, diff: &Diff) -> Option<String> {
+        let groups = self.groups(diff);
+        let typical_rms = typical_rms(&groups);
+        let mut top = None;
+        let mut top_drift = 0.0;
+        for (name, group) in groups {
+            let drift = drift_for_ranking(&group, &self.by_name[&name], typical_rms);
             if drift > 0.0 && drift >= top_drift {
                 top_drift = drift;
-                self.top = Some(curve.name.clone());
+                top = Some(name);
             }
         }
+        top
     }
 
     fn groups(&self, diff: &Diff) -> BTreeMap<String, Group> {
@@ -74,11 +93,6 @@ impl Curves {
             }
         }
         groups
-    }
-
-    /// The name of the group that moved most in the comparison that was recorded last.
-    pub fn top(&self) -> Option<String> {
-        self.top.clone()
     }
 
     pub fn finish(self) -> Vec<Curve> {
@@ -108,13 +122,13 @@ fn is_near_zero(group: &Group, typical_rms: f64) -> bool {
 /// Whatever grows from zero moves by much of its own size at every step, and would hide a spike in
 /// the weights. So it is measured against the size of those.
 fn drift_for_ranking(group: &Group, curve: &Curve, typical_rms: f64) -> f64 {
-    if group.nonfinite_moved {
+    if group.got_nonfinite {
         return f64::INFINITY;
     }
-    let drift = if curve.starts_near_zero {
-        group.rel_l2_at(typical_rms)
+    let floor = if curve.starts_near_zero {
+        typical_rms
     } else {
-        group.rel_l2()
+        0.0
     };
-    drift.unwrap_or(0.0)
+    group.rel_l2_with_floor(floor).unwrap_or(0.0)
 }

@@ -1,7 +1,8 @@
 //! A family or a layer in one comparison: its tensors' sums, taken back out of their figures.
 
+use super::nonfinite::has_more_nonfinite;
 use crate::pipeline::measure::Squares;
-use crate::result::{Side, TensorDiff};
+use crate::result::TensorDiff;
 
 #[derive(Default)]
 pub(super) struct Group {
@@ -10,8 +11,10 @@ pub(super) struct Group {
     elements: u64,
     /// Whether any of its tensors has two axes or more.
     pub has_matrix: bool,
-    /// Whether NaN or infinity is new, moved or gone.
-    pub nonfinite_moved: bool,
+    /// Whether NaN or infinity keeps it from having a drift.
+    pub is_nonfinite: bool,
+    /// Whether it has more of those in AFTER than in BEFORE.
+    pub got_nonfinite: bool,
 }
 
 impl Group {
@@ -19,30 +22,32 @@ impl Group {
         let Some(before) = &tensor.before else {
             return;
         };
+        self.elements += before.elements();
+        self.has_matrix |= before.shape.len() >= 2;
+        self.is_nonfinite |= tensor.nonfinite_moved();
+        self.got_nonfinite |= has_more_nonfinite(tensor);
+
+        // A figure that is unknown makes its sum so, and then there is no drift.
         let norm = before.stats.as_ref().and_then(|stats| stats.l2);
         let norm = norm.unwrap_or(f64::NAN);
-        // A group with a new NaN has no drift to speak of, nor has one that stays all NaN.
-        let distance = match l2_distance(tensor) {
-            Some(distance) if !tensor.nonfinite_moved() && !is_all_nan(before) => distance,
-            _ => f64::INFINITY,
-        };
+        let distance = l2_distance(tensor).unwrap_or(f64::INFINITY);
         self.squares.add(Squares {
             distances: distance * distance,
             before: norm * norm,
         });
         self.largest_distance = self.largest_distance.max(distance);
-        self.elements += before.elements();
-        self.has_matrix |= before.shape.len() >= 2;
-        self.nonfinite_moved |= tensor.nonfinite_moved();
     }
 
     pub fn rel_l2(&self) -> Option<f64> {
+        if self.is_nonfinite {
+            return None;
+        }
         self.squares.rel_l2(self.largest_distance)
     }
 
-    /// The relative L2 distance that it would have if BEFORE's RMS were at least `rms`.
-    pub fn rel_l2_at(&self, rms: f64) -> Option<f64> {
-        let least_before = rms * rms * self.elements as f64;
+    /// The relative L2 distance of its finite values, if BEFORE's RMS were at least `floor`.
+    pub fn rel_l2_with_floor(&self, floor: f64) -> Option<f64> {
+        let least_before = floor * floor * self.elements as f64;
         let squares = Squares {
             before: self.squares.before.max(least_before),
             ..self.squares
@@ -62,9 +67,4 @@ fn l2_distance(tensor: &TensorDiff) -> Option<f64> {
         Some(delta) => Some(delta.rmse? * (delta.compared as f64).sqrt()),
         None => tensor.estimate.as_ref()?.l2,
     }
-}
-
-fn is_all_nan(side: &Side) -> bool {
-    let nan = side.stats.as_ref().map_or(0, |stats| stats.nan);
-    nan > 0 && nan == side.elements()
 }

@@ -2,6 +2,7 @@
 
 mod curves;
 mod group;
+mod nonfinite;
 mod notes;
 mod sources;
 
@@ -14,9 +15,10 @@ use super::options::Options;
 use crate::checkpoint::{Checkpoint, OpenOptions};
 use crate::error::{Error, Result};
 use crate::names::Parts;
-use crate::result::{Report, Series, SeriesSchema, Side, Status, Step, TensorDiff, Verdict};
-use crate::text::escape;
+use crate::result::{Report, Series, SeriesSchema, Status, Step, TensorDiff, Verdict};
+use crate::text::{escape, plural};
 use curves::{Curves, Reference};
+use nonfinite::{has_diverged, has_more_nonfinite, nan_count};
 use notes::Notes;
 
 /// How to follow a run.
@@ -62,6 +64,9 @@ fn follow(given: &[&Path], options: &SeriesOptions) -> Result<Series> {
         first: Checkpoint::open_with(first, &options.open)?,
         previous: None,
         moving: HashSet::default(),
+        diverged: HashSet::default(),
+        with_nan_at_first: 0,
+        moving_integers: HashSet::default(),
         steps: Vec::new(),
         families: Curves::new(later.len(), |name| Some(Parts::of(name).starred())),
         layers: Curves::new(later.len(), |name| Parts::of(name).layer()),
@@ -89,6 +94,12 @@ struct Run<'a> {
     previous: Option<Checkpoint>,
     /// The names of the tensors that moved in the last step.
     moving: HashSet<String>,
+    /// The names of those that have diverged in the current checkpoint.
+    diverged: HashSet<String>,
+    /// How many tensors of the first checkpoint hold NaN.
+    with_nan_at_first: usize,
+    /// The names of the integer tensors that have moved in any step, which no drift tells.
+    moving_integers: HashSet<String>,
     steps: Vec<Step>,
     families: Curves,
     layers: Curves,
@@ -104,6 +115,11 @@ impl Run<'_> {
         let mut report = compare(&self.first, &current, &self.options.common)?;
         self.warn_of_faults(&report);
         let from_first = report.diff.summary.clone();
+        self.diverged = HashSet::from_iter(names_where(&report.diff.tensors, has_diverged));
+        if self.steps.is_empty() {
+            let has_nan = |tensor: &TensorDiff| nan_count(tensor.before.as_ref()) > 0;
+            self.with_nan_at_first = names_where(&report.diff.tensors, has_nan).len();
+        }
         let gate_against_first = self.record(Reference::First, &report);
 
         if let Some(previous) = &self.previous {
@@ -114,11 +130,14 @@ impl Run<'_> {
         let gate_against_previous = self.record(Reference::Previous, &report);
 
         let tensors = &report.diff.tensors;
+        self.moving_integers
+            .extend(names_where(tensors, is_moving_integer_array));
         self.steps.push(Step {
             source: current.source().to_owned(),
             from_first,
             from_previous: report.diff.summary.clone(),
-            top_family: self.families.top(),
+            top_family: self.families.top(&report.diff),
+            diverged: self.diverged.len(),
             new_nonfinite: names_where(tensors, has_more_nonfinite),
             stalled: names_where(tensors, |tensor| self.has_stalled(tensor)),
             gate: gate_against_first.or(gate_against_previous),
@@ -150,8 +169,10 @@ impl Run<'_> {
     /// Takes in one comparison of the current step. Returns its verdict, if that is the step's gate.
     fn record(&mut self, reference: Reference, report: &Report) -> Option<Verdict> {
         let step = self.steps.len();
-        self.families.record(step, reference, &report.diff);
-        self.layers.record(step, reference, &report.diff);
+        self.families
+            .record(step, reference, &report.diff, &self.diverged);
+        self.layers
+            .record(step, reference, &report.diff, &self.diverged);
 
         let gated = if self.options.against_first {
             Reference::First
@@ -187,6 +208,16 @@ impl Run<'_> {
         if self.steps.iter().any(Step::has_estimates) {
             notes.push(ESTIMATES.to_owned());
         }
+        if self.with_nan_at_first > 0 {
+            let tensors = plural(self.with_nan_at_first, "tensor");
+            notes.push(format!(
+                "the first checkpoint already has NaN, in {tensors}"
+            ));
+        }
+        if !self.moving_integers.is_empty() {
+            let tensors = plural(self.moving_integers.len(), "integer tensor");
+            notes.push(format!("{tensors} changed, and no drift counts integers: compare two checkpoints to see how"));
+        }
 
         let earliest = |happened: fn(&Step) -> bool| {
             let step = self.steps.iter().find(|step| happened(step))?;
@@ -216,20 +247,13 @@ fn names_where(tensors: &[TensorDiff], holds: impl Fn(&TensorDiff) -> bool) -> V
         .collect()
 }
 
-fn has_more_nonfinite(tensor: &TensorDiff) -> bool {
-    let before = tensor.before.as_ref();
-    let after = tensor.after.as_ref();
-    nan_count(after) > nan_count(before) || inf_count(after) > inf_count(before)
-}
-
-fn nan_count(side: Option<&Side>) -> u64 {
-    side.and_then(|side| side.stats.as_ref())
-        .map_or(0, |stats| stats.nan)
-}
-
-fn inf_count(side: Option<&Side>) -> u64 {
-    side.and_then(|side| side.stats.as_ref())
-        .map_or(0, |stats| stats.inf)
+/// Packed weights, say. A step counter is a single integer.
+fn is_moving_integer_array(tensor: &TensorDiff) -> bool {
+    let is_array = tensor
+        .after
+        .as_ref()
+        .is_some_and(|side| side.elements() > 1);
+    is_array && tensor.is_integer() && tensor.moved()
 }
 
 /// A report with only the tensors that failed.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::grid::{Cells, Grid, MAX_LABEL_CHARS, Row};
+use super::grid::{CellMaker, Grid, MAX_LABEL_CHARS, Row};
 use super::table::Table;
 use crate::names::{Parts, literal};
 use crate::result::TensorDiff;
@@ -11,29 +11,29 @@ use crate::text::abridge;
 /// The limit of all the grids together, which bounds their part of the page's size. Neighbouring
 /// experts share a cell to keep within it.
 const MAX_CELLS: usize = 4096;
-/// More would not fit across the page.
+/// More would be too narrow to click.
 const MAX_COLUMNS: usize = 64;
 
 /// The indices of each layer's tensors, for each expert.
-type ByLayer = BTreeMap<u64, BTreeMap<u64, Vec<usize>>>;
+type ExpertsByLayer = BTreeMap<u64, BTreeMap<u64, Vec<usize>>>;
 
 /// A grid for each stack of layers that has experts.
 pub(super) fn expert_grids(tensors: &[TensorDiff], table: &Table) -> Vec<Grid> {
     let stems = stems(tensors);
-    let rows: usize = stems.values().map(ByLayer::len).sum();
+    let rows: usize = stems.values().map(ExpertsByLayer::len).sum();
     if rows == 0 || rows > MAX_CELLS {
         return Vec::new();
     }
     let max_columns = MAX_COLUMNS.min(MAX_CELLS / rows);
-    let cells = Cells { tensors, table };
+    let maker = CellMaker { tensors, table };
     stems
         .iter()
-        .map(|(stem, layers)| grid(stem, layers, max_columns, &cells))
+        .map(|(stem, layers)| grid(stem, layers, max_columns, &maker))
         .collect()
 }
 
-fn stems(tensors: &[TensorDiff]) -> BTreeMap<&str, ByLayer> {
-    let mut stems = BTreeMap::<&str, ByLayer>::new();
+fn stems(tensors: &[TensorDiff]) -> BTreeMap<&str, ExpertsByLayer> {
+    let mut stems = BTreeMap::<&str, ExpertsByLayer>::new();
     for (index, tensor) in tensors.iter().enumerate() {
         let parts = Parts::of(&tensor.name);
         let mut later_axes = 1..parts.numbers.len();
@@ -47,7 +47,7 @@ fn stems(tensors: &[TensorDiff]) -> BTreeMap<&str, ByLayer> {
     stems
 }
 
-fn grid(stem: &str, layers: &ByLayer, max_columns: usize, cells: &Cells) -> Grid {
+fn grid(stem: &str, layers: &ExpertsByLayer, max_columns: usize, maker: &CellMaker) -> Grid {
     let experts: BTreeSet<u64> = layers.values().flat_map(BTreeMap::keys).copied().collect();
     let experts = Vec::from_iter(experts);
     let columns: Vec<&[u64]> = experts
@@ -66,7 +66,7 @@ fn grid(stem: &str, layers: &ByLayer, max_columns: usize, cells: &Cells) -> Grid
                 .flat_map(|(_, members)| members)
                 .copied()
                 .collect();
-            row.cells.push(cells.of(&members));
+            row.cells.push(maker.cell(&members));
         }
         rows.push(row);
     }

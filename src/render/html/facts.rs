@@ -46,12 +46,7 @@ impl<'a> Facts<'a> {
     /// Each rule that it broke, with the limit and the value found.
     pub fn violations(&self, tensor: &TensorDiff) -> Vec<String> {
         let mut texts = Vec::new();
-        for violation in self
-            .violations
-            .get(tensor.name.as_str())
-            .into_iter()
-            .flatten()
-        {
+        for violation in self.violations_by(tensor) {
             let found = violation_text::of_tensor(violation, tensor);
             texts.push(format!("{}: {found}", escape(&violation.rule)));
         }
@@ -105,6 +100,11 @@ impl<'a> Facts<'a> {
             notes.push(escape(reason).into_owned());
         }
         notes
+    }
+
+    fn violations_by(&self, tensor: &TensorDiff) -> &[&'a Violation] {
+        let violations = self.violations.get(tensor.name.as_str());
+        violations.map_or(&[], Vec::as_slice)
     }
 
     fn findings_about(&self, tensor: &TensorDiff) -> &[&'a Finding] {

@@ -48,23 +48,28 @@ struct Peak {
 }
 
 /// Makes cells of a diff's tensors.
-pub(super) struct Cells<'a> {
+pub(super) struct CellMaker<'a> {
     pub tensors: &'a [TensorDiff],
     pub table: &'a Table<'a>,
 }
 
-impl Cells<'_> {
+impl CellMaker<'_> {
     /// `members` are indices of the diff's tensors.
-    pub fn of(&self, members: &[usize]) -> Option<Cell> {
+    pub fn cell(&self, members: &[usize]) -> Option<Cell> {
         let worst = members
             .iter()
             .copied()
             .max_by_key(|&index| rank(&self.tensors[index]))?;
+        // A tensor that grew from zeros has no drift, and must not hide behind its neighbours'.
+        let mut rel_l2 = None;
+        if self.tensors[worst].rel_l2().is_some() || self.tensors[worst].is_integer() {
+            rel_l2 = self.peak(members, TensorDiff::rel_l2, rounded_share);
+        }
         Some(Cell {
             state: State::of(&self.tensors[worst]),
             tensors: members.len(),
             worst: self.table.position(worst),
-            rel_l2: self.peak(members, TensorDiff::rel_l2, rounded_share),
+            rel_l2,
             max_abs: self.peak(members, |tensor| tensor.delta.as_ref()?.max_abs, rounded),
             share: self.peak(members, changed_share, rounded_share),
         })
@@ -80,8 +85,11 @@ impl Cells<'_> {
         let mut at = None;
         for &index in members {
             let tensor = &self.tensors[index];
-            if !tensor.is_integer() && figure(tensor) > highest {
-                highest = figure(tensor);
+            if !tensor.is_integer()
+                && let Some(value) = figure(tensor)
+                && highest.is_none_or(|highest| value > highest)
+            {
+                highest = Some(value);
                 at = self.table.position(index);
             }
         }

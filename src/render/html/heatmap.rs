@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::grid::{Cells, Grid, MAX_LABEL_CHARS, Row};
+use super::grid::{CellMaker, Grid, MAX_LABEL_CHARS, Row};
 use super::state::rank;
 use super::table::Table;
 use crate::names::{Parts, literal};
@@ -45,7 +45,7 @@ type ByLayer = BTreeMap<Option<u64>, Vec<usize>>;
 impl Heatmap {
     pub fn new(tensors: &[TensorDiff], table: &Table) -> Self {
         let stems = stems(tensors);
-        let cells = Cells { tensors, table };
+        let maker = CellMaker { tensors, table };
         let mut grids = Vec::new();
         let mut left_out = tensors.len();
         for (stem, modules) in stems.iter().zip(choose_rows(&stems, tensors)) {
@@ -53,7 +53,7 @@ impl Heatmap {
                 left_out -= stem.count_tensors(module);
             }
             if !modules.is_empty() {
-                grids.push(stem.grid(&modules, &cells));
+                grids.push(stem.grid(&modules, &maker));
             }
         }
         Self { grids, left_out }
@@ -153,24 +153,24 @@ struct Candidate<'a> {
 }
 
 impl Stem<'_> {
-    fn grid(&self, modules: &BTreeSet<&str>, cells: &Cells) -> Grid {
+    fn grid(&self, modules: &BTreeSet<&str>, maker: &CellMaker) -> Grid {
         let title = |layer: &Option<u64>| layer.map_or(String::new(), |layer| layer.to_string());
         Grid {
             stem: literal(&abridge(self.name.unwrap_or_default(), MAX_LABEL_CHARS)),
             columns: self.layers.iter().map(title).collect(),
             rows: modules
                 .iter()
-                .map(|module| self.row(module, cells))
+                .map(|module| self.row(module, maker))
                 .collect(),
         }
     }
 
-    fn row(&self, module: &str, cells: &Cells) -> Row {
+    fn row(&self, module: &str, maker: &CellMaker) -> Row {
         let by_layer = &self.modules[module];
         let in_layers = self
             .layers
             .iter()
-            .map(|layer| cells.of(by_layer.get(layer)?));
+            .map(|layer| maker.cell(by_layer.get(layer)?));
         Row {
             title: abridge(module.trim_start_matches(['.', '/']), MAX_LABEL_CHARS).into_owned(),
             cells: in_layers.collect(),

@@ -53,7 +53,7 @@ struct StepData<'a> {
     /// How many tensors have NaN or infinity.
     nonfinite: usize,
     is_broken: bool,
-    lacks_drift: bool,
+    touches_break: bool,
     /// How many violations it has, if it was gated.
     violations: Option<usize>,
 }
@@ -65,7 +65,7 @@ struct CurveData {
     name: String,
     from_previous: Vec<Option<f64>>,
     from_first: Vec<Option<f64>>,
-    only_grows: bool,
+    is_background: bool,
 }
 
 pub fn write(out: &mut dyn Write, series: &Series) -> io::Result<()> {
@@ -108,7 +108,7 @@ fn step<'a>(row: &'a StepRow) -> StepData<'a> {
         top_family: step.top_family.as_deref(),
         nonfinite: step.from_previous.nonfinite,
         is_broken: row.is_broken,
-        lacks_drift: row.lacks_drift(),
+        touches_break: row.touches_break(),
         violations: step.gate.as_ref().map(|gate| gate.violations.len()),
     }
 }
@@ -137,13 +137,13 @@ fn curve_data(curve: &Curve) -> CurveData {
         name: escape(&curve.name).into_owned(),
         from_previous: shown(&curve.from_previous),
         from_first: shown(&curve.from_first),
-        only_grows: false,
+        is_background: false,
     }
 }
 
 fn family_data(family: &FamilyCurve) -> CurveData {
     CurveData {
-        only_grows: family.only_grows,
+        is_background: family.is_background,
         ..curve_data(family.curve)
     }
 }

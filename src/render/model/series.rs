@@ -12,7 +12,7 @@ use super::verdict::{EQUALITY, advice_beside_frozen, is_gated, limit_lines};
 use super::violations::{ViolationRow, violation_rows};
 use crate::names::Family;
 use crate::render::style::Style;
-use crate::result::{Curve, Series, Step};
+use crate::result::{Curve, Series, Step, Summary};
 use crate::text::{escape, plural, some_of};
 
 /// The largest step is an event if it is more than this many times the next.
@@ -28,7 +28,7 @@ pub struct SeriesView<'a> {
     /// The first checkpoint's short name.
     pub first_label: String,
     pub steps: Vec<StepRow<'a>>,
-    /// Those whose largest single step is largest come first, and those that only grow last.
+    /// Those whose largest single step is largest come first, and the background last.
     pub families: Vec<FamilyCurve<'a>>,
     pub events: Vec<Event>,
     /// Those of the first step that fails.
@@ -43,7 +43,7 @@ pub struct StepRow<'a> {
     pub step: &'a Step,
     /// The checkpoint's short name.
     pub label: String,
-    /// Whether the run has got NaN or infinity by this checkpoint, and still has it.
+    /// Whether any tensor of this checkpoint has diverged.
     pub is_broken: bool,
     /// The same, of the previous checkpoint.
     was_broken: bool,
@@ -53,8 +53,8 @@ pub struct FamilyCurve<'a> {
     pub curve: &'a Curve,
     /// The largest drift from one checkpoint to the next.
     largest_step: f64,
-    /// Whether it starts near zero and did not lead the run's largest step. It then sets no scale.
-    pub only_grows: bool,
+    /// Whether it starts near zero and did not lead the run's largest step.
+    pub is_background: bool,
 }
 
 /// A sentence on something that happened at one step.
@@ -112,16 +112,24 @@ impl<'a> SeriesView<'a> {
         }
     }
 
-    /// A family's level at each step, on one scale for all families.
+    /// A family's level at each step. All share one scale, but those that start near zero: their drift
+    /// would dwarf any other, so each has its own.
     pub fn levels(&self, family: &FamilyCurve) -> Vec<Level> {
-        let scale = self.families[0].largest_step;
+        let mut scale = family.largest_step;
+        if !family.curve.starts_near_zero {
+            let sharing = self
+                .families
+                .iter()
+                .filter(|other| !other.curve.starts_near_zero);
+            scale = sharing.map(|other| other.largest_step).fold(0.0, f64::max);
+        }
         let drifts = family.curve.from_previous.iter();
         drifts
             .zip(&self.steps)
             .map(|(&drift, row)| match drift {
                 Some(0.0) => Level::Unchanged,
                 Some(drift) => Level::moved(drift, scale),
-                None if row.lacks_drift() => Level::Nonfinite,
+                None if row.touches_break() => Level::Nonfinite,
                 None => Level::Unknown,
             })
             .collect()
@@ -133,7 +141,7 @@ impl StepRow<'_> {
     pub fn sign(&self) -> Sign {
         if self.failed() {
             Sign::Violation
-        } else if self.is_broken {
+        } else if self.is_broken || !self.step.new_nonfinite.is_empty() {
             Sign::Alarm
         } else if self.is_restructured() {
             Sign::Restructured
@@ -146,28 +154,24 @@ impl StepRow<'_> {
 
     /// The relative L2 distance from the previous checkpoint.
     pub fn drift(&self) -> Option<f64> {
-        if self.lacks_drift() {
-            return None;
-        }
         self.step.from_previous.drift()
     }
 
-    /// Whether NaN or infinity lies on either side of the step. A drift covers the finite values
-    /// alone, and would be 0 for a checkpoint that has none left.
-    pub fn lacks_drift(&self) -> bool {
+    /// Whether this checkpoint or the previous one is broken.
+    pub fn touches_break(&self) -> bool {
         self.is_broken || self.was_broken
     }
 
     pub fn drift_from_previous(&self) -> String {
-        if self.lacks_drift() {
-            return NONFINITE.into();
+        if self.touches_break() {
+            return drift_of_finite_values(&self.step.from_previous);
         }
         numbers::overall_drift(&self.step.from_previous)
     }
 
     pub fn drift_from_first(&self) -> String {
         if self.is_broken {
-            return NONFINITE.into();
+            return drift_of_finite_values(&self.step.from_first);
         }
         numbers::overall_drift(&self.step.from_first)
     }
@@ -183,18 +187,19 @@ impl StepRow<'_> {
     }
 }
 
-/// A run is broken from a step that gets NaN or infinity, for as long as it has more tensors with
-/// those than it had before. A mask may hold infinity all along.
+/// With a mark. It would be 0 where no finite value is left, or only those that are frozen.
+fn drift_of_finite_values(summary: &Summary) -> String {
+    match summary.drift() {
+        None | Some(0.0) => NONFINITE.into(),
+        Some(_) => format!("{} !", numbers::overall_drift(summary)),
+    }
+}
+
 fn step_rows(steps: &[Step], labels: Vec<String>) -> Vec<StepRow<'_>> {
     let mut rows = Vec::new();
     let mut was_broken = false;
-    let mut nonfinite_while_sound = 0;
     for (step, label) in steps.iter().zip(labels) {
-        let nonfinite = step.from_previous.nonfinite;
-        if !was_broken {
-            nonfinite_while_sound = nonfinite.saturating_sub(step.new_nonfinite.len());
-        }
-        let is_broken = !step.new_nonfinite.is_empty() || nonfinite > nonfinite_while_sound;
+        let is_broken = step.diverged > 0;
         rows.push(StepRow {
             step,
             label,
@@ -208,32 +213,38 @@ fn step_rows(steps: &[Step], labels: Vec<String>) -> Vec<StepRow<'_>> {
 
 fn ranked<'a>(curves: &'a [Curve], steps: &[StepRow]) -> Vec<FamilyCurve<'a>> {
     let size = |row: &StepRow| row.drift().unwrap_or(0.0);
-    let largest_step = steps.iter().max_by(|a, b| size(a).total_cmp(&size(b)));
-    let leader = largest_step.and_then(|row| row.step.top_family.as_ref());
+    let largest = steps.iter().max_by(|a, b| size(a).total_cmp(&size(b)));
+    let leader = largest.and_then(|row| row.step.top_family.as_ref());
     let mut families = Vec::new();
     for curve in curves {
         let drifts = curve.from_previous.iter().flatten().copied();
         families.push(FamilyCurve {
             curve,
             largest_step: drifts.fold(0.0, f64::max),
-            only_grows: curve.starts_near_zero && leader != Some(&curve.name),
+            is_background: curve.starts_near_zero && leader != Some(&curve.name),
         });
     }
     families.sort_by(|a, b| {
-        let growing_last = a.only_grows.cmp(&b.only_grows);
+        let growing_last = a.is_background.cmp(&b.is_background);
         growing_last.then(b.largest_step.total_cmp(&a.largest_step))
     });
     families
 }
 
-/// The first NaN, a spike, the first stall, and every change of structure.
+/// Each break by NaN, a spike, the first stall, and every change of structure.
 fn events(steps: &[StepRow]) -> Vec<Event> {
     let mut events = Vec::new();
-    if let Some(row) = steps.iter().find(|row| !row.step.new_nonfinite.is_empty()) {
-        events.push(Event {
-            sign: Sign::Alarm,
-            text: about_tensors(row, &row.step.new_nonfinite, "got NaN or infinity"),
-        });
+    for row in steps
+        .iter()
+        .filter(|row| !row.step.new_nonfinite.is_empty())
+    {
+        // NaN spreads from step to step, which is no news.
+        if events.is_empty() || !row.was_broken {
+            events.push(Event {
+                sign: Sign::Alarm,
+                text: about_tensors(row, &row.step.new_nonfinite, "got NaN or infinity"),
+            });
+        }
     }
     if let Some(spike) = spike(steps) {
         events.push(spike);

@@ -34,6 +34,7 @@ pub fn of_tensor(violation: &Violation, tensor: &TensorDiff) -> String {
     let found = match (violation.rule.as_str(), violation.limit) {
         ("atol", Some(atol)) => outside_tolerance(violation, atol, tensor),
         ("applied-within", Some(limit)) => misapplied(violation.found, limit),
+        ("max-rel-l2", Some(limit)) if tensor.is_integer() => moved_integer(tensor, limit),
         ("added", None) => ONLY_IN_AFTER.into(),
         ("removed", None) => ONLY_IN_BEFORE.into(),
         ("changed", None) => changed_values(tensor),
@@ -126,6 +127,15 @@ fn changed_values(tensor: &TensorDiff) -> String {
         delta.compared,
         numbers::figure(delta.max_abs)
     )
+}
+
+/// A step counter's drift would read as 99900%.
+fn moved_integer(tensor: &TensorDiff, limit: f64) -> String {
+    let limit = Unit::Percent.exact(limit);
+    match tensor.delta.as_ref().and_then(|delta| delta.max_abs) {
+        Some(distance) => format!("integers that moved by up to {distance}, limit {limit}"),
+        None => format!("integers that moved, limit {limit}"),
+    }
 }
 
 /// "was h.0.weight", for a renamed tensor.

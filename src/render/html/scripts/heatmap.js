@@ -1,5 +1,5 @@
 // A grid of coloured cells that the keyboard can move through, and its legend.
-/* global el, scrollable, RAMP_GRADIENT */
+/* global el, highest, RAMP_GRADIENT */
 /* exported heatmap, legend */
 
 /** States that are not an amount have a sign, so that none depends on colour. */
@@ -20,8 +20,12 @@ const ARROW_KEYS = {
   ArrowDown: { rows: 1, columns: 0 },
 };
 
-/** Where the columns are squeezed, on a phone or on paper, at most this many keep their titles. */
+/** Where the columns are squeezed, at most this many keep their titles. */
 const MAX_SQUEEZED_TITLES = 8;
+/** More columns than this are squeezed on any screen, and fewer only on a phone or on paper. */
+const MAX_ROOMY_COLUMNS = 40;
+/** A row's name wraps past this length. */
+const MAX_NAME_CHARS = 34;
 /** A longer title does not fit over a cell, and is set on its side. */
 const MAX_UPRIGHT_TITLE_CHARS = 2;
 
@@ -35,15 +39,20 @@ function heatmap({ corner, columns, rows, scale }) {
     el("th", { scope: "col", class: column % stride === 0 ? null : "minor" }, el("span", {}, title)),
   );
   const hasLongTitles = columns.some((title) => title.length > MAX_UPRIGHT_TITLE_CHARS);
+  const classes = ["heat"];
+  if (hasLongTitles) classes.push("sideways");
+  if (columns.length > MAX_ROOMY_COLUMNS) classes.push("crowded");
+  const longestName = highest([corner, ...rows.map(({ name }) => name)].map((name) => name.length));
+  const style = `--name-width: ${Math.min(longestName, MAX_NAME_CHARS)}ch`;
   const table = el(
     "table",
-    { class: hasLongTitles ? "heat sideways" : "heat", onkeydown: moveFocus },
+    { class: classes.join(" "), style, onkeydown: moveFocus },
     el("thead", {}, el("tr", {}, el("th", {}, corner), titles)),
     el("tbody", {}, rows.map((row) => heatmapRow(row, scale))),
   );
   // The whole grid is one stop for the Tab key. Arrow keys move within it.
   table.querySelector("button")?.setAttribute("tabindex", 0);
-  return scrollable(table);
+  return table;
 }
 
 function heatmapRow({ name, cells }, scale) {

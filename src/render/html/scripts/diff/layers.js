@@ -68,17 +68,20 @@ function shownGrid(grid, naming, measure) {
   return { corner: naming.corner(grid), columns: grid.columns, rows };
 }
 
-/** A coloured cell leads to the tensor that gave it its colour, and any other to its worst. */
 function shownCell(cell, name, measure) {
   if (cell === null) return null;
+  const { state, value, position } = cellReading(cell, measure);
+  let label = `${name}: ${state === "changed" ? measure.format(value) : state}`;
+  if (cell.tensors > 1) label += ` (worst of ${cell.tensors})`;
+  const onclick = (event) => chooseTensor(tensors[position], event.target, event);
+  return { state, value, label, onclick };
+}
+
+/** A coloured cell leads to the tensor that gave it its colour, and any other to its worst. */
+function cellReading(cell, measure) {
+  if (cell.state !== "changed") return { state: cell.state, position: cell.worst };
   const peak = cell[measure.key];
   // A logarithmic scale has no colour for a figure that is 0 or undefined.
-  const isColoured = cell.state === "changed" && peak?.value > 0;
-  const state = cell.state === "changed" && !isColoured ? "no figure" : cell.state;
-  const tensor = tensors[isColoured ? peak.at : cell.worst];
-
-  let label = `${name}: ${isColoured ? measure.format(peak.value) : state}`;
-  if (cell.tensors > 1) label += ` (worst of ${cell.tensors})`;
-  const onclick = (event) => chooseTensor(tensor, event.target, event);
-  return { state, value: peak?.value, label, onclick };
+  if (!(peak?.value > 0)) return { state: "no figure", position: cell.worst };
+  return { state: "changed", value: peak.value, position: peak.at };
 }

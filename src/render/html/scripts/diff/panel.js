@@ -94,6 +94,7 @@ function estimateTable({ estimate, drift }) {
   );
 }
 
+/** `profile` is null if the tensor has none, and undefined if the page had no room for it. */
 function profilePictures({ profile, delta }) {
   if (profile === undefined && delta?.changed > 0) {
     return remark("Its pictures were left out, for the page's size.");

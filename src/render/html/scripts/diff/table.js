@@ -76,9 +76,9 @@ function sortBy(column, head) {
 }
 
 /** Shows this many of a family's members, by a button in `row`. With 0 it folds. */
-function unfold(family, members, row) {
+function unfold(family, shown, row) {
   const place = row.sectionRowIndex;
-  unfolded.set(family, members);
+  unfolded.set(family, shown);
   redrawTable();
   focusRow(place);
 }

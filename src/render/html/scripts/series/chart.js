@@ -14,6 +14,8 @@ const FIRST_STEP_INSET = 30;
 const DRIFT_LABEL_OFFSET = { x: -6, y: 4 };
 const STEP_LABEL_OFFSET = 18;
 const BREAK_LABEL_Y = 11;
+/** A small ring around the pen, for a point that has no neighbour to join. */
+const DOT = "m-2 0a2 2 0 1 0 4 0a2 2 0 1 0 -4 0";
 
 /** As shares of the highest drift. */
 const GRID_LINES = [0, 0.25, 0.5, 0.75, 1];
@@ -27,7 +29,7 @@ const LINE_DASHES = ["none", "6 3", "2 3", "8 3 2 3"];
 /** `baseline` names the drifts to draw: "fromPrevious" or "fromFirst". */
 function familyChart(baseline) {
   const topOf = (families) => highest(families.flatMap((family) => family[baseline]));
-  const scaled = data.families.filter(({ onlyGrows }) => !onlyGrows);
+  const scaled = data.families.filter(({ isBackground }) => !isBackground);
   // Where nothing moved, the axis runs to 100%.
   const top = topOf(scaled) || topOf(data.families) || 1;
   const lines = [];
@@ -115,14 +117,13 @@ function lineStroke(index) {
 
 /** The line breaks where the drift is undefined, or above the plot. */
 function linePath(drifts, top) {
-  const isDrawn = (drift) => drift !== null && drift <= top;
+  const isDrawn = (drift) => typeof drift === "number" && drift <= top;
   let path = "";
   for (const [index, drift] of drifts.entries()) {
     if (!isDrawn(drift)) continue;
-    const continues = index > 0 && isDrawn(drifts[index - 1]);
-    const command = continues ? "L" : "M";
-    // The tiny stroke to the right makes a point that stands alone show as a dot.
-    path += `${command}${stepX(index)} ${driftY(drift, top)}h0.1`;
+    const continues = isDrawn(drifts[index - 1]);
+    path += `${continues ? "L" : "M"}${stepX(index)} ${driftY(drift, top)}`;
+    if (!continues && !isDrawn(drifts[index + 1])) path += DOT;
   }
   return path;
 }

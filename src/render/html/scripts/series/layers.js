@@ -31,5 +31,5 @@ function layerRow(name, drifts, readout) {
 function driftState(drift, step) {
   if (drift > 0) return "changed";
   if (drift === 0) return "unchanged";
-  return step.lacksDrift ? "nonfinite" : "no figure";
+  return step.touchesBreak ? "nonfinite" : "no figure";
 }
