@@ -1,4 +1,4 @@
-//! Quantized safetensors: a weight with its scales, zero points and indices is one tensor.
+//! Quantized checkpoints: a weight with its scales, zero points and indices is one tensor.
 //!
 //! The stored tensors of one weight are its *parts*, and the small numbers that stand for its values
 //! are its *codes*. `config` and `markers` find the settings, `method` tells from them how the

@@ -101,6 +101,16 @@ impl<'a> Parts<'a> {
             .ok_or_else(|| self.damaged(format!("its part {}{ending} is missing", self.stem)))
     }
 
+    /// Claims the first of the scheme's `anchors` that is there. The weight was found by one of them.
+    pub fn claim_anchor(&mut self, anchors: &[&str]) -> &'a Tensor {
+        for ending in anchors {
+            if let Some(part) = self.claim(ending) {
+                return part;
+            }
+        }
+        unreachable!("the anchor is among the parts")
+    }
+
     /// Whether the scheme has claimed this part.
     pub fn was_claimed(&self, part: &Tensor) -> bool {
         self.claimed

@@ -154,6 +154,7 @@ impl Decoder<'_> {
         drop((names, siblings));
 
         let weight_count = weights.len();
+        // Collecting reuses the list's memory, where a loop would fill a second list.
         *tensors = mem::take(tensors)
             .into_iter()
             .enumerate()

@@ -56,6 +56,7 @@ pub(super) fn gather_unclaimed(tensors: &mut Vec<Tensor>, config: &Config) -> Re
         }
         tensors[index] = unclaimed_weight(&tensors[index], &scales, config)?;
     }
+    // The siblings are now parts of their weights. `retain` visits each tensor once, in order.
     let mut is_sibling = is_sibling.into_iter();
     tensors.retain(|_| is_sibling.next() == Some(false));
     Ok(())

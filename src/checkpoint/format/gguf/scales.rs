@@ -16,8 +16,8 @@ use crate::view::{self, Values, View};
 const NVFP4: &str = "NVFP4";
 
 /// The modules of a block that llama.cpp multiplies by their scales whatever their type: see the
-/// generic pass of `load_tensors` in `llama-model.cpp`, and `build_lora_mm`. That of `output` it
-/// reads for NVFP4 alone.
+/// generic pass of `load_tensors` in `llama-model.cpp`, and `build_lora_mm`. It reads the scale of
+/// `output` only where that weight is NVFP4.
 const SCALED_MODULES: &[&str] = &[
     "attn_q",
     "attn_k",

@@ -125,14 +125,16 @@ pub(crate) fn check_gguf_parts(contents: &Contents, label: &str) -> Result<()> {
         return Ok(());
     }
     let found = contents.tensors.len() as u64;
-    let cause = match tensors {
-        _ if contents.stores.len() == 1 => {
-            format!("this GGUF is split over {files} files, and only one was found")
-        }
-        Some(expected) if expected != found => format!(
+    let cause = if contents.stores.len() == 1 {
+        format!("this GGUF is split over {files} files, and only one was found")
+    } else if let Some(expected) = tensors
+        && expected != found
+    {
+        format!(
             "this GGUF is split over {files} files with {expected} tensors, and {found} were found"
-        ),
-        _ => return Ok(()),
+        )
+    } else {
+        return Ok(());
     };
     let advice = "keep all the parts in one folder, named NAME-00001-of-0000N.gguf";
     Err(Error::new(ErrorKind::NotFound, cause, advice).in_file(label))

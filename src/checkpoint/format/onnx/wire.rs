@@ -16,7 +16,7 @@ const VARINT_BITS: usize = 7;
 const VARINT_CONTINUES: u8 = 0x80;
 pub(super) const MAX_VARINT_BYTES: u64 = 10;
 
-/// A tag is the field's number, and then these many bits for its kind.
+/// A tag is the field's number, and then this many bits for its kind.
 const KIND_BITS: u32 = 3;
 
 /// How a field's contents are written: its "wire type".

@@ -180,14 +180,12 @@ fn read(store: &Arc<dyn Store>, archive: &Archive, holds: Holds) -> Result<Liste
                 id: pickle.root,
                 name: &format!("{name}{}", section.root_name),
             };
-            held_bytes += walk::flatten(
-                &pickle,
-                &storages,
-                root,
-                &mut contents,
-                &mut tally,
-                (holds == Holds::OneRank).then_some(&mut sharded),
-            )?;
+            let sharded = match holds {
+                Holds::OneRank => Some(&mut sharded),
+                Holds::Checkpoint | Holds::Item { .. } => None,
+            };
+            held_bytes +=
+                walk::flatten(&pickle, &storages, root, &mut contents, &mut tally, sharded)?;
             sections_read.push(section);
         }
     }

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::array_dtype::{self, ArrayDtype};
 use super::budget::Budget;
 use super::pickle::{Call, Id, Pickle, Value};
-use super::tensor::permuted;
 use super::unread::Unread;
-use crate::catalog::element_count;
+use crate::catalog::{TensorDescriptor, element_count};
 use crate::checkpoint::format::numpy::{self, Header};
-use crate::checkpoint::{Contents, Tensor};
+use crate::checkpoint::{Content, Contents, Tensor};
 use crate::error::Result;
 use crate::store::{Memory, Store};
+use crate::view;
 
 // The functions that rebuild an array. Their module differs between versions of NumPy.
 const RECONSTRUCT: &str = "_reconstruct";
@@ -289,4 +289,24 @@ fn permutation(axes: &[u64], rank: usize) -> Option<Vec<usize>> {
         return None;
     }
     Some(axes.iter().map(|&axis| axis as usize).collect())
+}
+
+/// A tensor with its axes in another order. `axes` has, for each new axis, the old one that it is.
+fn permuted(tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
+    let reorder = |items: &[u64]| -> Vec<u64> { axes.iter().map(|&axis| items[axis]).collect() };
+    let shape = reorder(tensor.shape());
+    let Some(values) = tensor.values() else {
+        let unread = Unread {
+            kind: "permuted array of this dtype",
+            dtype: tensor.dtype().to_string(),
+            shape,
+        };
+        return unread.into_tensor(tensor.name());
+    };
+    let strides = reorder(&view::row_major(tensor.shape()));
+    let values = view::strided(values.clone(), 0, &shape, &strides);
+    let bytes = tensor.descriptor.bytes();
+    let descriptor =
+        TensorDescriptor::computed(tensor.name(), tensor.dtype().clone(), &shape, bytes)?;
+    Ok(Tensor::new(descriptor, Content::Values(values)))
 }

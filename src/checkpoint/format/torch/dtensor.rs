@@ -43,7 +43,8 @@ impl DTensor {
         let mut local = None;
         let mut spec = None;
         let mut attributes = Vec::new();
-        for [key, value] in pickle.attributes(state)?.concat() {
+        let saved = pickle.attributes(state)?;
+        for &[key, value] in saved.own.iter().chain(saved.slots) {
             let slot = match pickle.text(key)? {
                 LOCAL_TENSOR => &mut local,
                 SPEC => &mut spec,
@@ -121,6 +122,7 @@ impl DTensor {
         let mut seen = HashSet::default();
         let mut pending = vec![self.mesh];
         while let Some(mesh) = pending.pop() {
+            // Many tensors may name one long chain of meshes, and each step takes time.
             budget.charge(0)?;
             if !seen.insert(mesh) {
                 continue;

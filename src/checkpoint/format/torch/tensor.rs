@@ -244,23 +244,3 @@ impl LazySigns {
 fn sign_mask(flip: bool) -> u8 {
     if flip { SIGN_BIT } else { 0 }
 }
-
-/// A tensor with its axes in another order. `axes` has, for each new axis, the old one that it is.
-pub(super) fn permuted(tensor: &Tensor, axes: &[usize]) -> Result<Tensor> {
-    let reorder = |items: &[u64]| -> Vec<u64> { axes.iter().map(|&axis| items[axis]).collect() };
-    let shape = reorder(tensor.shape());
-    let Some(values) = tensor.values() else {
-        let unread = Unread {
-            kind: "permuted array of this dtype",
-            dtype: tensor.dtype().to_string(),
-            shape,
-        };
-        return unread.into_tensor(tensor.name());
-    };
-    let strides = reorder(&view::row_major(tensor.shape()));
-    let values = view::strided(values.clone(), 0, &shape, &strides);
-    let bytes = tensor.descriptor.bytes();
-    let descriptor =
-        TensorDescriptor::computed(tensor.name(), tensor.dtype().clone(), &shape, bytes)?;
-    Ok(Tensor::new(descriptor, Content::Values(values)))
-}

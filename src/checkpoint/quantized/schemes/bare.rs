@@ -57,8 +57,7 @@ fn applies(weight_ending: &str, scale_endings: &[&str], config: &Config, parts: 
 
 fn decode(weight_ending: &str, scale_endings: &[&str], parts: &mut Parts) -> DecodeResult<Weight> {
     let weight = parts.claim_required(weight_ending)?;
-    let scales = scale_endings.iter().find_map(|ending| parts.claim(ending));
-    let scales = scales.expect("the anchor is among the parts");
+    let scales = parts.claim_anchor(scale_endings);
     let values = if is_grid_of_blocks(weight, scales) {
         fp8::by_blocks(weight, scales, DEFAULT_BLOCK, parts)?
     } else {

@@ -144,6 +144,7 @@ fn decode_mxfp8(weight: &Tensor, parts: &mut Parts) -> DecodeResult<Weight> {
 }
 
 fn decode_nvfp4(config: &Config, weight: &Tensor, parts: &mut Parts) -> DecodeResult<Weight> {
+    // Tiles are those of one matrix, so this refuses a stack.
     parts.matrix(weight)?;
     let rows = scaled::unpacked_rows(weight, parts)?;
     if config.is_modelopt() {

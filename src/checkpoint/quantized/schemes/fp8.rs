@@ -71,8 +71,7 @@ fn decode(
     parts: &mut Parts,
 ) -> DecodeResult<Weight> {
     let weight = parts.claim_required(weight_ending)?;
-    let scales = scale_endings.iter().find_map(|ending| parts.claim(ending));
-    let scales = scales.expect("the anchor is among the parts");
+    let scales = parts.claim_anchor(scale_endings);
     let dtype = weight.dtype();
     if dtype.bits() != Some(8) || dtype.is_integer() {
         return Err(undecodable(format_args!("weights stored as {dtype}")));

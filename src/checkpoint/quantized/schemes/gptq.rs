@@ -53,6 +53,7 @@ fn decode(config: &Config, parts: &mut Parts) -> DecodeResult<Weight> {
     let scales = parts.claim_required("scales")?;
     let g_idx = parts.claim("g_idx");
     if reorders_groups(config, &settings) {
+        // Only `g_idx` has that order, so it is no longer optional.
         parts.claim_required("g_idx")?;
     }
 

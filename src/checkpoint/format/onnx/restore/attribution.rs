@@ -72,7 +72,7 @@ impl<'a> Attributor<'a> {
         }
         // Equal biases may be stored once, under one module's name.
         let is_own_bias = self.uses.only_use_of(bias?).is_some();
-        bias_module.filter(|_| is_own_bias)
+        if is_own_bias { bias_module } else { None }
     }
 
     /// The initializer that is added to a product, if nothing else is done with that.

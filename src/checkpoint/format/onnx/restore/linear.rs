@@ -111,7 +111,9 @@ fn attribute(tensor: &Tensor, attributor: &Attributor, uses: &Uses) -> Option<At
         return attributor.of_matrix(name, products_by(name, uses)?);
     }
     let module = Module::of_parameter(name.strip_suffix(TRANSPOSED_ENDING)?, "weight")?;
-    products_by(name, uses).map(|_| Attribution {
+    // The name gives the module, but only the products show that the matrix was transposed.
+    products_by(name, uses)?;
+    Some(Attribution {
         module,
         evidence: Evidence::Recorded,
     })

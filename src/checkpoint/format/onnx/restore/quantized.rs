@@ -38,6 +38,8 @@ const CODE_DTYPES: [&str; 6] = ["I4", "I8", "I16", "U4", "U8", "U16"];
 
 /// Of `DequantizeLinear`, where it does not say.
 const DEFAULT_AXIS: i64 = 1;
+/// A product's right operand has a scale for each column.
+const LAST_AXIS: i64 = -1;
 
 pub(super) fn name_of_codes(weight: &str) -> String {
     format!("{weight}{CODES}")
@@ -179,7 +181,7 @@ fn common_axis(uses: &[Use], rank: usize) -> Option<usize> {
         let axis = if each.is_dequantized() {
             each.node.integer("axis").unwrap_or(DEFAULT_AXIS)
         } else if each.is_right_operand() {
-            -1
+            LAST_AXIS
         } else {
             return None;
         };

@@ -309,8 +309,11 @@ impl<R: BufRead> Machine<'_, R> {
     fn set_items(&mut self, keys_and_values: &[Id]) -> Result<()> {
         self.pickle.held_bytes += memory::size_of_items(keys_and_values.len());
         let is_paired = keys_and_values.len().is_multiple_of(2);
-        match self.top_value()? {
-            _ if !is_paired => return Err(self.input.invalid("a key has no value")),
+        let container = self.top_value()?;
+        if !is_paired {
+            return Err(self.input.invalid("a key has no value"));
+        }
+        match container {
             Value::Dict(dict) => dict.extend_from_slice(keys_and_values),
             Value::Call(call) => call.entries.extend_from_slice(keys_and_values),
             _ => return Err(self.not_a_container()),

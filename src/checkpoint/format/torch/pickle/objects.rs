@@ -7,6 +7,14 @@ const SIZE: &str = "torch.Size";
 /// Far more than real ones have. It bounds the work on an object that a pickle names many times.
 const MAX_ATTRIBUTES: usize = 64;
 
+/// The attributes of an object, each as `[key, value]`.
+pub(in crate::checkpoint::format::torch) struct Attributes<'a> {
+    /// Those in its `__dict__`.
+    pub own: &'a [[Id; 2]],
+    /// Those in its `__slots__`, which Python sets last.
+    pub slots: &'a [[Id; 2]],
+}
+
 impl Pickle {
     /// The class of an object, with its module.
     pub fn class(&self, object: Id) -> Option<&str> {
@@ -15,20 +23,26 @@ impl Pickle {
 
     /// An attribute of an object. Of two with one name, Python keeps the last.
     pub fn attribute(&self, object: Id, name: &str) -> Option<Id> {
-        let [own, slots] = self.attributes(self.call(object)?.state?)?;
+        let Attributes { own, slots } = self.attributes(self.call(object)?.state?)?;
         self.value_for(slots, name).or(self.value_for(own, name))
     }
 
     /// An object's state is a dict or, if its class has slots, a pair of which either may be `None`.
-    pub fn attributes(&self, state: Id) -> Option<[&[[Id; 2]]; 2]> {
+    pub fn attributes(&self, state: Id) -> Option<Attributes<'_>> {
         let entries = |dict: Id| match self.get(dict) {
             Value::Dict(ids) if ids.len() / 2 <= MAX_ATTRIBUTES => Some(pairs(ids)),
             Value::None => Some(&[][..]),
             _ => None,
         };
         match self.list(state) {
-            Some(&[own, slots]) => Some([entries(own)?, entries(slots)?]),
-            _ => Some([entries(state)?, &[]]),
+            Some(&[own, slots]) => Some(Attributes {
+                own: entries(own)?,
+                slots: entries(slots)?,
+            }),
+            _ => Some(Attributes {
+                own: entries(state)?,
+                slots: &[],
+            }),
         }
     }
 

@@ -88,6 +88,7 @@ impl Metadata {
         self.locations().map(|location| &*location.file).collect()
     }
 
+    /// Where each chunk and each plain item is stored.
     pub(super) fn locations(&self) -> impl Iterator<Item = &Location> {
         self.items.iter().flat_map(|item| {
             let (plain, chunks) = match &item.stored {
@@ -166,17 +167,17 @@ impl<'a> Reader<'a> {
         if self.chunks_listed > MAX_CHUNKS_LISTED {
             return Err(too_many_chunks());
         }
-        let mut boxes = Vec::with_capacity(listed.len());
+        let mut described = Vec::with_capacity(listed.len());
         for &chunk in listed {
             match self.record(chunk) {
-                Some(Record::Chunk(chunk)) => boxes.push(chunk),
+                Some(Record::Chunk(chunk)) => described.push(chunk),
                 _ => return Err(unexpected("list of chunks")),
             }
         }
         // Chunks with elements claim their data first, since an empty one may start at the same offsets.
-        boxes.sort_by_key(|chunk| chunk.is_empty());
-        let mut chunks = Vec::with_capacity(boxes.len());
-        for chunk in boxes {
+        described.sort_by_key(|chunk| chunk.is_empty());
+        let mut chunks = Vec::with_capacity(described.len());
+        for chunk in described {
             let region = assembly::region_at(&chunk.offsets, &chunk.sizes)?;
             if let Some(location) = self.claim(name, Some(&chunk.offsets))? {
                 chunks.push(StoredChunk { region, location });

@@ -141,6 +141,7 @@ fn widen(tensor: &mut Tensor) -> Result<()> {
             dtype: &Dtype::F32,
             shape: tensor.shape(),
         };
+        // This view delivers F32, so the function has nothing left to do.
         let values = view::map_floats(values.clone(), |_| {});
         *tensor = Tensor::new(whole.descriptor()?, Content::Values(values));
     }

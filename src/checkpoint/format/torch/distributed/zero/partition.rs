@@ -10,6 +10,9 @@ use crate::checkpoint::format::torch::pickle::{Id, Pickle};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 
+/// Where DeepSpeed lists the padding that it puts after each parameter.
+const GAPS_KEY: &str = "param_alignment_paddings";
+
 /// What a stage of ZeRO cuts, as far as the weights are concerned.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Partitioning {
@@ -61,15 +64,13 @@ impl Partition {
             store: store.clone(),
             faults: saved.faults(),
             vectors,
-            gaps: match item(GAPS) {
+            gaps: match item(GAPS_KEY) {
                 Some(groups) => Some(gaps(&saved, groups)?),
                 None => None,
             },
         })
     }
 }
-
-const GAPS: &str = "param_alignment_paddings";
 
 /// A number, or a member of `ZeroStageEnum`, which is pickled as a call on its number.
 fn stage(pickle: &Pickle, id: Id) -> Option<u64> {
@@ -96,13 +97,13 @@ fn ranks(pickle: &Pickle, partition_count: Option<Id>) -> Result<u64> {
 fn gaps(saved: &Saved, groups: Id) -> Result<Vec<Vec<u64>>> {
     let mut gaps_by_group = Vec::new();
     let mut count = 0;
-    for group in saved.list(groups, GAPS)? {
-        let listed = saved.list(group, GAPS)?;
+    for group in saved.list(groups, GAPS_KEY)? {
+        let listed = saved.list(group, GAPS_KEY)?;
         count += listed.len();
         tally::check_items(count)?;
         let gaps = listed.into_iter().map(|gap| saved.pickle().unsigned(gap));
         let gaps: Option<Vec<u64>> = gaps.collect();
-        gaps_by_group.push(gaps.ok_or_else(|| unexpected(GAPS))?);
+        gaps_by_group.push(gaps.ok_or_else(|| unexpected(GAPS_KEY))?);
     }
     Ok(gaps_by_group)
 }
