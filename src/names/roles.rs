@@ -25,7 +25,7 @@ const TOP_LEVEL_HEADS: &[&str] = &["proj_out", "output_projection"];
 
 /// A segment with which a trainer's checkpoint starts the state of an optimizer or a scheduler.
 const TRAINER_SEGMENT_STARTS: &[&str] = &["optimizer", "opt_state", "lr_scheduler", "rng_state"];
-/// Whole segments that say the same: the slots of torch's optimizers, and the counters.
+/// Whole segments that say the same: the slots of torch's optimizers.
 const TRAINER_SEGMENTS: &[&str] = &[
     "optim",
     "exp_avg",
@@ -34,6 +34,7 @@ const TRAINER_SEGMENTS: &[&str] = &[
     "momentum_buffer",
     "square_avg",
 ];
+/// The last segments of the names of a trainer's counters.
 const COUNTERS: &[&str] = &["step", "global_step", "epoch", "iteration", "num_updates"];
 
 /// What a batch norm updates in a forward pass, with no gradient.

@@ -19,9 +19,10 @@ use crate::result::{AppliedMap, Diff, MeasuredAs, RenameRule, RenamedBy, Report}
 use crate::text::{plural, some_of};
 use crate::transform::{self, Sides, Transformed};
 
-/// The JSON report marks each of them.
+/// How many of the tensors that have no base a note names. The JSON report marks each of them.
 const MAX_NAMED_WEIGHTS: usize = 4;
 
+/// The note on a report in which some drift is estimated.
 pub(super) const ESTIMATES: &str =
     "against a fingerprint, drift is an estimate, within about a fifth; what changed is exact";
 
@@ -212,11 +213,9 @@ impl Outcome<'_> {
             notes.push(format!("--rename {} matches no name", unused.rule));
         }
         notes.extend(notes_on_updates(&self.listed, options));
-        if self
-            .listed
-            .iter()
-            .any(|tensor| tensor.diff.estimate.is_some() && tensor.diff.moved())
-        {
+        let is_estimated =
+            |tensor: &Measured| tensor.diff.estimate.is_some() && tensor.diff.moved();
+        if self.listed.iter().any(is_estimated) {
             notes.push(ESTIMATES.to_owned());
         }
         notes.extend(self.explanation.notes);

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::text::{escape, plural, some_of};
 use crate::transform;
 
-/// The fingerprint itself marks each of them.
+/// How many tensors a note names. The fingerprint itself marks each of them.
 const MAX_NAMED: usize = 4;
 
 /// How to make a fingerprint.
@@ -89,12 +89,8 @@ pub fn fingerprint(checkpoint: &Checkpoint, options: &FingerprintOptions) -> Res
         adapter.verify()?;
         notes.extend_from_slice(&adapter.origin().notes);
     }
-    for (rename, &count) in options
-        .policy
-        .renames
-        .iter()
-        .zip(&transformed.names_rewritten)
-    {
+    let renames = &options.policy.renames;
+    for (rename, &count) in renames.iter().zip(&transformed.names_rewritten) {
         if count == 0 {
             notes.push(format!("--rename {rename} matches no name"));
         }

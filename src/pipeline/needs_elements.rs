@@ -8,7 +8,6 @@ use crate::transform::Sides;
 
 /// Fails if an input is a fingerprint, and the options need its elements.
 pub(super) fn check(inputs: &Sides, options: &Options) -> Result<()> {
-    let denies_untied = options.policy.deny.contains(&Denial::Untied);
     if let Some(setting) = needs_both_sides(options) {
         refuse(&inputs.before, &setting)?;
         refuse(&inputs.after, &setting)?;
@@ -16,7 +15,7 @@ pub(super) fn check(inputs: &Sides, options: &Options) -> Result<()> {
     if options.policy.cast.is_some() {
         refuse(&inputs.before, "--cast")?;
     }
-    if denies_untied {
+    if options.policy.deny.contains(&Denial::Untied) {
         refuse(&inputs.after, "--deny untied")?;
     }
     if let Some(base) = &options.base {

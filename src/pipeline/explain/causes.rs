@@ -79,12 +79,10 @@ impl Causes {
         threads: usize,
         options: &Options,
     ) -> Result<()> {
-        let Some(cast) = options
-            .policy
-            .cast
-            .as_ref()
-            .filter(|_| !options.explains_layouts_only)
-        else {
+        if options.explains_layouts_only {
+            return Ok(());
+        }
+        let Some(cast) = &options.policy.cast else {
             return Ok(());
         };
         let mut structures = Vec::new();

@@ -135,6 +135,7 @@ pub(super) fn explain(
     })
 }
 
+/// Ends the findings about mapped tensors with [`AFTER_MAP`], in the place of [`SEE_POLICY`].
 fn blame_maps(findings: &mut [Finding], measured: &[Measured]) {
     let mapped: HashSet<&String> = measured
         .iter()
@@ -151,14 +152,14 @@ fn blame_maps(findings: &mut [Finding], measured: &[Measured]) {
 }
 
 /// The first of one tensor's findings, and any other that is denied.
-fn most_specific(mut findings: Vec<Finding>, policy: &Policy) -> Vec<Finding> {
-    let less_specific = findings.split_off(findings.len().min(1));
-    findings.extend(
-        less_specific
-            .into_iter()
-            .filter(|finding| is_denied(finding, policy)),
-    );
-    findings
+fn most_specific(findings: Vec<Finding>, policy: &Policy) -> Vec<Finding> {
+    let mut kept = Vec::new();
+    for finding in findings {
+        if kept.is_empty() || is_denied(&finding, policy) {
+            kept.push(finding);
+        }
+    }
+    kept
 }
 
 /// A finding gives way to a more specific one, unless the verdict depends on it.

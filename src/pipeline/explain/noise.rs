@@ -56,7 +56,10 @@ fn is_scaled(pair: &ChangedPair) -> Result<bool> {
 
 /// A new dtype is `cast`'s to explain.
 fn format_of(pair: &ChangedPair) -> Option<FloatFormat> {
-    pair.rounding().filter(|_| !pair.diff.is_retyped())
+    if pair.diff.is_retyped() {
+        return None;
+    }
+    pair.rounding()
 }
 
 /// From the figures: no distance is more than the steps at the tensor's largest value.

@@ -78,6 +78,7 @@ fn mistakes(before: &[u64], after: &[u64]) -> Vec<Mistake> {
 
 /// Every order of up to four axes. Of more, those of the last four, and Fortran's.
 fn all_orders(rank: usize) -> Vec<AxisOrder> {
+    // Any order fits axes of one length, unless that is 1: `orders` leaves those where they are.
     let equal_axes = vec![2; rank];
     let mut all = orders(&equal_axes, &equal_axes);
     let reversed: AxisOrder = (0..rank).rev().collect();

@@ -73,15 +73,17 @@ impl<'a> Stored<'a> {
         self.tensor.shape().get(1..) == other.tensor.shape().get(1..) && is_comparable
     }
 
-    /// Of two dtypes, in the coarser.
+    /// Two tensors of different float dtypes are both rounded to the coarser first.
     fn equals(&self, other: &Self) -> Result<bool> {
-        let is_retyped = self.tensor.dtype() != other.tensor.dtype();
-        let Some(format) = self.coarser_format(other).filter(|_| is_retyped) else {
-            return self.values.equals(other.values);
-        };
-        let own = view::rounded(self.values.view.clone(), format);
-        let others = view::rounded(other.values.view.clone(), format);
-        Run::first(&own, self.values.count).equals(Run::first(&others, other.values.count))
+        if self.tensor.dtype() != other.tensor.dtype()
+            && let Some(format) = self.coarser_format(other)
+        {
+            let own = view::rounded(self.values.view.clone(), format);
+            let others = view::rounded(other.values.view.clone(), format);
+            return Run::first(&own, self.values.count)
+                .equals(Run::first(&others, other.values.count));
+        }
+        self.values.equals(other.values)
     }
 
     fn coarser_format(&self, other: &Self) -> Option<FloatFormat> {

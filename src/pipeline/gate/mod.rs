@@ -84,7 +84,9 @@ fn stated_limits(policy: &Policy, in_use: &LimitsInUse) -> Vec<StatedLimit> {
                 stated.push(stated_limit(limit.name(), value));
             }
         }
-        if let Some(least) = min_rel_l2.filter(|&least| in_use.demand(least)) {
+        if let Some(least) = min_rel_l2
+            && in_use.demand(least)
+        {
             stated.push(stated_limit(MIN_REL_L2, least));
         }
     };

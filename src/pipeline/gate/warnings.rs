@@ -1,4 +1,4 @@
-//! Notices the limits that `--allow changed` has switched off.
+//! Tells the limits that some tensor had to meet from those that `--allow changed` has switched off.
 
 use foldhash::{HashMap, HashSet};
 

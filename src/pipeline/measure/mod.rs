@@ -101,12 +101,8 @@ fn try_other_axis_orders<'a>(
             });
         }
     }
-    for (index, alternative) in owners.into_iter().zip(measure_once(
-        sides,
-        &alternatives,
-        options,
-        Readers::Threads,
-    )?) {
+    let alternatives = measure_once(sides, &alternatives, options, Readers::Threads)?;
+    for (index, alternative) in owners.into_iter().zip(alternatives) {
         if alternative.differs_less_than(&measured[index]) {
             measured[index] = alternative;
         }

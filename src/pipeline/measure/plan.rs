@@ -172,12 +172,16 @@ fn compare_values(
     }
     .names();
     let limits = matcher.checks(names).limits;
-    let precision = Precision::coarser(before.dtype(), after.dtype());
+    let precision = if limits.max_ulps.is_some() {
+        Precision::coarser(before.dtype(), after.dtype())
+    } else {
+        None
+    };
     let baseline = Baseline {
         values: views.before,
         unmerged: views.unmerged,
         tolerance: limits.tolerance(before.dtype(), after.dtype()),
-        precision: precision.filter(|_| limits.max_ulps.is_some()),
+        precision,
         grid: options.pictures.then(|| Box::new(Grid::of(&views.shape))),
         focus: options.focus.clone(),
     };
@@ -202,6 +206,7 @@ fn describe_each_side(tensors: Tensors) -> Vec<StatsJob> {
                 count: len,
                 purpose: Purpose::Describe,
             };
+            // Every tensor's plan is held at once, and a first `push` would make room for four jobs.
             stats_jobs.reserve_exact(1);
             stats_jobs.push(StatsJob { side, job });
         }

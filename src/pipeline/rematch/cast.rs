@@ -92,16 +92,12 @@ fn groups_in_format<'a>(
         ))
     };
     let mut groups = HashMap::<_, Group>::default();
-    for (key, source) in workers::map(threads, &sources, key)?
-        .into_iter()
-        .zip(&sources)
-    {
+    let source_keys = workers::map(threads, &sources, key)?;
+    for (key, source) in source_keys.into_iter().zip(&sources) {
         groups.entry(key).or_default().sought.push(*source);
     }
-    for (key, result) in workers::map(threads, &results, key)?
-        .into_iter()
-        .zip(&results)
-    {
+    let result_keys = workers::map(threads, &results, key)?;
+    for (key, result) in result_keys.into_iter().zip(&results) {
         groups.entry(key).or_default().matches.push(*result);
     }
     let complete = groups
@@ -110,6 +106,7 @@ fn groups_in_format<'a>(
     Ok(complete.collect())
 }
 
+/// Keeps the candidates that have the [`Outline`] of one of the `others`.
 fn keep_those_with_a_likeness<'a>(
     candidates: &mut Vec<Candidate<'a>>,
     others: &[Candidate<'a>],

@@ -36,9 +36,9 @@ impl Draft {
         for line in &self.heading {
             heading.comment(line);
         }
-        let mut blocks = vec![heading.0, self.top_level_block().0];
-        blocks.extend(self.maps.iter().map(|map| map_block(map).0));
-        blocks.extend(self.rules.iter().map(|rule| rule_block(rule).0));
+        let mut blocks = vec![heading.text, self.top_level_block().text];
+        blocks.extend(self.maps.iter().map(|map| map_block(map).text));
+        blocks.extend(self.rules.iter().map(|rule| rule_block(rule).text));
         blocks.retain(|block| !block.is_empty());
 
         let text = blocks.join("\n");
@@ -115,22 +115,24 @@ fn rule_block(commented: &Commented<Rule>) -> Block {
 
 /// Lines that belong together. A key that has no value is left out.
 #[derive(Default)]
-struct Block(String);
+struct Block {
+    text: String,
+}
 
 impl Block {
     fn table(name: &str, comment: &str) -> Self {
         let mut block = Self::default();
         block.comment(comment);
-        block.0 += &format!("[[{name}]]\n");
+        block.text += &format!("[[{name}]]\n");
         block
     }
 
     fn comment(&mut self, text: &str) {
-        self.0 += &format!("# {}\n", escape(text));
+        self.text += &format!("# {}\n", escape(text));
     }
 
     fn line(&mut self, key: &str, value: impl Display) {
-        self.0 += &format!("{key} = {value}\n");
+        self.text += &format!("{key} = {value}\n");
     }
 
     fn value(&mut self, key: &str, value: Option<impl Display>) {

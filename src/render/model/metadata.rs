@@ -70,14 +70,15 @@ pub fn key_changes(changes: &[MetadataChange], detail: Detail, room: usize) -> S
 
     let mut rows = Vec::new();
     for change in shown.rows {
-        if !needs_diff(change) {
-            rows.push(key_change(change, lines_for_each));
+        let max_lines = if !needs_diff(change) {
+            lines_for_each
         } else if diffs_to_show > 0 {
             diffs_to_show -= 1;
-            rows.push(key_change(change, lines_for_each));
+            lines_for_each
         } else {
-            rows.push(key_change(change, 0));
-        }
+            0
+        };
+        rows.push(key_change(change, max_lines));
     }
     Section {
         rows,
@@ -93,6 +94,7 @@ fn needs_diff(change: &MetadataChange) -> bool {
     }
 }
 
+/// With a `max_lines` of 0, a value that would take a diff is only said to have changed.
 fn key_change(change: &MetadataChange, max_lines: usize) -> KeyChange {
     let key = escape(&abridge(&change.key, MAX_KEY_CHARS)).into_owned();
     match (change.before.as_deref(), change.after.as_deref()) {

@@ -1,9 +1,9 @@
 //! How figures and sizes are written for people.
 
-use crate::result::{Estimate, Summary};
 use std::ops::Range;
 
 use crate::policy::{Limit, MIN_REL_L2};
+use crate::result::{Estimate, Summary};
 
 /// Stands for a figure that is undefined. "NaN" is kept for NaN in the data.
 const UNDEFINED: &str = "n/a";

@@ -101,7 +101,10 @@ impl Run {
             let max_len = (seen + THIN_START).min(pair.delta.changed) * VALUES_PER_CHANGED;
             found.as_ref().is_none_or(|run| run.len() <= max_len)
         })?;
-        Ok(found.filter(|_| is_dense))
+        if !is_dense {
+            return Ok(None);
+        }
+        Ok(found)
     }
 
     fn len(&self) -> u64 {

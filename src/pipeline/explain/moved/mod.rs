@@ -157,6 +157,7 @@ impl<'a> Move<'a> {
         }
     }
 
+    /// Whether it is a vector that counts only if another tensor proves the same renumbering.
     fn needs_support(&self, distance: f64) -> bool {
         let long_axes = self.source.shape.iter().filter(|&&len| len > 1).count();
         let departure = self.suspect.departure;

@@ -40,11 +40,11 @@ pub(super) fn refuse_in_maps(mapped: &Diff, given: &Diff) -> Result<()> {
         .flat_map(|tensor| &tensor.mapped_from)
         .collect();
     // Of a constant or a copy, where it came from is a guess.
-    let is_certain = certain_sources(given);
+    let certain = certain_sources(given);
     let mut renamings = Vec::new();
     for (index, tensor) in mapped.tensors.iter().enumerate() {
         for source in &tensor.mapped_from {
-            if !mapped_by_user.contains(source) && is_certain.contains(source.as_str()) {
+            if !mapped_by_user.contains(source) && certain.contains(source.as_str()) {
                 renamings.push(Renaming {
                     tensor: index,
                     before: source,

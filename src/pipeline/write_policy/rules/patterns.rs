@@ -70,7 +70,6 @@ impl Grouping<'_> {
             });
         }
 
-        // Where a family's pattern strays, each member is tried by its name in AFTER, and then in BEFORE.
         let mut vetted = self.vet(families);
         let mut exact = vetted.exact;
         for side in [Which::After, Which::Before] {
@@ -101,6 +100,7 @@ impl Grouping<'_> {
         Ok(proposals)
     }
 
+    /// Sets aside the proposals that stray: those that also match a tensor of another group.
     fn vet(&self, proposals: Vec<Proposal>) -> Vetted {
         let mut strays = vec![false; proposals.len()];
         let set = PatternSet::new(proposals.iter().map(|proposal| &proposal.pattern));
@@ -178,10 +178,11 @@ impl<'a> Choice<'a> {
                     .all(|character| character.is_alphanumeric() || character == '_')
         };
         // Whole names read better as a list.
-        let word = pattern
-            .rsplit('.')
-            .nth(depth)
-            .filter(|_| pattern.contains('.'));
+        let word = if pattern.contains('.') {
+            pattern.rsplit('.').nth(depth)
+        } else {
+            None
+        };
         let Some(word) = word.filter(is_plain) else {
             return Self {
                 head: pattern,
