@@ -106,11 +106,10 @@ fn pairings<'a>(restored: &'a Checkpoint, stored: &Checkpoint) -> BTreeMap<&'a s
         let namesake = stored.catalog().get(exported.name());
         let has_stored_form = namesake.is_some_and(|each| each.shape() == exported.shape());
         // Without the embedding's anonymous copy, a tensor under the head's name is the head.
-        let is_head = is_embedding(exported)
-            && stored
-                .catalog()
-                .get(as_exported[exported.name()].name())
-                .is_none();
+        let is_head = match as_exported.get(exported.name()) {
+            Some(anonymous_copy) => stored.catalog().get(anonymous_copy.name()).is_none(),
+            None => false,
+        };
         if is_free && has_stored_form && !is_head {
             let pairing = Pairing {
                 name,

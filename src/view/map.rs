@@ -64,6 +64,11 @@ pub(crate) fn map_floats(source: View, edit: impl Fn(&mut [f32]) + Send + Sync +
     })
 }
 
+/// The source's values, delivered as `F32`.
+pub(crate) fn as_f32(source: View) -> View {
+    map_floats(source, |_| {})
+}
+
 /// Big-endian elements as little-endian ones.
 pub(crate) fn byte_swapped(source: View) -> View {
     let dtype = source.dtype();

@@ -30,7 +30,7 @@ pub(crate) use concatenated::{Shaped, concatenated};
 pub(crate) use difference::{Differences, both_minus, minus, zeros};
 pub(crate) use joined::Segment;
 pub(crate) use lookup::{lookup, lookup_in};
-pub(crate) use map::{byte_swapped, derived, map_bytes, map_floats, rounded, scaled};
+pub(crate) use map::{as_f32, byte_swapped, derived, map_bytes, map_floats, rounded, scaled};
 pub(crate) use memo::{Memo, Served};
 pub(crate) use packed::{NibbleOrder, Packing, unpacked};
 pub(crate) use pieces::{Piece, pieces};

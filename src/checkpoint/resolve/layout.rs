@@ -175,12 +175,12 @@ fn advice_on_subfolders(listing: &Listing) -> String {
         return format!("{advice}; this one cannot be listed, so only the usual names were tried");
     }
     let search = Search::run(listing.dir, Scope::WeightFiles);
-    let mut folders = Vec::from_iter(
-        search
-            .files
-            .iter()
-            .filter_map(|file| Some(file.rsplit_once('/')?.0)),
-    );
+    let mut folders = Vec::new();
+    for file in &search.files {
+        if let Some((folder, _)) = file.rsplit_once('/') {
+            folders.push(folder);
+        }
+    }
     folders.dedup();
     if folders.is_empty() {
         return advice.to_owned();

@@ -70,15 +70,14 @@ impl Check<'_> {
     fn counts(&mut self, tensor: &Tensor) -> Option<String> {
         let change = names::change_of(tensor.name(), self.mapping.architecture)?;
         for count in counts_for(change) {
-            let Some(config) = self
-                .config
-                .filter(|config| count.of_config(config).is_some())
-            else {
+            if let Some(config) = self.config
+                && count.of_config(config).is_some()
+            {
+                if let Some(disagreement) = count.disagreement(self.mapping.gguf, config) {
+                    return Some(disagreement);
+                }
+            } else {
                 self.unchecked.insert(count.in_config);
-                continue;
-            };
-            if let Some(disagreement) = count.disagreement(self.mapping.gguf, config) {
-                return Some(disagreement);
             }
         }
         None

@@ -253,7 +253,7 @@ fn join(gate: &Tensor, up: &Tensor, name: &str) -> Result<Tensor> {
             return Ok(Tensor::new(descriptor, Content::Unknown(reason.into())));
         };
         if is_mixed {
-            values = view::map_floats(values, |_| {});
+            values = view::as_f32(values);
         }
         halves.push(Shaped {
             values,

@@ -15,7 +15,7 @@ pub(super) fn unmerged_values(base: &Tensor, part: &Part) -> View {
     else {
         return own;
     };
-    let values = view::map_floats(values.clone(), |_| {});
+    let values = view::as_f32(values.clone());
     let old_len = base.shape()[axis];
     let new_len = part.shape[axis];
     if new_len < old_len {

@@ -140,10 +140,7 @@ fn join(mut views: Vec<View>, parts: &[Piece], axis: usize) -> Result<View> {
         if !views.iter().all(|view| Elements::fits_f32(view.dtype())) {
             return Err(cannot_join(&first, other.dtype()));
         }
-        views = views
-            .into_iter()
-            .map(|values| view::map_floats(values, |_| {}))
-            .collect();
+        views = views.into_iter().map(view::as_f32).collect();
     }
     let delivered_as = views[0].dtype().clone();
     let mut shaped = Vec::new();

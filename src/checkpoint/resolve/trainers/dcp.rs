@@ -18,9 +18,8 @@ const MEGATRON_COMMON: &str = "common.pt";
 /// `None` if the folder is not such a save.
 pub(super) fn read(listing: &Listing) -> Result<Option<Contents>> {
     let backend = megatron_backend(listing)?;
-    if let Some(backend) = backend
-        .as_deref()
-        .filter(|&backend| backend != "torch_dist")
+    if let Some(backend) = &backend
+        && backend != "torch_dist"
     {
         // Its `common.pt` would pass for the whole checkpoint.
         let error = Error::new(
@@ -62,10 +61,11 @@ fn read_by_indexes(listing: &Listing, index_files: &[String]) -> Result<Contents
     // A writer's thread that had nothing to write leaves an empty file.
     let mut unlisted = data_files(listing);
     unlisted.retain(|file| !files.contains_key(file));
-    let unlisted = listing.open_all(&unlisted)?.into_iter();
-    contents
-        .stores
-        .extend(unlisted.filter(|store| store.len() == 0));
+    for store in listing.open_all(&unlisted)? {
+        if store.len() == 0 {
+            contents.stores.push(store);
+        }
+    }
     contents.own_every_file();
     Ok(contents)
 }
@@ -91,10 +91,9 @@ fn megatron_backend(listing: &Listing) -> Result<Option<String>> {
 
 /// With `use_collectives=False`, each rank lists its own chunks.
 fn indexes_of_ranks(listing: &Listing) -> Result<Vec<String>> {
-    if listing
-        .matching(|file| rank_of(file).is_some() && file.ends_with(METADATA))
-        .is_empty()
-    {
+    let files = listing.matching(|file| rank_of(file).is_some());
+    let has_index = files.iter().any(|file| file.ends_with(METADATA));
+    if !has_index {
         let error = Error::new(
             ErrorKind::NotFound,
             "missing, though the folder has the data files of torch.distributed.checkpoint",
@@ -102,7 +101,6 @@ fn indexes_of_ranks(listing: &Listing) -> Result<Vec<String>> {
         );
         return Err(error.in_file(listing.dir.label(METADATA)));
     }
-    let files = listing.matching(|file| rank_of(file).is_some());
     let last_rank = files.iter().filter_map(|file| rank_of(file)).max();
     let count = last_rank.map_or(0, |rank| rank.saturating_add(1));
     let names = ranks::file_names(count, |rank| format!("__{rank}{METADATA}"));

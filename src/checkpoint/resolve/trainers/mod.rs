@@ -79,12 +79,9 @@ fn read_through_pointers(listing: &Listing, pointers_left: usize) -> Result<Opti
     let target = Listing::of(listing.dir.at(&prefix))?;
     let rivals = listing.matching(pointer::may_be_model);
     let Some(mut contents) = read_through_pointers(&target, pointers_left - 1)? else {
-        if rivals.is_empty()
-            && !listing
-                .weight_files()
-                .iter()
-                .any(|file| file_names::is_onnx(file))
-        {
+        let weight_files = listing.weight_files();
+        let has_onnx_model = weight_files.iter().any(|file| file_names::is_onnx(file));
+        if rivals.is_empty() && !has_onnx_model {
             return Err(pointer.dead_end(listing, &target));
         }
         return Ok(None);

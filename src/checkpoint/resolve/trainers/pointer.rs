@@ -109,11 +109,11 @@ fn read_tag(listing: &Listing, file: &str) -> Result<Option<String>> {
         return Ok(Some(folder));
     }
     // Beside a model, it is some other program's file.
-    if listing
-        .weight_files()
+    let weight_files = listing.weight_files();
+    let has_model = weight_files
         .iter()
-        .any(|file| !file_names::is_trainer_state(file))
-    {
+        .any(|file| !file_names::is_trainer_state(file));
+    if has_model {
         return Ok(None);
     }
     let cause = format!("it names \"{tag}\", which is no folder within its own");

@@ -246,22 +246,13 @@ impl Folder for Bucket {
     }
 
     fn list(&self, prefix: &str) -> Result<Option<Vec<String>>> {
-        Ok(Some(
-            self.required_listing(prefix)?
-                .files
-                .keys()
-                .cloned()
-                .collect(),
-        ))
+        let listing = self.required_listing(prefix)?;
+        Ok(Some(listing.files.keys().cloned().collect()))
     }
 
     fn subfolders(&self, prefix: &str) -> Result<Vec<String>> {
-        Ok(self
-            .required_listing(prefix)?
-            .subfolders
-            .iter()
-            .cloned()
-            .collect())
+        let listing = self.required_listing(prefix)?;
+        Ok(listing.subfolders.iter().cloned().collect())
     }
 
     fn denial(&self, file: &str) -> Option<String> {

@@ -142,11 +142,14 @@ fn fetch_page(service: &Service, prefix: &str, token: Option<&str>) -> Result<Pa
         }
         bytes => bytes?,
     };
-    let xml = str::from_utf8(&bytes).ok();
+    if let Ok(xml) = str::from_utf8(&bytes)
+        && let Some(page) = service.cloud.parse_page(xml)
+    {
+        return Ok(PageAnswer::Granted(page));
+    }
     // S3 may break off a reply after it has said 200, so this is worth another attempt.
-    xml.and_then(|xml| service.cloud.parse_page(xml))
-        .map(PageAnswer::Granted)
-        .ok_or_else(|| Fault::transient("the listing is cut short, or is no listing", Cost::High))
+    let cause = "the listing is cut short, or is no listing";
+    Err(Fault::transient(cause, Cost::High))
 }
 
 /// What follows `prefix` in `key`.

@@ -136,20 +136,15 @@ impl Service {
         })?;
         let proxy = self.client.proxies.for_url(&url)?;
         let is_proxied = proxy.is_some();
-        let response = self
-            .client
-            .exchange(request, proxy, TIMEOUT)
-            .map_err(|mut fault| {
-                if let Fault::Transient { cause, .. } = &mut fault {
-                    *cause += &format!(", at {}", self.describe_endpoint(&url));
-                    if is_proxied {
-                        *cause += ", through a proxy";
-                    }
-                }
-                fault
-            })?;
+        let mut outcome = self.client.exchange(request, proxy, TIMEOUT);
+        if let Err(Fault::Transient { cause, .. }) = &mut outcome {
+            *cause += &format!(", at {}", self.describe_endpoint(&url));
+            if is_proxied {
+                *cause += ", through a proxy";
+            }
+        }
         let mut reply = Reply {
-            response,
+            response: outcome?,
             url,
             commit: None,
         };

@@ -4,6 +4,9 @@ use std::net::IpAddr;
 
 use url::{Host, Url};
 
+/// The prefix length that stands for a single address, in either family.
+const WHOLE_ADDRESS: u32 = u128::BITS;
+
 pub(super) struct Bypass {
     /// `None` for any.
     scheme: Option<String>,
@@ -72,7 +75,7 @@ impl Hosts {
         if let Some(address) = parse_address(text) {
             return Some(Self::Network {
                 address,
-                prefix_len: u128::BITS,
+                prefix_len: WHOLE_ADDRESS,
             });
         }
         match text.trim_start_matches('*').strip_prefix('.') {
@@ -108,10 +111,10 @@ fn is_below(name: &str, domain: &str) -> bool {
         .is_some_and(|front| front.ends_with('.'))
 }
 
-/// How many leading bits two addresses of one family share: 128 if they are equal, in either family.
+/// How many leading bits two addresses of one family share: [`WHOLE_ADDRESS`] if they are equal.
 fn shared_bits(address: IpAddr, host: Host<&str>) -> Option<u32> {
     match (address, host) {
-        (IpAddr::V4(ours), Host::Ipv4(theirs)) if ours == theirs => Some(u128::BITS),
+        (IpAddr::V4(ours), Host::Ipv4(theirs)) if ours == theirs => Some(WHOLE_ADDRESS),
         (IpAddr::V4(ours), Host::Ipv4(theirs)) => {
             Some((ours.to_bits() ^ theirs.to_bits()).leading_zeros())
         }

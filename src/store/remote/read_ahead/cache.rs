@@ -268,10 +268,12 @@ impl Cache {
             let usage = &self.segments[id].usage;
             usage.unread == 0 && usage.fetches <= 1
         };
-        match self.spilled.iter().position(is_spent) {
-            None if self.spilled_len > soft_limit + MAX_OPEN_LEN => Some(0),
-            spent => spent,
+        if let Some(spent) = self.spilled.iter().position(is_spent) {
+            return Some(spent);
         }
+        // Past the hard limit the oldest goes, though it will have to be fetched again.
+        let hard_limit = soft_limit + MAX_OPEN_LEN;
+        (self.spilled_len > hard_limit).then_some(0)
     }
 
     fn replace_content(&mut self, id: SegmentId, content: Content) {

@@ -54,7 +54,14 @@ impl Unet {
                 last_resnet = last_resnet.max(Some(resnet.number));
             }
         }
-        let blocks_per_level = first_downsampler.or(last_resnet.map(|last| last + 2))?;
+        let blocks_per_level = match first_downsampler {
+            // Block 0 is the first convolution, and the first resolution ends with its downsampler.
+            Some(block) => block,
+            None => {
+                let resnets = last_resnet? + 1;
+                resnets + 1
+            }
+        };
         (blocks_per_level > 1).then_some(Self { blocks_per_level })
     }
 
@@ -70,6 +77,7 @@ impl Unet {
         if let Some(block) = Numbered::after("output_blocks_", path) {
             return self.in_level("up_blocks", block.number, block.rest);
         }
+        // The middle block is a resnet, an attention and another resnet.
         let Numbered { number, rest } = Numbered::after("middle_block_", path)?;
         match number {
             0 => Some(format!(
@@ -89,6 +97,7 @@ impl Unet {
         let level = block / self.blocks_per_level;
         let position = block % self.blocks_per_level;
         let Numbered { number, rest } = Numbered::after("", path_in_block)?;
+        // A block is a downsampler, or else a resnet that an attention and an upsampler may follow.
         let layer = match (number, rest) {
             (0, "op") => "downsamplers_0_conv".to_owned(),
             (1 | 2, "conv") => "upsamplers_0_conv".to_owned(),

@@ -19,7 +19,7 @@ use super::module::Changes;
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Whether a tensor is named as a LoRA factor is, in any dialect.
+/// Whether a tensor is named as the first of a LoRA module's two factors, A, in any dialect.
 pub(in crate::transform) fn is_factor(name: &str) -> bool {
     let key = Key::parse(name, PEFT_SUFFIXES).or(Key::parse(name, OTHER_SUFFIXES));
     key.is_some_and(|key| matches!(key.role, Role::A | Role::EmbeddingA))

@@ -116,6 +116,7 @@ fn is_metadata_service(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == GOOGLE_METADATA_HOST,
         Some(Host::Ipv4(address)) => address.is_link_local(),
+        // AWS serves them within `fd00:ec2::/32`.
         Some(Host::Ipv6(address)) => matches!(address.segments(), [0xfd00, 0xec2, ..]),
         None => false,
     }
