@@ -57,7 +57,11 @@ fn without_secrets(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else {
         return address.to_owned();
     };
+    // A password may have a `?` in it, and a query an `@`. Then neither part is safe to show.
     let before_query = rest.split_once('?').map_or(rest, |(before, _)| before);
+    if rest[before_query.len()..].contains('@') {
+        return format!("{scheme}://…");
+    }
     let after_login = before_query.rsplit('@').next().unwrap_or_default();
     format!("{scheme}://{after_login}")
 }

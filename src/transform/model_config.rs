@@ -16,13 +16,7 @@ pub(super) struct ModelConfig(Value);
 impl ModelConfig {
     /// The config in a checkpoint's folder, or beside its file. `None` if there is none.
     pub fn of(origin: &Origin) -> Result<Option<Self>> {
-        let file = if origin.is_folder {
-            origin.sidecars.get(CONFIG_FILE).cloned()
-        } else {
-            // The address of one file may give no access to its neighbours.
-            origin.file_beside(CONFIG_FILE).ok()
-        };
-        let Some(file) = file else {
+        let Some(file) = origin.sidecar("", CONFIG_FILE)? else {
             return Ok(None);
         };
         let cause = match json::parse(&file.text()?) {

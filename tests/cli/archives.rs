@@ -93,3 +93,14 @@ fn an_earlier_archive_in_the_same_file_is_not_passed_over() {
 
     assert_contains(&screen, "belong to no member");
 }
+
+#[test]
+fn a_byte_order_that_torch_does_not_know_is_refused() {
+    let mut archive = read_fixture(TORCH);
+    let byte_order = offset_of(&archive, b"little");
+    archive[byte_order] = b'L';
+    let dir = TestDir::new();
+    dir.write("archive", archive);
+
+    dir.run("archive archive").assert_refused(&["byteorder"]);
+}

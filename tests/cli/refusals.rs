@@ -284,3 +284,11 @@ fn a_file_that_grows_while_it_is_read() {
 
     assert_rewrite_noticed(&file);
 }
+
+#[test]
+fn a_password_with_a_question_mark_is_not_shown() {
+    let outcome = TestDir::new().run("inspect ftp://user:se?cret@host/model");
+
+    assert!(!outcome.stderr.contains(":se"), "{}", outcome.stderr);
+    outcome.assert_refused(&["ftp://"]);
+}

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::hub::COMMIT;
 use crate::support::server::{Request, Response, Server};
-use crate::support::{Model, Tensor, TestDir};
+use crate::support::{Model, Tensor, TestDir, read_fixture};
 
 /// The pipelines `a` and `b`, which differ in their `unet` alone.
 fn pipelines() -> TestDir {
@@ -141,4 +141,21 @@ fn a_shard_that_such_a_bucket_withholds_is_not_called_missing() {
         "withheld or missing",
         "403",
     ]);
+}
+
+#[test]
+fn a_config_that_fails_to_load_is_no_missing_config() {
+    let dir = TestDir::new();
+    dir.write(
+        "model.safetensors",
+        read_fixture("formats/llama.safetensors"),
+    );
+    dir.write("model.gguf", read_fixture("formats/llama.gguf"));
+    let server = serve(&dir, 404, |request| {
+        let is_config = request.target.ends_with("/config.json");
+        is_config.then(|| Response::status(501))
+    });
+
+    dir.run(&format!("{}/model.safetensors model.gguf", server.url))
+        .assert_refused(&["config.json", "501"]);
 }

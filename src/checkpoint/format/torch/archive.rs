@@ -311,9 +311,15 @@ impl Role {
 }
 
 fn says_big_endian(byte_order: &(dyn Store + 'static)) -> Result<bool> {
+    const LITTLE: &[u8] = b"little";
     const BIG: &[u8] = b"big";
-    let head = byte_order.read_header(0, byte_order.len().min(BIG.len() as u64))?;
-    Ok(head == BIG)
+    // One byte more than the longer word shows whether the member goes on.
+    let head = byte_order.read_header(0, byte_order.len().min(LITTLE.len() as u64 + 1))?;
+    match head.as_slice() {
+        LITTLE => Ok(false),
+        BIG => Ok(true),
+        _ => Err(Error::invalid("its byteorder is neither little nor big")),
+    }
 }
 
 /// A member's length and hash, as a metadata value.

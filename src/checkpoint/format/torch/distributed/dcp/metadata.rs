@@ -241,7 +241,7 @@ impl<'a> Reader<'a> {
 }
 
 fn too_many_chunks() -> Error {
-    Error::limit("it is past the limit of a million chunks")
+    Error::limit("it is past the limit of about a million chunks")
 }
 
 fn unexpected(part: &str) -> Error {
