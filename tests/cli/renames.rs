@@ -1,6 +1,6 @@
 //! Tensors are followed across names and shapes, and never on a guess.
 
-use crate::support::{Model, Tensor, TestDir};
+use crate::support::{Model, Tensor, TestDir, assert_contains};
 
 /// Asserts three things of a fine-tune whose names went through `rename`: that each tensor is
 /// paired with its original, that the gate fails for the renames alone, and that it passes once the
@@ -203,4 +203,17 @@ fn a_transposed_tensor_is_compared_transposed() {
 #[test]
 fn a_flattened_tensor_is_compared_flat() {
     assert_compared_as(&matrix().reshape(&[6]), "flat", 0);
+}
+
+#[test]
+fn a_gate_that_fails_on_a_prefix_says_which_flag_accepts_it() {
+    let before = Model::llama(2);
+    let after = before.clone().renamed(|name| format!("bert.{name}"));
+    let dir = TestDir::with_models(&before, &after);
+
+    let screen = dir.run("a b --max-rel-l2 5%").assert_gate_failed().stdout;
+
+    assert_contains(&screen, "if the renames are meant, add --rename '^=bert.'");
+    dir.run("a b --max-rel-l2 5% --rename ^=bert.")
+        .assert_success();
 }

@@ -219,6 +219,14 @@ fn checkpoints_out_of_order_get_a_warning() {
 }
 
 #[test]
+fn a_base_may_lead_under_any_name() {
+    let dir = steady_run();
+    dir.save("start", &Model::single(Tensor::floats(&[0.0])));
+
+    assert_eq!(dir.run("series start s1 s2").stderr, "");
+}
+
+#[test]
 fn one_unreadable_checkpoint_leaves_no_verdict() {
     let dir = steady_run();
     dir.write("s3", "");

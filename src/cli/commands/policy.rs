@@ -5,8 +5,8 @@ use stdiff::{PolicyOptions, Result};
 use super::diff::open_both;
 use crate::cli::args::PolicyArgs;
 use crate::cli::exit::Exit;
-use crate::cli::progress;
 use crate::cli::terminal::{self, Verbosity};
+use crate::cli::{diagnostics, progress};
 
 pub fn run(args: &PolicyArgs) -> Result<Exit> {
     let mut settings = args.flags.settings()?;
@@ -24,5 +24,11 @@ pub fn run(args: &PolicyArgs) -> Result<Exit> {
         stdiff::write_policy(&sides.before, &sides.after, &options)
     })?;
     terminal::print(|out| out.write_all(policy.as_bytes()))?;
+    // The policy goes to a file as a rule, where nobody sees its comments.
+    if policy.contains("CAUTION:") {
+        let warning =
+            "this policy leaves some values unchecked: read its CAUTION comments".to_owned();
+        diagnostics::warnings(Verbosity::Normal, &[warning]);
+    }
     Ok(Exit::Success)
 }

@@ -118,10 +118,13 @@ fn step_of(name: &str, prefix: &str) -> Option<u64> {
 }
 
 /// A warning if the sources are not in natural order, as when a shell sorts `-1000` before `-500`.
+/// Only names that differ in their numbers alone have an order: a base model may lead under any name.
 pub(super) fn order_warning(sources: &[&str]) -> Option<String> {
-    let [earlier, later] = sources
-        .array_windows()
-        .find(|[earlier, later]| natural(earlier, later).is_gt())?;
+    let without_digits =
+        |source: &str| source.replace(|character: char| character.is_ascii_digit(), "");
+    let [earlier, later] = sources.array_windows().find(|[earlier, later]| {
+        without_digits(earlier) == without_digits(later) && natural(earlier, later).is_gt()
+    })?;
     Some(format!(
         "the checkpoints are not in natural order: {} comes before {}",
         escape(earlier),

@@ -21,7 +21,7 @@ pub fn drift_text(tensor: &TensorDiff) -> String {
     }
 }
 
-fn was_all_zeros(tensor: &TensorDiff) -> bool {
+pub(super) fn was_all_zeros(tensor: &TensorDiff) -> bool {
     let stats = tensor.before.as_ref().and_then(|side| side.stats.as_ref());
     stats.is_some_and(|stats| stats.l2 == Some(0.0))
 }

@@ -51,13 +51,17 @@ pub(super) fn rename_rows(diff: &Diff, detail: Detail) -> Vec<Entry> {
 }
 
 /// A rule as the flag that repeats it, quoted for a POSIX shell.
-fn rule_row(rule: &RenameRule) -> Entry {
+pub(super) fn rename_flag(rule: &RenameRule) -> String {
     let quoted = escape(&rule.rule).replace('\'', r"'\''");
+    format!("--rename '{quoted}'")
+}
+
+fn rule_row(rule: &RenameRule) -> Entry {
     let origin = match rule.by {
         RenamedBy::User => "as given",
         _ => "inferred",
     };
-    cause_row(format!("--rename '{quoted}'"), rule.tensors, origin)
+    cause_row(rename_flag(rule), rule.tensors, origin)
 }
 
 fn cause_row(cause: String, tensors: usize, origin: &str) -> Entry {

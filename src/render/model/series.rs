@@ -94,6 +94,12 @@ impl<'a> SeriesView<'a> {
         self.remarks.iter().cloned().chain(notes)
     }
 
+    /// The short name of the first checkpoint that fails.
+    pub fn first_failure(&self) -> Option<&str> {
+        let row = self.steps.iter().find(|row| row.failed())?;
+        Some(&row.label)
+    }
+
     /// Whether no step fails, as none does if they were not gated.
     pub fn passed(&self) -> bool {
         self.series.first_failure.is_none()
@@ -291,7 +297,7 @@ fn spike(steps: &[StepRow]) -> Option<Event> {
     let ratio = numbers::figure(largest / next);
     Some(Event {
         sign: Sign::Finding,
-        text: format!("{label}: the largest step, {drift}, is {ratio} times the next"),
+        text: format!("{label}: the largest step, {drift}, is {ratio} times the next largest"),
     })
 }
 

@@ -2,8 +2,9 @@
 
 use super::failed::FailedTensors;
 use super::numbers::Unit;
+use super::renames::rename_flag;
 use crate::policy::{Kind, Limit, MIN_REL_L2};
-use crate::result::{Report, StatedLimit, Verdict};
+use crate::result::{RenamedBy, Report, StatedLimit, Verdict};
 use crate::text::{escape, plural};
 
 /// The flag's name, which is also its rule's.
@@ -29,7 +30,8 @@ impl VerdictView {
         let remarks = if gate.passed {
             limit_lines(gate)
         } else {
-            advice_beside_frozen(gate).into_iter().collect()
+            let advice = [advice_beside_frozen(gate), advice_on_renames(report)];
+            advice.into_iter().flatten().collect()
         };
         Self {
             passed: gate.passed,
@@ -51,6 +53,23 @@ impl VerdictView {
 /// Whether the policy asked for anything but plain equality.
 pub(super) fn is_gated(gate: &Verdict) -> bool {
     gate.custom
+}
+
+/// Under a limit, a backbone that went under a prefix buries any other violation.
+fn advice_on_renames(report: &Report) -> Option<String> {
+    let mut violations = report.gate.violations.iter();
+    let fails_as_renamed = violations.any(|violation| violation.rule == Kind::Renamed.name());
+    let flags: Vec<String> = report
+        .diff
+        .renames
+        .iter()
+        .filter(|rule| rule.by == RenamedBy::Rule)
+        .map(rename_flag)
+        .collect();
+    if !is_gated(&report.gate) || !fails_as_renamed || flags.is_empty() {
+        return None;
+    }
+    Some(format!("if the renames are meant, add {}", flags.join(" ")))
 }
 
 /// `failed` is the number of tensors that broke any rule.

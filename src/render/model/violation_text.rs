@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::drift::was_all_zeros;
 use super::dtypes::retyping;
 use super::inputs::shorten_hub_paths;
 use super::numbers::{self, Unit};
@@ -35,6 +36,9 @@ pub fn of_tensor(violation: &Violation, tensor: &TensorDiff) -> String {
         ("atol", Some(atol)) => outside_tolerance(violation, atol, tensor),
         ("applied-within", Some(limit)) => misapplied(violation.found, limit),
         ("max-rel-l2", Some(limit)) if tensor.is_integer() => moved_integer(tensor, limit),
+        ("max-rel-l2", Some(_)) if violation.found.is_none() && was_all_zeros(tensor) => {
+            format!("{}; BEFORE is all zeros", figures(violation))
+        }
         ("added", None) => ONLY_IN_AFTER.into(),
         ("removed", None) => ONLY_IN_BEFORE.into(),
         ("changed", None) => changed_values(tensor),

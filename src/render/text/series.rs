@@ -135,6 +135,9 @@ fn family_row(
 }
 
 fn verdict(canvas: &mut Canvas, view: &SeriesView) -> io::Result<()> {
+    if let Some(label) = view.first_failure() {
+        canvas.signed(Sign::Blank, &[bold(&format!("violations at {label}"))])?;
+    }
     sections::violations(canvas, &view.violations)?;
     sections::remarks(canvas, &view.remarks)?;
     let Some(headline) = &view.headline else {

@@ -277,6 +277,7 @@ fn given_maps_are_kept_and_given_checks_are_refused() {
     assert_contains(&unaided, "CAUTION: even zeros pass");
     assert_contains(&aided, "split = 0");
     assert_lacks(&aided, "CAUTION");
+    assert_contains(&dir.run("policy a b").stderr, "read its CAUTION comments");
     assert_lacks(&aided, "allow");
     dir.run("policy a b --policy checks")
         .assert_refused(&["cannot be given"]);
