@@ -84,6 +84,14 @@ class Inputs:
             save_file({name: (weight.float() * 1e6).int() for name, weight in self._load(side).items()}, path)
         return path
 
+    def small_integers(self, side: Side) -> Path:
+        """The model in hundredths, as I8."""
+        path = self.folder / f"i8-{side.value}"
+        if not path.exists():
+            model = self._load(side)
+            save_file({name: (weight * 100).clamp(-127, 127).char() for name, weight in model.items()}, path)
+        return path
+
     def diverged(self) -> Path:
         """AFTER with a NaN in every thousand values."""
         path = self.folder / "diverged"

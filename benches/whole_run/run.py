@@ -81,6 +81,7 @@ def named_cases(inputs: Inputs, server: Server, later_servers: ExitStack) -> Cas
         "f32-f16": lambda: cast_case(inputs, torch.float32, torch.float16),
         "f64": lambda: cast_case(inputs, torch.float64, torch.float64),
         "f8": lambda: cast_case(inputs, torch.float8_e4m3fn, torch.float8_e4m3fn),
+        "i8": lambda: against_cat(inputs.small_integers(Side.BEFORE), inputs.small_integers(Side.AFTER)),
         "i32": lambda: against_cat(inputs.integers(Side.BEFORE), inputs.integers(Side.AFTER)),
         "nan": lambda: against_cat(before, inputs.diverged()),
         "transposed": lambda: against_cat(before, inputs.transposed()),

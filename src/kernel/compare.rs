@@ -12,7 +12,7 @@ use super::plain;
 use super::sift::with_sieve;
 use super::tally::Tally;
 use super::tolerance::Tolerance;
-use super::vector::{self, Floats, finite_f64, masked_f64};
+use super::vector::{self, Floats, bytes, finite_f64, masked_f64};
 
 /// The statistics of two runs of one length, which begin at position `start` of their tensors.
 ///
@@ -111,9 +111,14 @@ impl Comparer<'_> {
 
     /// `None` unless its elements are finite, and exact as `f32`.
     fn narrow_block(&mut self, block: Pair) -> Option<PairMoments> {
-        let before = Floats::of(self.level, block.before, &mut self.scratch.before)?;
-        let after = Floats::of(self.level, block.after, &mut self.scratch.after)?;
-        let mut moments = vector::compare(self.level, before, after)?;
+        let mut moments = match bytes::compare(self.level, block) {
+            Some(moments) => moments,
+            None => {
+                let before = Floats::of(self.level, block.before, &mut self.scratch.before)?;
+                let after = Floats::of(self.level, block.after, &mut self.scratch.after)?;
+                vector::compare(self.level, before, after)?
+            }
+        };
         if let Some(tolerance) = to_check(self.tolerance, &moments) {
             let before = block.before.exact_f32(&mut self.scratch.before)?;
             let after = block.after.exact_f32(&mut self.scratch.after)?;

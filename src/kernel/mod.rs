@@ -1,11 +1,18 @@
 //! Arithmetic on slices: elements in, mergeable accumulators out. No I/O.
 //!
-//! [`describe()`], [`compare()`] and [`applied()`] work in blocks that fit the L1 cache. A block
-//! of finite elements that fit in `f32` goes to the vector kernel (`vector`), and one with wider
-//! elements to its `finite_f64` form. A few NaNs or infinities are `sift`ed out of a block, and more go to the
-//! `masked_f64` form. What is left goes to the plain kernel (`plain`):
-//! complex numbers, integers past 2⁵², and sums that overflow. All sum in `f64`, and differ only by
-//! the order of the additions.
+//! [`describe()`], [`compare()`] and [`applied()`] work in blocks that fit the L1 cache. Each block goes
+//! to the fastest form of the kernel that can take it:
+//!
+//! | a block of | goes to |
+//! |---|---|
+//! | I8 against I8, or U8 against U8 | `vector::bytes` |
+//! | finite elements that fit in `f32` | `vector` |
+//! | the same, with a few NaNs or infinities | `sift`, and then `vector` |
+//! | wider finite elements | `vector::finite_f64` |
+//! | many NaNs or infinities | `vector::masked_f64` |
+//! | complex numbers, integers past 2⁵², or sums that overflow | `plain` |
+//!
+//! They differ only by the rounding of their sums.
 //!
 //! Floating-point addition is not associative, so reordering a sum here changes the last digits of
 //! every report.

@@ -41,6 +41,35 @@ fn every_backend_agrees_with_the_plain_kernel() {
 }
 
 #[test]
+fn bytes_of_any_size_agree_with_the_plain_kernel() {
+    let rng = &mut Rng::with_seed(0);
+    let random = |rng: &mut Rng| Vec::from_iter((0..9000).map(|_| rng.u8(..)));
+    let mut runs = Vec::from([0, 0x7f, 0x80, 0xff].map(|byte| vec![byte; 9000]));
+    runs.extend([random(rng), random(rng)]);
+    for dtype in [&Dtype::I8, &Dtype::U8] {
+        for before in &runs {
+            for after in &runs {
+                let [before, after] = [before, after].map(|bytes| Elements { dtype, bytes });
+                let pair = Pair {
+                    before,
+                    after,
+                    start: START,
+                };
+                let tolerance = Case::random_tolerance(rng);
+                let expected = plain::compare(pair, Some(tolerance));
+                for level in levels() {
+                    let found = compare_with(level, pair, Some(tolerance), None);
+                    assert_same_side(&found.before, &expected.before);
+                    assert_same_side(&found.after, &expected.after);
+                    assert_same_difference(&found.difference, &expected.difference);
+                    assert_right_positions(&found.difference, pair, tolerance);
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn a_tally_changes_no_figure() {
     for seed in 0..300 {
         let case = Case::random(&mut Rng::with_seed(seed));

@@ -10,6 +10,7 @@
 //! A comparison gives −1 in each lane where it holds, so a loop counts by subtracting its result.
 
 mod applied;
+pub(super) mod bytes;
 mod central;
 mod extremes;
 pub(super) mod finite_f64;
