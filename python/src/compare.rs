@@ -43,6 +43,12 @@ pub fn compare(
     run_parts: Option<Py<PyAny>>,
 ) -> PyResult<Report> {
     let settings = settings::parse(&given)?;
+    let show_command = match (&before, &after) {
+        (Side::Stored { source: before }, Side::Stored { source: after }) => {
+            settings.show_command(before, after)
+        }
+        _ => Vec::new(),
+    };
     let report = job::run(py, move |caller| {
         let mut options = settings::options_for(&settings, caller)?;
         options.pictures = pictures;
@@ -54,7 +60,10 @@ pub fn compare(
         let executor = PythonExecutor { run_parts, caller };
         stdiff::compare_in_parts(&before, &after, &options, &executor)
     })?;
-    Ok(Report::from(report))
+    Ok(Report {
+        report,
+        show_command,
+    })
 }
 
 struct PythonExecutor<'a> {

@@ -25,12 +25,10 @@ const SORTS: [(&str, Sort); 4] = [
 
 /// A comparison and its verdict.
 #[pyclass(frozen, module = "stdiff._native")]
-pub struct Report(stdiff::Report);
-
-impl From<stdiff::Report> for Report {
-    fn from(report: stdiff::Report) -> Self {
-        Self(report)
-    }
+pub struct Report {
+    pub report: stdiff::Report,
+    /// For the page. It is empty unless both sides are paths.
+    pub show_command: Vec<String>,
 }
 
 #[pymethods]
@@ -39,17 +37,20 @@ impl Report {
     fn new(json: &str) -> PyResult<Self> {
         let report = serde_json::from_str(json);
         let report = report.map_err(|error| PyValueError::new_err(error.to_string()))?;
-        Ok(Self(report))
+        Ok(Self {
+            report,
+            show_command: Vec::new(),
+        })
     }
 
     #[getter]
     fn passed(&self) -> bool {
-        self.0.gate.passed
+        self.report.gate.passed
     }
 
     #[getter]
     fn warnings(&self) -> Vec<String> {
-        self.0.gate.warnings.clone()
+        self.report.gate.warnings.clone()
     }
 
     #[pyo3(signature = (format, *, all=false, top=None, sort="drift", color=false))]
@@ -68,8 +69,11 @@ impl Report {
         style.top = top;
         style.sort = named("sort", sort, &SORTS)?;
         style.color = color;
+        if format == Format::Html {
+            style.show_command = self.show_command.clone();
+        }
         let mut text = Vec::new();
-        py.detach(|| self.0.write(format, &style, &mut text))?;
+        py.detach(|| self.report.write(format, &style, &mut text))?;
         Ok(String::from_utf8(text)?)
     }
 }

@@ -23,6 +23,7 @@ __all__ = [
     "metadata_of",
     "read_row_major",
     "with_stated_movement",
+    "without_secrets",
 ]
 
 VERSION: str

@@ -34,11 +34,6 @@ pub struct Given {
 }
 
 impl<Of> Flags<Of> {
-    /// In the order of the sections.
-    pub fn given(&self) -> &[Given] {
-        &self.given
-    }
-
     /// The files and folders that they name.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let given = self.given.iter();

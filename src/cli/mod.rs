@@ -18,7 +18,6 @@ mod outputs;
 mod panics;
 mod progress;
 mod settings;
-mod show_command;
 mod terminal;
 
 use std::env;

@@ -8,6 +8,7 @@ mod needs_elements;
 mod options;
 mod pairing;
 mod settings;
+mod show_command;
 
 // The stages, in the order in which they run. Each may use those above it.
 mod align;

@@ -1,6 +1,6 @@
 //! Options by name, as a user types them. The settings that are no part of a policy are defined here.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +30,14 @@ pub struct Settings {
     policy_file: Option<PathBuf>,
     lora: Option<PathBuf>,
     base: Option<PathBuf>,
+    /// What has been set, in order.
+    pub(super) given: Vec<Given>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Given {
+    pub setting: &'static Setting,
+    pub value: OsString,
 }
 
 /// A setting, and what it does.
@@ -125,6 +133,15 @@ impl Settings {
     /// If there is no such setting, or it cannot have this value.
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<()> {
         let value = value.as_ref();
+        self.apply(name, value)?;
+        if let Some(setting) = Self::all().find(|setting| setting.name == name) {
+            let value = value.to_owned();
+            self.given.push(Given { setting, value });
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, name: &str, value: &OsStr) -> Result<()> {
         let text = || {
             let not_text = || Error::usage(format!("{name} is not UTF-8"), "give it as text");
             value.to_str().ok_or_else(not_text)

@@ -8,7 +8,6 @@ use stdiff::{Checkpoint, Format, OpenOptions, Result};
 use crate::cli::args::DiffArgs;
 use crate::cli::exit::Exit;
 use crate::cli::outputs::Outputs;
-use crate::cli::show_command::show_command;
 use crate::cli::{diagnostics, progress, terminal};
 
 const FORMATS: [Format; 5] = [
@@ -44,7 +43,7 @@ pub fn run(args: &DiffArgs) -> Result<Exit> {
     })?;
     diagnostics::warnings(verbosity, &report.gate.warnings);
     let mut style = args.rows.style();
-    style.show_command = show_command(args, before, after);
+    style.show_command = settings.show_command(before, after);
     outputs.emit(&style, |format, style, out| {
         report.write(format, style, out)
     })?;
