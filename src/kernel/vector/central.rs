@@ -7,18 +7,37 @@ use crate::kernel::Moments;
 /// share of it is left, more than four digits have cancelled, and a second pass is taken.
 const MIN_UNCANCELLED: f64 = 1e-4;
 
+/// Completes `moments`, which has the count and the extremes. `None` unless the sums are finite.
+/// `sum_shifted` is the second pass: it gives the sums of each value minus a pivot.
+#[inline(always)]
+pub(super) fn with_sums(
+    moments: Moments,
+    sums: Sums,
+    sum_shifted: impl FnOnce(f64) -> Sums,
+) -> Option<Moments> {
+    if !sums.squares.is_finite() {
+        return None;
+    }
+    let central = CentralMoments::of(&moments, sums, sum_shifted);
+    Some(Moments {
+        squares: sums.squares,
+        pivot: central.pivot,
+        offset: central.offset,
+        deviations: central.deviations,
+        ..moments
+    })
+}
+
 /// The mean and the squared deviations from it, as the fields of [`Moments`] hold them.
-pub(super) struct CentralMoments {
+struct CentralMoments {
     pivot: f64,
     offset: f64,
     deviations: f64,
 }
 
 impl CentralMoments {
-    /// `moments` has the count and the extremes. `sum_shifted` is the second pass: it gives the sums of
-    /// each value minus a pivot.
     #[inline(always)]
-    pub fn of(moments: &Moments, sums: Sums, sum_shifted: impl FnOnce(f64) -> Sums) -> Self {
+    fn of(moments: &Moments, sums: Sums, sum_shifted: impl FnOnce(f64) -> Sums) -> Self {
         let count = moments.finite;
         if count == 0 {
             return Self::constant(0.0);
@@ -33,13 +52,6 @@ impl CentralMoments {
         // The mean is the best pivot, and its rounding may have put it just outside the values.
         let pivot = around_zero.offset.clamp(moments.min, moments.max);
         Self::around(pivot, sum_shifted(pivot), count)
-    }
-
-    #[inline(always)]
-    pub fn write_to(self, moments: &mut Moments) {
-        moments.pivot = self.pivot;
-        moments.offset = self.offset;
-        moments.deviations = self.deviations;
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
-use super::central::CentralMoments;
+use super::central::with_sums;
 use super::sums::{Count, Sums, sum_shifted};
 use crate::kernel::{Difference, Moments, PairMoments};
 
@@ -96,19 +96,13 @@ impl<S: Simd> Side<S> {
             sum: self.sum.reduce_sum(),
             squares: self.squares.reduce_sum(),
         };
-        if !sums.squares.is_finite() {
-            return None;
-        }
-        let mut moments = Moments {
+        let moments = Moments {
             finite: values.len() as u64,
-            squares: sums.squares,
             min: self.min.reduce_min(),
             max: self.max.reduce_max(),
             zeros: self.zeros.total(),
             ..Moments::default()
         };
-        let shifted = |pivot| sum_shifted(values, pivot);
-        CentralMoments::of(&moments, sums, shifted).write_to(&mut moments);
-        Some(moments)
+        with_sums(moments, sums, |pivot| sum_shifted(values, pivot))
     }
 }

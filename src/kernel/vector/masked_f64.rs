@@ -5,7 +5,7 @@
 
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
-use super::central::CentralMoments;
+use super::central::with_sums;
 use super::sums::{Count, Sums, sum_shifted};
 use crate::kernel::{Difference, Moments, PairMoments, Tolerance};
 
@@ -76,12 +76,8 @@ fn side_moments<S: Simd>(simd: S, values: &[f64]) -> Option<Moments> {
         sum: sum.reduce_sum(),
         squares: squares.reduce_sum(),
     };
-    if !sums.squares.is_finite() {
-        return None;
-    }
     let mut moments = Moments {
         finite: finite.total(),
-        squares: sums.squares,
         min: min.reduce_min(),
         max: max.reduce_max(),
         zeros: zeros.total(),
@@ -89,9 +85,7 @@ fn side_moments<S: Simd>(simd: S, values: &[f64]) -> Option<Moments> {
         ..Moments::default()
     };
     moments.nan = values.len() as u64 - moments.finite - moments.inf;
-    let shifted = |pivot| sum_shifted(values, pivot);
-    CentralMoments::of(&moments, sums, shifted).write_to(&mut moments);
-    Some(moments)
+    with_sums(moments, sums, |pivot| sum_shifted(values, pivot))
 }
 
 #[inline(always)]

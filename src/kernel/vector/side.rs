@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
-use super::central::CentralMoments;
+use super::central::with_sums;
 use super::extremes::Extremes;
 use super::floats::Floats;
 use super::sums::{Sums, VectorSums};
@@ -58,20 +58,14 @@ pub(super) fn finish<S: Simd, T: Lane>(simd: S, values: &[T], mut sums: Sums) ->
         sums.add(value.as_f32().into());
         extremes.add(value.as_f32());
     }
-    if !sums.squares.is_finite() {
-        return None;
-    }
-    let mut moments = Moments {
+    let moments = Moments {
         finite: values.len() as u64,
-        squares: sums.squares,
         min: extremes.min.into(),
         max: extremes.max.into(),
         zeros: extremes.zeros,
         ..Moments::default()
     };
-    let shifted = |pivot| sum_shifted(values, pivot);
-    CentralMoments::of(&moments, sums, shifted).write_to(&mut moments);
-    Some(moments)
+    with_sums(moments, sums, |pivot| sum_shifted(values, pivot))
 }
 
 /// The sums of each value minus `pivot`. It is rarely needed, so it is compiled once and not inlined.
