@@ -28,9 +28,9 @@ pub struct Flags<Of> {
     offer: PhantomData<Of>,
 }
 
-pub struct Given {
-    pub setting: &'static Setting,
-    pub value: OsString,
+struct Given {
+    setting: &'static Setting,
+    value: OsString,
 }
 
 impl<Of> Flags<Of> {
