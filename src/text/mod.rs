@@ -1,5 +1,6 @@
 //! Text that stdiff did not write: how it is read, and how it is shown without harm.
 
+mod decimal;
 mod escape;
 pub(crate) mod json;
 mod phrases;
@@ -7,6 +8,7 @@ mod secrets;
 
 use std::borrow::Cow;
 
+pub(crate) use decimal::{Decimal, PERCENT_PLACES};
 pub(crate) use escape::{escape, is_unsafe, opens_command};
 pub(crate) use phrases::{abridge, plural, some_of};
 pub use secrets::without_secrets;

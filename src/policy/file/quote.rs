@@ -1,6 +1,6 @@
 //! Values as TOML writes them. Whatever a text holds, it stays text: in the file, and in a log that shows it.
 
-use crate::text::{is_unsafe, opens_command};
+use crate::text::{Decimal, PERCENT_PLACES, is_unsafe, opens_command};
 
 /// The shares that read well as a percentage: from 0.0001% to 999%.
 const PERCENT_EXPONENTS: std::ops::Range<i32> = -6..1;
@@ -37,14 +37,11 @@ pub(super) fn share(value: f64) -> String {
 
 /// `None` where a percentage would be hard to read.
 pub(crate) fn percentage(share: f64) -> Option<String> {
-    let scientific = format!("{share:e}");
-    let (digits, exponent) = scientific.split_once('e')?;
-    let exponent: i32 = exponent.parse().ok()?;
-    if !PERCENT_EXPONENTS.contains(&exponent) {
+    let share = Decimal::of(share)?;
+    if !PERCENT_EXPONENTS.contains(&share.exponent) {
         return None;
     }
-    // Moving the decimal point, unlike multiplying, makes 0.07 just 7.
-    let percent: f64 = format!("{digits}e{}", exponent + 2).parse().ok()?;
+    let percent: f64 = share.shifted(PERCENT_PLACES).parse().ok()?;
     Some(format!("{percent}%"))
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::render::json;
 use crate::render::model::numbers;
+use crate::text::{Decimal, PERCENT_PLACES};
 
 /// The parts of a comparison's page. It has five long lists.
 pub(super) const TENSORS_BYTES: usize = 6_000_000;
@@ -44,11 +45,8 @@ pub(super) fn rounded(value: Option<f64>) -> Option<f64> {
 /// As [`rounded`], for a share that is shown as a percentage.
 pub(super) fn rounded_share(share: Option<f64>) -> Option<f64> {
     let shown = numbers::percent(share);
-    let scientific = format!("{:e}", shown.strip_suffix('%')?.parse::<f64>().ok()?);
-    // Moving the decimal point, unlike dividing, adds no digits.
-    let (digits, exponent) = scientific.split_once('e')?;
-    let exponent: i32 = exponent.parse().ok()?;
-    format!("{digits}e{}", exponent - 2).parse().ok()
+    let percent: f64 = shown.strip_suffix('%')?.parse().ok()?;
+    Decimal::of(percent)?.shifted(-PERCENT_PLACES).parse().ok()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::policy::{Limit, MIN_REL_L2};
 use crate::result::{Estimate, Summary};
+use crate::text::{Decimal, PERCENT_PLACES};
 
 /// Stands for a figure that is undefined. "NaN" is kept for NaN in the data.
 const UNDEFINED: &str = "n/a";
@@ -128,20 +129,15 @@ impl Unit {
     }
 }
 
-/// Moves the decimal point, because multiplying would make 7.000000000000001% of 0.07.
 fn exact_percent(share: f64) -> String {
-    let text = format!("{share:e}");
-    if let Some((digits, exponent)) = text.split_once('e')
-        && let Ok(exponent) = exponent.parse::<i32>()
-    {
-        let shifted = format!("{digits}e{}", exponent + 2);
-        return match shifted.parse::<f64>() {
-            Ok(value) if value == 0.0 || PLAIN_SIZES.contains(&value) => format!("{value}%"),
-            _ => format!("{shifted}%"),
-        };
+    let Some(decimal) = Decimal::of(share) else {
+        return share.to_string();
+    };
+    let shifted = decimal.shifted(PERCENT_PLACES);
+    match shifted.parse::<f64>() {
+        Ok(value) if value == 0.0 || PLAIN_SIZES.contains(&value) => format!("{value}%"),
+        _ => format!("{shifted}%"),
     }
-    // NaN and infinity have no exponent.
-    text
 }
 
 fn rounded_apart(value: f64, other: f64) -> f64 {
